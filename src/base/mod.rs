@@ -1,0 +1,8 @@
+//! The ideas that every other module shares. Nothing here imports from the rest of the crate.
+
+pub mod arch;
+pub mod level;
+pub mod paths;
+pub mod place;
+pub mod process;
+pub mod text;

@@ -1,0 +1,79 @@
+//! Reading text files, and making text safe to show or run.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result, ensure};
+
+use super::paths;
+
+/// The largest text file that is read. Generated Ninja files reach tens of megabytes.
+const MOST_BYTES: u64 = 512 << 20;
+
+/// The text of a file, without its byte order mark.
+pub fn read(path: &Path) -> Result<String> {
+    let read = || -> Result<String> {
+        let data = fs::metadata(path)?;
+        ensure!(data.is_file(), "it is not a regular file");
+        ensure!(data.len() <= MOST_BYTES, "it is larger than {} MiB", MOST_BYTES >> 20);
+        Ok(encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned())
+    };
+    read().with_context(|| format!("cannot read {}", paths::shown(path)))
+}
+
+/// One word as a POSIX shell needs it written.
+pub fn quoted(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_+=,./:@%".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A command as a POSIX shell needs it written.
+pub fn command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// Text from a file or a binary, with anything that could steer a terminal spelled out.
+pub fn printable(text: &str) -> String {
+    let spell = |c: char| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(spell).collect()
+}
+
+/// The candidates that a mistyped `word` most likely meant, best first.
+pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let word = word.to_lowercase();
+    let allowed = (word.chars().count() / 3).max(1);
+    let mut near: Vec<_> = candidates
+        .into_iter()
+        .filter_map(|candidate| {
+            let lower = candidate.to_lowercase();
+            let distance = strsim::damerau_levenshtein(&word, &lower);
+            (distance <= allowed || word.len() > 3 && lower.contains(&word)).then_some((distance, candidate))
+        })
+        .collect();
+    near.sort_unstable();
+    near.dedup();
+    near.into_iter().take(3).map(|(_, candidate)| candidate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_words_survive_a_shell() {
+        let words = ["plain", "", "a b", "it's", "$(rm x); `y`", "two\nlines", "é"];
+        assert_eq!(shlex::split(&command_line(words)).unwrap(), words);
+    }
+
+    #[test]
+    fn control_codes_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2Jé"), "a\\u{1b}[2Jé");
+    }
+
+    #[test]
+    fn near_matches_forgive_case_and_slips() {
+        assert_eq!(near_matches("Difuse", ["advect", "diffuse"]), ["diffuse"]);
+        assert!(near_matches("zzz", ["advect"]).is_empty());
+    }
+}

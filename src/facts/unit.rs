@@ -1,0 +1,105 @@
+//! Facts about one CUDA source file and how its build files compile it.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Subject;
+use crate::base::{level::DebugLevel, place::Place};
+
+/// One CUDA source file in one target.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Unit {
+    /// The source file.
+    pub file: PathBuf,
+    /// The build system that compiles it.
+    pub system: System,
+    /// The target, crate or rule that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// The configuration or profile that was judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub configuration: Option<String>,
+    /// The line that has it compiled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declared: Option<Place>,
+    /// Its compiler flags, as far as they are known.
+    pub flags: Vec<String>,
+    /// The debug level of its device code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level: Option<DebugLevel>,
+    /// The debug level of its host code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_level: Option<DebugLevel>,
+    /// Why its device code has less than full debug info.
+    pub cause: Cause,
+}
+
+impl Subject for Unit {
+    const NAME: &'static str = "unit";
+}
+
+/// A way of building CUDA code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum System {
+    /// CMake with CUDA as a language.
+    #[default]
+    Cmake,
+    /// CMake's FindCUDA module.
+    Findcuda,
+    Make,
+    Meson,
+    Cargo,
+    Setuptools,
+    CompileCommands,
+}
+
+/// The one reason why a file lacks `-G`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Cause {
+    /// The kind of fault.
+    pub kind: CauseKind,
+    /// The line at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Place>,
+    /// A second line that the fault involves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with: Option<Place>,
+    /// The variable, option, flag or target that the fault is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// What to write or pass to mend it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+}
+
+/// A kind of fault in a build file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CauseKind {
+    /// Nothing is at fault.
+    #[default]
+    None,
+    /// Something that decides the flags could not be evaluated.
+    Unknown,
+    /// Nothing asks for `-G`.
+    NeverRequested,
+    /// `-lineinfo` stands where `-G` is needed.
+    LineinfoOnly,
+    /// `-G` reaches the link and not the compile.
+    LinkOnly,
+    /// `-G` is given to the host compiler or another language.
+    WrongLanguage,
+    /// `-G` is given in another configuration or profile.
+    WrongConfiguration,
+    /// `-G` waits behind one of the project's own switches.
+    BehindOption,
+    /// A later assignment drops `-G`.
+    Overwritten,
+    /// Another flag quietly undoes `-G`.
+    Undone,
+    /// The compiler refuses `-G` beside another flag.
+    Refused,
+}

@@ -1,0 +1,14 @@
+//! Says why a breakpoint in a CUDA kernel never stops, and gets you stopped there.
+//!
+//! The library is the command line: [`run`] takes its arguments, and `--format json` gives results
+//! that programs can read. `docs/architecture.md` describes the modules behind it.
+
+mod base;
+mod cli;
+mod facts;
+mod nvcc;
+mod project;
+mod report;
+mod rules;
+
+pub use cli::run;

@@ -1,0 +1,224 @@
+//! A compiler command line, split into its options.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::spellings::{self, Reading};
+use crate::base::{paths, text};
+
+/// Programs that stand before a compiler and are no part of the compilation.
+const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
+const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "c", "cc", "cpp", "cxx", "c++", "C", "cp"];
+const MOST_RESPONSE_FILES: usize = 64;
+
+/// Whose option syntax a command follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Nvcc,
+    /// gcc, clang, and whatever imitates them.
+    Gnu,
+}
+
+/// One option with its value, or one input file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// The short spelling, such as `-G` for `--device-debug`. Empty for an input file.
+    pub name: String,
+    /// The option's value, or the input file. Empty for a switch.
+    pub value: String,
+    /// The words as they were written.
+    pub words: Vec<String>,
+    /// The position of its first word among the words that were parsed.
+    pub index: usize,
+}
+
+impl Argument {
+    /// The items of a list value such as `-Xptxas -O3,-v`.
+    pub fn items(&self) -> impl Iterator<Item = &str> {
+        self.value.split([',', ' ']).map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty())
+    }
+}
+
+/// A call of a compiler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CompilerCommand {
+    pub program: String,
+    pub dialect: Dialect,
+    pub arguments: Vec<Argument>,
+}
+
+impl CompilerCommand {
+    /// Reads a whole command, less any compiler cache before it. `None` if it calls no known compiler.
+    pub fn parse(words: &[String]) -> Option<Self> {
+        let start = words.iter().position(|word| !LAUNCHERS.contains(&paths::name(Path::new(word)).as_str()))?;
+        let dialect = dialect_of(&words[start])?;
+        Some(Self { program: words[start].clone(), ..Self::of_flags(dialect, &words[start + 1..]) })
+    }
+
+    /// Reads flags that have no program before them.
+    pub fn of_flags<S: AsRef<str>>(dialect: Dialect, flags: &[S]) -> Self {
+        let mut arguments = Vec::new();
+        let mut rest = flags.iter().map(AsRef::as_ref).enumerate();
+        while let Some((index, word)) = rest.next() {
+            let mut words = vec![word.to_owned()];
+            let (name, value) = match word.starts_with('-').then(|| spellings::read(dialect, word)) {
+                None => ("", word),
+                Some(Reading::Switch(name)) => (name, ""),
+                Some(Reading::Joined(name, value)) => (name, value),
+                Some(Reading::Separate(name)) => {
+                    let value = rest.next().map(|(_, value)| value);
+                    words.extend(value.map(String::from));
+                    (name, value.unwrap_or_default())
+                }
+            };
+            arguments.push(Argument { name: name.into(), value: value.into(), words, index });
+        }
+        Self { program: String::new(), dialect, arguments }
+    }
+
+    /// The same command with `@file` and `--options-file` replaced by what the files hold.
+    pub fn expand_response_files(mut self, folder: &Path) -> Result<Self> {
+        let file_of = |argument: &Argument| match argument.name.as_str() {
+            "-optf" => Some(argument.value.clone()),
+            "" => argument.value.strip_prefix('@').map(String::from),
+            _ => None,
+        };
+        for round in 0.. {
+            let found = self.arguments.iter().enumerate().find_map(|(at, argument)| Some((at, file_of(argument)?)));
+            let Some((at, files)) = found else { break };
+            ensure!(
+                round < MOST_RESPONSE_FILES,
+                "{files}: more than {MOST_RESPONSE_FILES} response files in one command"
+            );
+            let mut words = Vec::new();
+            for file in files.split(',') {
+                let content = text::read(&folder.join(file))?.replace('\r', " ");
+                words.extend(shlex::split(&content).with_context(|| format!("{file}: a quote is not closed"))?);
+            }
+            self.arguments.splice(at..=at, Self::of_flags(self.dialect, &words).arguments);
+        }
+        Ok(self)
+    }
+
+    /// The whole command, ready to run.
+    pub fn words(&self) -> Vec<String> {
+        let arguments = self.arguments.iter().flat_map(|argument| &argument.words);
+        std::iter::once(&self.program).chain(arguments).cloned().collect()
+    }
+
+    /// Every use of the option with this short spelling.
+    pub fn all<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = &'a Argument> {
+        self.arguments.iter().filter(move |argument| argument.name == name)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    /// The value that counts for an option that may be given once.
+    pub fn value<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.all(name).next_back().map(|argument| argument.value.as_str())
+    }
+
+    /// The files that the command compiles, as opposed to those it links.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        let any_extension = self.has("-x") && (self.has("-c") || self.has("-dc"));
+        self.all("").map(|input| input.value.as_str()).filter(move |input| {
+            let extension = Path::new(input).extension().and_then(|extension| extension.to_str());
+            extension.is_some_and(|extension| any_extension || SOURCE_EXTENSIONS.contains(&extension))
+        })
+    }
+
+    /// Whether the command produces device code from a source file.
+    pub fn compiles_cuda(&self) -> bool {
+        match self.value("-x") {
+            Some(language) => matches!(language, "cu" | "cuda"),
+            None => self.sources().any(|source| source.ends_with(".cu")),
+        }
+    }
+
+    /// Whether its device code needs a device link.
+    pub fn is_relocatable(&self) -> bool {
+        self.has("-dc") || self.has("-fgpu-rdc") || self.value("-rdc") == Some("true")
+    }
+
+    /// The folders searched for headers, those of the system aside.
+    pub fn include_folders(&self, folder: &Path) -> Vec<PathBuf> {
+        let named = self.arguments.iter().filter(|argument| ["-I", "-iquote"].contains(&argument.name.as_str()));
+        named.flat_map(|argument| argument.value.split(',')).map(|path| paths::resolve(folder, path)).collect()
+    }
+
+    /// Whether the command line leaves the macro defined.
+    pub fn defines(&self, name: &str) -> bool {
+        let mut words = self.host_options();
+        words.retain(|word| word.get(2..).and_then(|rest| rest.split('=').next()) == Some(name));
+        words.iter().any(|word| word.starts_with("-D")) && !words.iter().any(|word| word.starts_with("-U"))
+    }
+
+    /// The options that reach the host compiler, each as one word, `-Xcompiler` lists opened.
+    pub(super) fn host_options(&self) -> Vec<String> {
+        let open = |argument: &Argument| match argument.name.as_str() {
+            "-Xcompiler" | "-Xarch_host" => argument.items().map(String::from).collect(),
+            "-D" | "-U" if self.dialect == Dialect::Nvcc => {
+                argument.value.split(',').map(|item| format!("{}{item}", argument.name)).collect()
+            }
+            "" => Vec::new(),
+            name => vec![format!("{name}{}", argument.value)],
+        };
+        self.arguments.iter().flat_map(open).collect()
+    }
+}
+
+/// Knows a compiler by its name, with any target prefix or version suffix.
+fn dialect_of(program: &str) -> Option<Dialect> {
+    const GNU: [&str; 17] = [
+        "cc", "c++", "gcc", "g++", "clang", "clang++", "CC", "icc", "icpc", "icx", "icpx", "nvc", "nvc++", "mpicc",
+        "mpicxx", "mpic++", "mpiCC",
+    ];
+    let name = paths::name(Path::new(program));
+    if name.split(['-', '.']).any(|part| part == "nvcc") {
+        Some(Dialect::Nvcc)
+    } else {
+        name.split(['-', '.']).any(|part| GNU.contains(&part)).then_some(Dialect::Gnu)
+    }
+}
+
+#[cfg(test)]
+impl CompilerCommand {
+    pub fn of_line(line: &str) -> Self {
+        Self::parse(&shlex::split(line).unwrap()).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_never_taken_for_an_option() {
+        let command = CompilerCommand::of_line("ccache /x/nvcc -Xcompiler -O3 --device-debug -lineinfo -lm -o -G a.cu");
+        let names: Vec<_> = command.arguments.iter().map(|argument| argument.name.as_str()).collect();
+        assert_eq!(names, ["-Xcompiler", "-G", "-lineinfo", "-l", "-o", ""]);
+        assert_eq!(command.words()[0], "/x/nvcc");
+        assert!(command.compiles_cuda());
+    }
+
+    #[test]
+    fn macros_are_found_in_lists() {
+        assert!(CompilerCommand::of_line("nvcc -Xcompiler ,-O3,-DNDEBUG").defines("NDEBUG"));
+        assert!(CompilerCommand::of_line("nvcc -D A,NDEBUG=1").defines("NDEBUG"));
+        assert!(!CompilerCommand::of_line("g++ -DNDEBUG -UNDEBUG").defines("NDEBUG"));
+        assert!(!CompilerCommand::of_line("g++ -DNDEBUG_X").defines("NDEBUG"));
+    }
+
+    #[test]
+    fn a_response_file_that_names_itself_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.rsp"), "-I\"my dir\"\r\n").unwrap();
+        std::fs::write(folder.path().join("loop.rsp"), "@loop.rsp").unwrap();
+        let expand = |line| CompilerCommand::of_line(line).expand_response_files(folder.path());
+        assert_eq!(expand("nvcc --options-file a.rsp").unwrap().words(), ["nvcc", "-Imy dir"]);
+        assert!(expand("g++ @loop.rsp").unwrap_err().to_string().contains("response files"));
+    }
+}

@@ -1,0 +1,11 @@
+//! The one model of a compiler command line: what it says, what debug info it gives, and how to
+//! change it. It covers nvcc, and gcc and clang for host code, links and clang's CUDA mode.
+
+mod command;
+mod effect;
+mod spellings;
+mod targets;
+
+pub use command::{Argument, CompilerCommand, Dialect};
+pub use effect::{Effect, Obstacle, ObstacleKind};
+pub use targets::{Code, Target};

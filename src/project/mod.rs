@@ -1,0 +1,1 @@
+//! Build systems: the commands that they recorded, and where each flag came from.

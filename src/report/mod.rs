@@ -1,0 +1,36 @@
+//! Printing what a command found, one file per output format.
+
+pub mod human;
+mod json;
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+/// An output format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+}
+
+/// The result of a command. Its fields are the keys of the JSON object, `findings` among them.
+pub trait Report: Serialize {
+    /// The text for a person. It may hold colour codes, which are removed where they are unwanted.
+    fn human(&self) -> String;
+}
+
+/// Writes a report to standard output. A reader that has gone away is not an error.
+pub fn print(report: &impl Report, format: Format) -> Result<()> {
+    let written = match format {
+        Format::Human => anstream::stdout().write_all(report.human().as_bytes()),
+        Format::Json => io::stdout().write_all(json::render(report)?.as_bytes()),
+    };
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
