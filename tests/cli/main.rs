@@ -1,0 +1,3 @@
+//! The command line, run on real projects with the real nvcc, CMake and debugger.
+
+mod support;

@@ -1,0 +1,117 @@
+//! Scratch projects, and running cubreak in them.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::SystemTime,
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+pub fn testdata(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata").join(path)
+}
+
+/// A project in a temporary folder, with a `CUBREAK_DIR` of its own beside it.
+pub struct Project {
+    pub root: PathBuf,
+    pub cache: PathBuf,
+    _folder: TempDir,
+}
+
+impl Project {
+    /// A project of these files, each a path and its text.
+    pub fn of(files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        let project = Self { root: top.join("project"), cache: top.join("cache"), _folder: folder };
+        fs::create_dir(&project.root).unwrap();
+        for (path, text) in files {
+            project.write(path, text);
+        }
+        project
+    }
+
+    /// A copy of a folder under `testdata/`.
+    pub fn copy(path: &str) -> Self {
+        let (project, source) = (Self::of(&[]), testdata(path));
+        for file in WalkDir::new(&source).into_iter().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+            project.write(file.path().strip_prefix(&source).unwrap(), fs::read(file.path()).unwrap());
+        }
+        project
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    /// Runs a shell script in the project, as its user would, and gives its output. It must succeed.
+    pub fn sh(&self, script: &str) -> String {
+        let output = Command::new("sh").args(["-ec", script]).current_dir(&self.root).output().unwrap();
+        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success(), "`{script}` failed; scripts/test sets up the toolchain\n{stdout}{stderr}");
+        stdout.into_owned()
+    }
+
+    /// cubreak with these arguments, split as a shell would, not yet started.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cubreak"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).stdin(Stdio::null());
+        command.env("CUBREAK_DIR", &self.cache).env("NO_COLOR", "1");
+        command
+    }
+
+    /// Runs cubreak, and fails the test if a file of the project changed.
+    pub fn cubreak(&self, arguments: &str) -> Run {
+        self.untouched_by(&mut self.command(arguments))
+    }
+
+    pub fn untouched_by(&self, command: &mut Command) -> Run {
+        let before = self.fingerprint();
+        let run = Run::of(command);
+        assert_eq!(before, self.fingerprint(), "{command:?} changed the project");
+        run
+    }
+
+    fn fingerprint(&self) -> BTreeMap<PathBuf, (u64, SystemTime)> {
+        let entries = WalkDir::new(&self.root).into_iter().map(Result::unwrap);
+        let stamp = |data: fs::Metadata| (data.len(), data.modified().unwrap());
+        entries.map(|entry| (entry.path().to_owned(), stamp(entry.metadata().unwrap()))).collect()
+    }
+}
+
+/// A finished run of cubreak.
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+
+    /// The ids of the rules that fired, from a run with `--format json`.
+    pub fn rules(&self) -> Vec<String> {
+        let report = self.json();
+        report["findings"].as_array().unwrap().iter().map(|found| found["rule"].as_str().unwrap().into()).collect()
+    }
+}
