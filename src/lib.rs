@@ -6,6 +6,7 @@
 mod base;
 mod cli;
 mod facts;
+mod machine;
 mod nvcc;
 mod project;
 mod report;

@@ -1,0 +1,138 @@
+//! The GPUs that the driver reports, and the one that a program would use.
+
+use std::{env, fmt, process::Command, time::Duration};
+
+use crate::base::{arch::Arch, process};
+
+/// A driver without persistence mode takes some seconds to wake a large machine's GPUs.
+const LIMIT: Duration = Duration::from_secs(10);
+/// The name is last, since it alone may hold a comma.
+const QUERY: &str = "--query-gpu=uuid,compute_cap,driver_version,display_active,name";
+
+/// One GPU, as nvidia-smi describes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    pub name: String,
+    pub arch: Arch,
+    pub uuid: String,
+    /// The driver's version, such as `580.65.06`.
+    pub driver: String,
+    pub drives_display: bool,
+}
+
+/// Why no one GPU can be named.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoGpu {
+    /// nvidia-smi is not installed.
+    NoDriver,
+    /// The driver finds no device.
+    NoDevice,
+    /// nvidia-smi failed or hung, in these words.
+    Broken(String),
+    /// This value of `CUDA_VISIBLE_DEVICES` hides every GPU.
+    Hidden(String),
+    /// There are GPUs of these architectures, and CUDA numbers them by its own guess at their speed.
+    Mixed(Vec<Arch>),
+}
+
+impl fmt::Display for NoGpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoDriver => f.write_str("nvidia-smi is not on PATH, so this machine seems to have no NVIDIA driver"),
+            Self::NoDevice => f.write_str("the NVIDIA driver finds no GPU"),
+            Self::Broken(words) => write!(f, "nvidia-smi failed: {words}"),
+            Self::Hidden(value) => write!(f, "CUDA_VISIBLE_DEVICES=\"{value}\" hides every GPU"),
+            Self::Mixed(archs) => {
+                let archs = archs.iter().map(Arch::to_string).collect::<Vec<_>>().join(", ");
+                write!(f, "this machine has GPUs of several architectures ({archs}); name one with --arch")
+            }
+        }
+    }
+}
+
+impl std::error::Error for NoGpu {}
+
+/// The GPU that a program started from here would see as device 0.
+pub fn current() -> Result<Gpu, NoGpu> {
+    chosen(&installed()?)
+}
+
+/// Every GPU, in the order of the PCI bus. Never empty.
+pub fn installed() -> Result<Vec<Gpu>, NoGpu> {
+    let program = which::which("nvidia-smi").map_err(|_| NoGpu::NoDriver)?;
+    let finished = process::capture(Command::new(program).args([QUERY, "--format=csv,noheader"]), Some(LIMIT))
+        .map_err(|error| NoGpu::Broken(format!("{error:#}")))?;
+    let gpus: Vec<_> = finished.output.lines().filter_map(parse).collect();
+    match finished.output.trim().lines().next() {
+        _ if !gpus.is_empty() => Ok(gpus),
+        Some(line) if line.starts_with("No devices") => Err(NoGpu::NoDevice),
+        Some(line) => Err(NoGpu::Broken(line.into())),
+        None if finished.status.success() => Err(NoGpu::NoDevice),
+        None => Err(NoGpu::Broken(finished.status.to_string())),
+    }
+}
+
+/// Device 0 among `gpus`, by this process's environment.
+pub fn chosen(gpus: &[Gpu]) -> Result<Gpu, NoGpu> {
+    let bus_order = env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
+    choose(gpus, env::var("CUDA_VISIBLE_DEVICES").ok().as_deref(), bus_order)
+}
+
+fn parse(line: &str) -> Option<Gpu> {
+    let fields: Vec<_> = line.splitn(5, ',').map(str::trim).collect();
+    let [uuid, arch, driver, display, name] = fields[..] else { return None };
+    Some(Gpu {
+        name: name.into(),
+        arch: arch.parse().ok()?,
+        uuid: uuid.into(),
+        driver: driver.into(),
+        drives_display: display == "Enabled",
+    })
+}
+
+/// CUDA reads the list up to its first invalid entry, so the first entry alone decides device 0.
+fn choose(gpus: &[Gpu], visible: Option<&str>, bus_order: bool) -> Result<Gpu, NoGpu> {
+    let hidden = || NoGpu::Hidden(visible.unwrap_or_default().into());
+    let first = visible.map_or("0", |list| list.split(',').next().unwrap_or_default().trim());
+    if first.starts_with("GPU-") {
+        return gpus.iter().find(|gpu| gpu.uuid.starts_with(first)).cloned().ok_or_else(hidden);
+    }
+    // A MIG instance has a name of its own, which does not tell its GPU.
+    let is_instance = first.starts_with("MIG-");
+    let index = if is_instance { 0 } else { first.parse().map_err(|_| hidden())? };
+    let gpu: &Gpu = gpus.get(index).ok_or_else(hidden)?;
+    let mut archs: Vec<_> = gpus.iter().map(|gpu| gpu.arch).collect();
+    archs.sort();
+    archs.dedup();
+    if archs.len() == 1 || bus_order && !is_instance { Ok(gpu.clone()) } else { Err(NoGpu::Mixed(archs)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const H100: &str = "GPU-aa11, 9.0, 580.65.06, Disabled, NVIDIA H100 80GB HBM3";
+    const T4: &str = "GPU-bb22, 7.5, 580.65.06, Enabled, Tesla T4, rev 2";
+
+    fn device_zero(lines: &[&str], visible: Option<&str>, bus_order: bool) -> Result<String, NoGpu> {
+        let gpus: Vec<_> = lines.iter().map(|line| parse(line).unwrap()).collect();
+        choose(&gpus, visible, bus_order).map(|gpu| gpu.arch.to_string())
+    }
+
+    #[test]
+    fn an_invalid_first_entry_hides_every_gpu() {
+        assert_eq!(device_zero(&[H100, H100], Some("1,7"), false).unwrap(), "sm_90");
+        for value in ["", "-1", "2,0", "GPU-cc", "none"] {
+            assert_eq!(device_zero(&[H100, H100], Some(value), false), Err(NoGpu::Hidden(value.into())));
+        }
+    }
+
+    #[test]
+    fn among_unlike_gpus_only_a_uuid_or_the_bus_order_decides() {
+        let mixed = Err(NoGpu::Mixed(vec![Arch::new(75), Arch::new(90)]));
+        assert_eq!(device_zero(&[H100, T4], None, false), mixed);
+        assert_eq!(device_zero(&[H100, T4], Some("MIG-1f"), true), mixed);
+        assert_eq!(device_zero(&[H100, T4], Some("1"), true).unwrap(), "sm_75");
+        assert_eq!(device_zero(&[H100, T4], Some("GPU-bb"), false).unwrap(), "sm_75");
+    }
+}
