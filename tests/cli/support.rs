@@ -85,7 +85,7 @@ impl Project {
 
     fn fingerprint(&self) -> BTreeMap<PathBuf, (u64, SystemTime)> {
         let entries = WalkDir::new(&self.root).into_iter().map(Result::unwrap);
-        let stamp = |data: fs::Metadata| (data.len(), data.modified().unwrap());
+        let stamp = |data: walkdir::Metadata| (data.len(), data.modified().unwrap());
         entries.map(|entry| (entry.path().to_owned(), stamp(entry.metadata().unwrap()))).collect()
     }
 }
