@@ -11,5 +11,6 @@ mod nvcc;
 mod project;
 mod report;
 mod rules;
+mod source;
 
 pub use cli::run;

@@ -6,3 +6,4 @@ pub mod paths;
 pub mod place;
 pub mod process;
 pub mod text;
+pub mod workspace;

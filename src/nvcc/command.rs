@@ -53,7 +53,11 @@ impl CompilerCommand {
     pub fn parse(words: &[String]) -> Option<Self> {
         let start = words.iter().position(|word| !LAUNCHERS.contains(&paths::name(Path::new(word)).as_str()))?;
         let dialect = dialect_of(&words[start])?;
-        Some(Self { program: words[start].clone(), ..Self::of_flags(dialect, &words[start + 1..]) })
+        Some(Self::new(&words[start], dialect, &words[start + 1..]))
+    }
+
+    pub fn new(program: &str, dialect: Dialect, flags: &[String]) -> Self {
+        Self { program: program.into(), ..Self::of_flags(dialect, flags) }
     }
 
     /// Reads flags that have no program before them.

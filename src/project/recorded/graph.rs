@@ -1,0 +1,92 @@
+//! The steps of a build and how they feed each other.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
+
+use super::{
+    Action, Step,
+    headers::{self, NinjaDeps},
+};
+use crate::{base::paths, source::includes};
+
+/// Every step that a build folder recorded.
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub folder: PathBuf,
+    pub steps: Vec<Step>,
+    producers: HashMap<PathBuf, usize>,
+    ninja_deps: OnceLock<NinjaDeps>,
+}
+
+impl Graph {
+    pub fn new(folder: &Path, mut steps: Vec<Step>) -> Self {
+        steps.retain(|step| !step.outputs.is_empty());
+        let mut producers = HashMap::new();
+        // A file's real recipe wins over a rule that only mentions it.
+        for aliases in [true, false] {
+            for (at, step) in steps.iter().enumerate().filter(|(_, step)| (step.action == Action::Alias) == aliases) {
+                producers.extend(step.outputs.iter().map(|output| (output.clone(), at)));
+            }
+        }
+        for step in &mut steps {
+            let named = linked_files(step).into_iter().filter(|file| producers.contains_key(file));
+            let known: HashSet<_> = step.inputs.iter().chain(&step.outputs).cloned().collect();
+            step.inputs.extend(named.filter(|file| !known.contains(file)));
+        }
+        Self { folder: folder.into(), steps, producers, ninja_deps: OnceLock::new() }
+    }
+
+    /// The step that makes `file`.
+    pub fn producer(&self, file: &Path) -> Option<&Step> {
+        self.producers.get(file).map(|&at| &self.steps[at])
+    }
+
+    /// The steps that `products` are made by, directly or not, each after all that it needs.
+    pub fn steps_behind<'a>(&self, products: impl IntoIterator<Item = &'a Path>) -> Vec<&Step> {
+        let (mut ordered, mut seen) = (Vec::new(), HashSet::new());
+        let mut pending: Vec<_> =
+            products.into_iter().filter_map(|file| self.producers.get(file)).map(|&at| (at, false)).collect();
+        while let Some((at, inputs_done)) = pending.pop() {
+            if inputs_done {
+                ordered.push(&self.steps[at]);
+            } else if seen.insert(at) {
+                pending.push((at, true));
+                let inputs = self.steps[at].inputs.iter().rev().filter_map(|input| self.producers.get(input));
+                pending.extend(inputs.map(|&input| (input, false)));
+            }
+        }
+        ordered
+    }
+
+    /// The headers that a compile step read when it last ran. For one that left no record,
+    /// those that its `#include` lines name.
+    pub fn headers(&self, step: &Step) -> Vec<PathBuf> {
+        let Some(command) = step.command().filter(|_| step.compiles()) else { return Vec::new() };
+        let from_ninja = || self.ninja_deps.get_or_init(|| NinjaDeps::read(&self.folder)).of(step.output());
+        headers::beside_object(step).or_else(from_ninja).unwrap_or_else(|| {
+            let folders = command.include_folders(&step.folder);
+            step.sources().flat_map(|source| includes::reachable(&source, &folders)).collect()
+        })
+    }
+
+    /// Whether the step compiles `file`, a real path, as its source or as a header.
+    pub fn reads(&self, step: &Step, file: &Path) -> bool {
+        let is_file = |header: &PathBuf| header.file_name() == file.file_name() && paths::real(header) == file;
+        step.sources().any(|source| source == file) || self.headers(step).iter().any(is_file)
+    }
+}
+
+/// The files that a command names as inputs, those behind `-L` and `-l` included.
+fn linked_files(step: &Step) -> Vec<PathBuf> {
+    let Some(command) = step.command() else { return Vec::new() };
+    let mut files: Vec<_> = command.all("").map(|input| paths::resolve(&step.folder, &input.value)).collect();
+    for library in command.all("-l") {
+        for folder in command.all("-L").map(|folder| paths::resolve(&step.folder, &folder.value)) {
+            files.extend(["so", "a"].map(|extension| folder.join(format!("lib{}.{extension}", library.value))));
+        }
+    }
+    files
+}

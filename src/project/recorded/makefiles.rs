@@ -1,0 +1,98 @@
+//! The Makefiles that CMake generates. They use a small part of Make, and only that part is read.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+use super::step::{Call, Edge, calls_in};
+use crate::base::{paths, text};
+
+pub fn edges(folder: &Path) -> Result<Vec<Edge>> {
+    let targets = text::read(&folder.join("CMakeFiles/TargetDirectories.txt"))
+        .with_context(|| format!("CMake did not finish generating {}", paths::shown(folder)))?;
+    let mut edges = Vec::new();
+    for makefile in targets.lines().map(|target| Path::new(target).join("build.make")).filter(|file| file.is_file()) {
+        let mut target = Target { top: folder, variables: HashMap::new(), edges: BTreeMap::new() };
+        target.read(&makefile, true)?;
+        edges.extend(target.edges.into_values());
+    }
+    Ok(edges)
+}
+
+/// The rules of one target's `build.make`.
+struct Target<'a> {
+    top: &'a Path,
+    variables: HashMap<String, String>,
+    edges: BTreeMap<PathBuf, Edge>,
+}
+
+impl Target<'_> {
+    fn read(&mut self, file: &Path, follow_includes: bool) -> Result<()> {
+        let mut current: Option<PathBuf> = None;
+        for line in text::read(file)?.replace("\\\n", " ").lines().filter(|line| !line.starts_with('#')) {
+            if let Some(recipe) = line.strip_prefix('\t') {
+                let calls = self.calls(recipe.trim_start_matches('@'))?;
+                current.iter().for_each(|output| self.edge(output).calls.extend(calls.clone()));
+            } else if let Some(included) = line.strip_prefix("include ") {
+                // The compiler's own dependency files say the same as compiler_depend.make, and sooner.
+                if follow_includes && (included.ends_with("/flags.make") || included.ends_with("/depend.make")) {
+                    self.read(&self.top.join(words(included).concat()), false)?;
+                }
+            } else if let Some((name, value)) = line.split_once(" =").filter(|(name, _)| !name.contains([' ', ':'])) {
+                self.variables.insert(name.into(), value.trim().replace("\\#", "#"));
+            } else if let Some((outputs, inputs)) = split_rule(&self.expand(line)) {
+                current = outputs.first().map(|output| paths::resolve(self.top, output));
+                let inputs: Vec<_> = inputs.iter().map(|input| paths::resolve(self.top, input)).collect();
+                current.iter().for_each(|output| self.edge(output).inputs.extend(inputs.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn edge(&mut self, output: &Path) -> &mut Edge {
+        self.edges.entry(output.into()).or_insert_with(|| Edge { outputs: vec![output.into()], ..Edge::default() })
+    }
+
+    /// The calls of a recipe line, with a link script replaced by the calls in it.
+    fn calls(&self, recipe: &str) -> Result<Vec<Call>> {
+        let mut calls = Vec::new();
+        for call in calls_in(&self.expand(recipe).replace("$$", "$"), self.top) {
+            match call.words.get(2).map(String::as_str).zip(call.words.get(3)) {
+                Some(("cmake_link_script", script)) => {
+                    let script = text::read(&call.folder.join(script))?;
+                    calls.extend(script.lines().flat_map(|line| calls_in(line, &call.folder)));
+                }
+                Some(("cmake_echo_color", _)) => {}
+                _ => calls.push(call),
+            }
+        }
+        Ok(calls)
+    }
+
+    /// Fills in `$(NAME)`. CMake's variables do not name each other.
+    fn expand(&self, line: &str) -> String {
+        let (mut expanded, mut rest) = (String::new(), line);
+        while let Some((before, after)) = rest.split_once("$(")
+            && let Some((name, tail)) = after.split_once(')')
+        {
+            expanded += before;
+            expanded += self.variables.get(name).map_or("", String::as_str);
+            rest = tail;
+        }
+        expanded + rest
+    }
+}
+
+/// The targets and prerequisites of a rule line.
+pub fn split_rule(line: &str) -> Option<(Vec<String>, Vec<String>)> {
+    let (targets, prerequisites) = line.split_once(": ").or_else(|| Some((line.strip_suffix(':')?, "")))?;
+    Some((words(targets), words(prerequisites)))
+}
+
+fn words(list: &str) -> Vec<String> {
+    let guarded = list.replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    guarded.split_ascii_whitespace().map(|word| word.replace('\0', " ")).collect()
+}

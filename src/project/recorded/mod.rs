@@ -1,0 +1,18 @@
+//! The commands that a build folder recorded, read as text with nothing run.
+//!
+//! One [`Graph`] serves both the diagnosis and the replay.
+
+mod cache;
+mod compile_commands;
+mod findcuda;
+mod folder;
+mod graph;
+mod headers;
+mod makefiles;
+mod ninja;
+mod step;
+
+pub use cache::Cache;
+pub use folder::BuildFolder;
+pub use graph::Graph;
+pub use step::{Action, Step};

@@ -1,0 +1,28 @@
+//! Following `#include` lines.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use crate::base::{paths, text};
+
+/// Every header that `source` may include, directly or not, from beside the includer or from
+/// `folders`. Conditions are not evaluated, so the compiler may read fewer.
+pub fn reachable(source: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
+    let mut found = BTreeSet::new();
+    let mut pending = vec![source.to_owned()];
+    while let Some(file) = pending.pop() {
+        for name in text::read(&file).unwrap_or_default().lines().filter_map(included_name) {
+            let searched = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+            let header = searched.map(|folder| folder.join(name)).find(|header| header.is_file()).map(paths::real);
+            pending.extend(header.filter(|header| found.insert(header.clone())));
+        }
+    }
+    found.into_iter().collect()
+}
+
+fn included_name(line: &str) -> Option<&str> {
+    let operand = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+    operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()
+}
