@@ -1,6 +1,6 @@
 //! Facts about one CUDA source file and how its build files compile it.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -34,6 +34,31 @@ pub struct Unit {
     pub host_level: Option<DebugLevel>,
     /// Why its device code has less than full debug info.
     pub cause: Cause,
+    /// The flag that strips the program or library that it is linked into.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stripped: Option<Place>,
+    /// Present when none of its architectures runs on the GPU that was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong_architectures: Option<WrongArchitectures>,
+    /// For a FindCUDA source, a target of the same project that has CUDA as a language.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native_target: Option<Place>,
+    /// The project's own options, with their values in the build that was judged.
+    pub options: BTreeMap<String, String>,
+}
+
+/// An architecture list that leaves out the GPU.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct WrongArchitectures {
+    /// The GPU, such as `sm_90`.
+    pub gpu: String,
+    /// What is built, such as `sm_80` and `compute_100`.
+    pub built: Vec<String>,
+    /// The line that lists them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Place>,
+    /// What to write or pass to add the GPU.
+    pub remedy: String,
 }
 
 impl Subject for Unit {
@@ -64,7 +89,7 @@ pub struct Cause {
     /// The line at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Place>,
-    /// A second line that the fault involves.
+    /// A second line that the fault involves. With no fault, the line that gives `-G`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub with: Option<Place>,
     /// The variable, option, flag or target that the fault is about.
@@ -102,4 +127,32 @@ pub enum CauseKind {
     Undone,
     /// The compiler refuses `-G` beside another flag.
     Refused,
+    /// `-G` is in flags that only native CUDA targets read, and FindCUDA compiles the file.
+    FindcudaIgnoresNative,
+    /// `-G` is in flags that only FindCUDA reads, and a native CUDA target compiles the file.
+    NativeIgnoresFindcuda,
+    /// `-G` is added after the flags were copied for this file.
+    TooLate,
+    /// `-G` is set in a function or folder whose variables do not reach this file.
+    LostWithScope,
+    /// `-G` is the default of a cache entry that already exists.
+    CacheDefaultIgnored,
+    /// `-G` is put in a variable that nothing passes to the compiler.
+    UnreadVariable,
+    /// `-G` is given to another target.
+    WrongTarget,
+    /// `-G` is given to another source file.
+    WrongSource,
+    /// `-G` is on a line that does not run, or under a condition that is false.
+    NotReached,
+    /// `-G` is only in a comment.
+    OnlyInComment,
+    /// The project replaces the build type that was asked for.
+    ForcedBuildType,
+    /// A list is put where a string of flags is due, which leaves `;` in the command.
+    ListInString,
+    /// Several flags are passed to the compiler as one word.
+    JoinedFlags,
+    /// The build files ask for `-G`, and the commands in the build folder lack it.
+    NotRecorded,
 }
