@@ -6,4 +6,5 @@ pub mod paths;
 pub mod place;
 pub mod process;
 pub mod text;
+pub mod toml_file;
 pub mod workspace;

@@ -1,11 +1,20 @@
 //! The command line: one thin file per command.
 
+mod config;
+mod explain;
+mod facts;
+mod test_rules;
+
 use std::{ffi::OsString, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::{base::text, report::Format};
+use crate::{
+    base::{paths, text},
+    report::Format,
+    rules::RuleSet,
+};
 
 /// Says why a breakpoint in a CUDA kernel never stops, and gets you stopped there.
 #[derive(Parser)]
@@ -14,12 +23,28 @@ struct Cli {
     /// How to print the report
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    rules: config::RuleFlags,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Say what a rule means, or list the rules
+    Explain(explain::Args),
+    /// Describe the facts that rules can use, or print those that a command gathers
+    Facts(facts::Args),
+    /// Test your own rules against their examples
+    TestRules(test_rules::Args),
+}
+
+/// What every command is given.
+pub struct Context {
+    pub format: Format,
+    /// The rules, as `cubreak.toml` and the flags configure them.
+    pub rules: RuleSet,
+}
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +59,8 @@ pub enum Status {
 /// Runs cubreak with these arguments, the program's name first, and gives its exit code:
 /// 0 if all is well, 1 if something is at fault, 2 if the job could not be done.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let status = match Cli::try_parse_from(arguments) {
-        Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
+    let status = match parse(arguments.into_iter().collect()) {
+        Ok((cli, wants_facts)) => start(cli, wants_facts).unwrap_or_else(|error| {
             eprintln!("error: {}", text::printable(&format!("{error:#}")));
             Status::Unable
         }),
@@ -47,6 +72,29 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     ExitCode::from(status as u8)
 }
 
-fn dispatch(cli: Cli) -> Result<Status> {
-    match cli.command {}
+/// Reads the arguments. `facts COMMAND…` is read as `COMMAND…`, and the second result says so.
+fn parse(mut arguments: Vec<OsString>) -> clap::error::Result<(Cli, bool)> {
+    let cli = Cli::try_parse_from(&arguments)?;
+    if let Command::Facts(facts::Args { command }) = &cli.command
+        && !command.is_empty()
+        && let Some(word) = arguments[..arguments.len() - command.len()].iter().rposition(|word| word == "facts")
+    {
+        arguments.remove(word);
+        return Ok((Cli::try_parse_from(arguments)?, true));
+    }
+    Ok((cli, false))
+}
+
+fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
+    let context = Context { format: cli.format, rules: RuleSet::new(cli.rules.policy(paths::current())?)? };
+    let command = |context: &Context| dispatch(cli.command, context);
+    if wants_facts { facts::gather(context, command) } else { command(&context) }
+}
+
+fn dispatch(command: Command, context: &Context) -> Result<Status> {
+    match command {
+        Command::Explain(args) => explain::run(&args, context),
+        Command::Facts(_) => facts::describe(context),
+        Command::TestRules(args) => test_rules::run(&args, context),
+    }
 }

@@ -4,6 +4,7 @@
 //! A fact that is not known is left out, never null, so that a rule which needs it is reported as
 //! not checked.
 
+pub mod exemption;
 pub mod unit;
 
 use schemars::JsonSchema;

@@ -13,6 +13,9 @@ pub fn judgement(judgement: &Judgement) -> String {
     for rule in &judgement.not_checked {
         shown += &format!("\nnot checked: {} needs `{}`, which is not known\n", rule.rule, rule.needs);
     }
+    if !judgement.suppressed.is_empty() {
+        shown += &format!("\n{} suppressed; --no-ignores shows everything\n", judgement.suppressed.len());
+    }
     shown
 }
 

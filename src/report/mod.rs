@@ -15,6 +15,9 @@ pub enum Format {
     #[default]
     Human,
     Json,
+    /// No report, for a command that is run for its facts.
+    #[value(skip)]
+    Silent,
 }
 
 /// The result of a command. Its fields are the keys of the JSON object, `findings` among them.
@@ -27,6 +30,7 @@ pub trait Report: Serialize {
 pub fn print(report: &impl Report, format: Format) -> Result<()> {
     let written = match format {
         Format::Human => anstream::stdout().write_all(report.human().as_bytes()),
+        Format::Silent => Ok(()),
         Format::Json => io::stdout().write_all(json::render(report)?.as_bytes()),
     };
     match written {

@@ -1,9 +1,10 @@
 //! CEL conditions over facts.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::OnceLock};
 
 use anyhow::{Result, anyhow, bail};
 use cel::{Context, ExecutionError, Program, Value};
+use serde::Deserialize;
 use serde_json::Value as Json;
 
 /// The outcome of a condition.
@@ -15,16 +16,28 @@ pub enum Truth {
     Needs(String),
 }
 
-/// A compiled CEL expression.
-pub struct Condition(Program);
+/// A CEL expression. It is compiled on first use, since a command needs the rules of few subjects.
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub struct Condition {
+    pub source: String,
+    program: OnceLock<Result<Program, String>>,
+}
+
+impl From<String> for Condition {
+    fn from(source: String) -> Self {
+        Self { source, program: OnceLock::new() }
+    }
+}
 
 impl Condition {
-    pub fn compile(source: &str) -> Result<Self> {
-        Program::compile(source).map(Self).map_err(|error| anyhow!("{error}"))
+    pub fn program(&self) -> Result<&Program> {
+        let compiled = self.program.get_or_init(|| Program::compile(&self.source).map_err(|error| error.to_string()));
+        compiled.as_ref().map_err(|error| anyhow!("{error}"))
     }
 
     pub fn test(&self, scope: &Context) -> Result<Truth> {
-        match self.0.execute(scope) {
+        match self.program()?.execute(scope) {
             Ok(Value::Bool(true)) => Ok(Truth::Holds),
             Ok(Value::Bool(false)) => Ok(Truth::Fails),
             Ok(other) => bail!("the condition gives {other:?}, not true or false"),

@@ -1,16 +1,29 @@
 //! What a rule says when it fires.
 
+use std::fmt;
+
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::place::Place;
 
 /// How much a finding matters, worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
     Note,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        })
+    }
 }
 
 /// A second place that explains a finding.
@@ -37,6 +50,13 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     pub related: Vec<Related>,
+}
+
+impl Finding {
+    /// Everything that it points at.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        self.location.iter().chain(self.related.iter().map(|related| &related.place))
+    }
 }
 
 fn as_lines<S: Serializer>(lines: &[String], serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,24 +1,31 @@
 //! One rule file.
 
-use std::sync::OnceLock;
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, bail, ensure};
 use cel::Context;
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::{
     Finding, Related, Severity,
-    condition::{Condition, Truth},
+    condition::{self, Condition, Truth},
     template,
 };
 
 /// A line of advice. It is left out when its condition fails or a fact in it is unknown.
 #[derive(Deserialize)]
-#[serde(untagged, deny_unknown_fields)]
+#[serde(untagged, deny_unknown_fields, expecting = "a line is text, or a table with `when` and `text`")]
 pub enum Line {
     Always(String),
-    Sometimes { when: String, text: String },
+    Sometimes { when: Condition, text: String },
+}
+
+impl Line {
+    pub fn text(&self) -> &str {
+        let (Self::Always(text) | Self::Sometimes { text, .. }) = self;
+        text
+    }
 }
 
 /// A place that a finding points at.
@@ -44,7 +51,7 @@ pub struct Rule {
     pub id: String,
     pub level: Severity,
     pub subject: String,
-    pub when: String,
+    pub when: Condition,
     pub message: String,
     #[serde(default)]
     pub notes: Vec<Line>,
@@ -56,34 +63,61 @@ pub struct Rule {
     #[serde(default)]
     pub related: Vec<Pointer>,
     pub examples: Examples,
-    /// Compiled on first use, since a command needs the rules of few subjects.
+    /// The file of a site's rule.
     #[serde(skip)]
-    condition: OnceLock<Condition>,
+    pub file: Option<PathBuf>,
+}
+
+/// One subject's facts, in the two forms that a rule reads.
+pub struct Scene<'a> {
+    /// For texts and pointers: the facts under the subject's name.
+    facts: Json,
+    /// For conditions.
+    pub scope: Context<'a, 'static>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(functions: &'a Context<'static, 'static>, subject: &str, facts: &Json) -> Self {
+        let mut scope = functions.new_inner_scope();
+        scope.add_variable_from_value(subject, condition::to_cel(facts));
+        Self { facts: json!({ subject: facts }), scope }
+    }
 }
 
 impl Rule {
-    pub fn test(&self, scope: &Context) -> Result<Truth> {
-        let condition = match self.condition.get() {
-            Some(condition) => condition,
-            None => {
-                let compiled = Condition::compile(&self.when)?;
-                self.condition.get_or_init(|| compiled)
+    /// Fails unless the rule fires on the one example, with its message and some help, and not on the other.
+    pub fn try_examples(&self) -> Result<()> {
+        let functions = Context::default();
+        let scene = |facts| Scene::new(&functions, &self.subject, facts);
+        let (fires, passes) = (scene(&self.examples.fires), scene(&self.examples.passes));
+        for (name, scene, expected) in [("fires", &fires, Truth::Holds), ("passes", &passes, Truth::Fails)] {
+            match self.when.test(&scene.scope)? {
+                truth if truth == expected => {}
+                Truth::Holds => bail!("it fires on the example `{name}`"),
+                Truth::Fails => bail!("it does not fire on the example `{name}`"),
+                Truth::Needs(fact) => bail!("the example `{name}` lacks `{fact}`, which the condition needs"),
             }
-        };
-        condition.test(scope)
+        }
+        let message = template::fill(&self.message, &self.subject, &fires.facts);
+        ensure!(message.is_some(), "the example `fires` lacks a fact that the message shows");
+        ensure!(!self.finding(&fires)?.help.is_empty(), "it gives no help on the example `fires`");
+        Ok(())
+    }
+
+    /// What the rule says about its own example.
+    pub fn example(&self) -> Result<Finding> {
+        self.finding(&Scene::new(&Context::default(), &self.subject, &self.examples.fires))
     }
 
     /// What the rule says about facts on which it fired.
-    pub fn finding(&self, facts: &Json, scope: &Context) -> Result<Finding> {
+    pub fn finding(&self, Scene { facts, scope }: &Scene) -> Result<Finding> {
         let fill = |text: &str| template::fill(text, &self.subject, facts);
         let lines = |lines: &[Line]| -> Result<Vec<String>> {
             let mut kept = Vec::new();
             for line in lines {
                 kept.extend(match line {
                     Line::Always(text) => fill(text),
-                    Line::Sometimes { when, text } => {
-                        (Condition::compile(when)?.test(scope)? == Truth::Holds).then(|| fill(text)).flatten()
-                    }
+                    Line::Sometimes { when, text } => (when.test(scope)? == Truth::Holds).then(|| fill(text)).flatten(),
                 });
             }
             Ok(kept)
@@ -101,7 +135,7 @@ impl Rule {
         Ok(Finding {
             rule: self.id.clone(),
             level: self.level,
-            message: fill(&self.message).context("its message names a fact that is not known")?,
+            message: template::fill_regardless(&self.message, &self.subject, facts),
             help: lines(&self.help)?,
             notes: lines(&self.notes)?,
             label: self.location.as_ref().and_then(label),

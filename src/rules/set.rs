@@ -1,109 +1,138 @@
 //! The rules in force, and holding facts against them.
 
-use anyhow::{Context as _, Result};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::{Context as _, Result, bail};
 use cel::Context;
-use include_dir::{Dir, include_dir};
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::{
-    Finding,
-    condition::{self, Truth},
-    rule::Rule,
+    Judgement, Policy, Rule, condition::Truth, exemptions::Exemptions, judgement::NotChecked, load, rule::Scene,
 };
-use crate::facts::Subject;
-
-static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
-
-/// A rule that could not be decided.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct NotChecked {
-    pub rule: String,
-    /// The fact that was not known.
-    pub needs: String,
-}
-
-/// What the rules made of some facts.
-#[derive(Debug, Default, Serialize)]
-pub struct Judgement {
-    /// Worst first; within a level, in the order that the subjects were judged.
-    pub findings: Vec<Finding>,
-    pub not_checked: Vec<NotChecked>,
-}
-
-impl Judgement {
-    /// Adds another judgement, leaving out what this one already says.
-    pub fn merge(&mut self, other: Judgement) {
-        for finding in other.findings {
-            if !self.findings.contains(&finding) {
-                self.findings.push(finding);
-            }
-        }
-        for rule in other.not_checked {
-            if !self.not_checked.contains(&rule) {
-                self.not_checked.push(rule);
-            }
-        }
-        self.findings.sort_by_key(|finding| finding.level);
-    }
-
-    pub fn has_errors(&self) -> bool {
-        self.findings.iter().any(|finding| finding.level == super::Severity::Error)
-    }
-}
+use crate::{
+    base::paths,
+    facts::{Subject, exemption::Exemption},
+};
 
 pub struct RuleSet {
     rules: Vec<Rule>,
+    policy: Policy,
     functions: Context<'static, 'static>,
+    history: Mutex<History>,
+}
+
+/// What has been judged so far.
+#[derive(Default)]
+struct History {
+    subjects: BTreeSet<&'static str>,
+    exemptions: Exemptions,
+    /// Every subject's facts, if they are being kept.
+    facts: Option<Vec<Json>>,
 }
 
 impl RuleSet {
-    /// The rules that are embedded in the program.
+    /// The rules that are embedded in the program, as they are written.
     pub fn built_in() -> Result<Self> {
-        let read = |file: &include_dir::File| {
-            toml::from_slice::<Rule>(file.contents()).with_context(|| format!("rule {}", file.path().display()))
-        };
-        let mut rules: Vec<_> = BUILT_IN.files().map(read).collect::<Result<_>>()?;
+        Self::new(Policy::default())
+    }
+
+    /// The built-in rules and the site's, at the levels that the policy gives them.
+    pub fn new(policy: Policy) -> Result<Self> {
+        let mut rules = load::built_in()?;
+        for folder in &policy.folders {
+            rules.extend(load::folder(folder)?);
+        }
         rules.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Self { rules, functions: Context::default() })
+        if let Some([_, second]) = rules.windows(2).find(|pair| pair[0].id == pair[1].id) {
+            let file = second.file.as_deref().map(paths::shown).unwrap_or_default();
+            bail!("{file}: another rule already has the id `{}`", second.id);
+        }
+        policy.patterns().try_for_each(|pattern| pattern.require(&rules))?;
+        for rule in &mut rules {
+            rule.level = policy.level(rule);
+        }
+        Ok(Self { rules, policy, functions: Context::default(), history: Mutex::default() })
+    }
+
+    /// Every rule, selected or not, in the order of their ids.
+    pub fn all(&self) -> &[Rule] {
+        &self.rules
     }
 
     pub fn judge<S: Subject>(&self, subject: &S) -> Result<Judgement> {
-        let rules = self.rules.iter().filter(|rule| rule.subject == S::NAME);
-        self.apply(rules, S::NAME, serde_json::to_value(subject)?)
-    }
-
-    fn apply<'a>(&self, rules: impl Iterator<Item = &'a Rule>, subject: &str, facts: Json) -> Result<Judgement> {
-        let mut scope = self.functions.new_inner_scope();
-        scope.add_variable_from_value(subject, condition::to_cel(&facts));
-        let facts = json!({ subject: facts });
+        let facts = serde_json::to_value(subject)?;
+        let scene = Scene::new(&self.functions, S::NAME, &facts);
         let mut judgement = Judgement::default();
-        for rule in rules {
+        for rule in self.rules.iter().filter(|rule| rule.subject == S::NAME && self.policy.selects(rule)) {
             let blame = || format!("rule {}", rule.id);
-            match rule.test(&scope).with_context(blame)? {
-                Truth::Holds => judgement.findings.push(rule.finding(&facts, &scope).with_context(blame)?),
-                Truth::Fails => {}
-                Truth::Needs(needs) => judgement.not_checked.push(NotChecked { rule: rule.id.clone(), needs }),
+            match rule.when.test(&scene.scope).with_context(blame)? {
+                Truth::Holds => judgement.findings.push(rule.finding(&scene).with_context(blame)?),
+                Truth::Needs(needs) if !self.is_off(rule) => {
+                    judgement.not_checked.push(NotChecked { rule: rule.id.clone(), needs });
+                }
+                Truth::Needs(_) | Truth::Fails => {}
             }
         }
         judgement.findings.sort_by_key(|finding| finding.level);
+        let mut history = self.history();
+        history.subjects.insert(S::NAME);
+        if let Some(kept) = &mut history.facts {
+            kept.push(json!({ S::NAME: facts }));
+        }
+        if !self.policy.no_ignores {
+            let source = facts["file"].as_str().map(Path::new);
+            let silenced = |finding: &mut _| history.exemptions.silence(&self.policy.ignores, finding, source);
+            judgement.suppressed = judgement.findings.extract_if(.., silenced).collect();
+        }
         Ok(judgement)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_rule_is_named_after_its_file_and_agrees_with_its_examples() {
-        let set = RuleSet::built_in().unwrap();
-        for rule in &set.rules {
-            assert!(BUILT_IN.contains(format!("{}.toml", rule.id)), "{}", rule.id);
-            let judge = |facts: &Json| set.apply([rule].into_iter(), &rule.subject, facts.clone()).unwrap();
-            let (fires, passes) = (judge(&rule.examples.fires), judge(&rule.examples.passes));
-            assert!(fires.findings.len() == 1 && !fires.findings[0].help.is_empty(), "{} must fire with help", rule.id);
-            assert!(passes.findings.is_empty() && passes.not_checked.is_empty(), "{} must pass", rule.id);
+    /// Judges the exemptions written under `folders`. Call it once everything in them has been judged.
+    /// One whose rule had no chance to fire is passed over.
+    pub fn judge_exemptions(&self, folders: &[PathBuf]) -> Result<Judgement> {
+        let mut judgement = Judgement::default();
+        if self.policy.no_ignores {
+            return Ok(judgement);
         }
+        let written = self.history().exemptions.written_under(&self.policy.ignores, folders);
+        let judged = self.history().subjects.clone();
+        for (pattern, matched) in written {
+            let named: Vec<_> = self.rules.iter().filter(|rule| pattern.matches(&rule.id)).collect();
+            let had_chance = |rule: &&Rule| self.policy.selects(rule) && judged.contains(rule.subject.as_str());
+            let rule_exists = !named.is_empty();
+            if let Some(at) = pattern.at.clone().filter(|_| named.iter().all(had_chance)) {
+                let near = if rule_exists { Vec::new() } else { pattern.near_matches(&self.rules) };
+                let near_matches = near.into_iter().map(String::from).collect();
+                judgement.merge(self.judge(&Exemption {
+                    rule: pattern.text,
+                    at,
+                    matched,
+                    rule_exists,
+                    near_matches,
+                })?);
+            }
+        }
+        Ok(judgement)
+    }
+
+    /// Does some work, and gives the facts of every subject that it had judged.
+    pub fn facts_of(&self, work: impl FnOnce() -> Result<()>) -> Result<Vec<Json>> {
+        self.history().facts = Some(Vec::new());
+        work()?;
+        Ok(self.history().facts.take().unwrap_or_default())
+    }
+
+    /// Whether a rule is silenced wherever it might fire.
+    fn is_off(&self, rule: &Rule) -> bool {
+        let mut everywhere = self.policy.ignores.iter().filter(|ignore| ignore.files.is_none());
+        !self.policy.no_ignores && everywhere.any(|ignore| ignore.rule.matches(&rule.id))
+    }
+
+    fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -29,22 +29,44 @@ fn pieces<'a>(template: &'a str, subject: &str) -> Vec<(&'a str, Option<&'a str>
     pieces
 }
 
+/// Whatever looks like a placeholder, of any subject, so that a misspelt subject is caught too.
+pub fn paths(template: &str) -> impl Iterator<Item = &str> {
+    let is_path = |inside: &&str| {
+        inside.starts_with(|c: char| c.is_ascii_lowercase())
+            && inside.contains('.')
+            && inside.chars().all(|c| c.is_ascii_alphanumeric() || "._|-".contains(c))
+    };
+    let braced = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    braced.filter(is_path).map(|inside| inside.strip_suffix("|shell").unwrap_or(inside))
+}
+
 /// The template with its facts filled in, or `None` if one is unknown or an empty list.
-/// `{x.y|shell}` quotes the fact for a shell, so that advice can be pasted.
 pub fn fill(template: &str, subject: &str, facts: &Json) -> Option<String> {
+    fill_with(template, subject, |placeholder| value(placeholder, facts))
+}
+
+/// The template with its facts filled in, for text that must be said even if one is unknown.
+pub fn fill_regardless(template: &str, subject: &str, facts: &Json) -> String {
+    let or_unknown = |placeholder: &str| value(placeholder, facts).or_else(|| Some("(unknown)".into()));
+    fill_with(template, subject, or_unknown).unwrap_or_default()
+}
+
+fn fill_with(template: &str, subject: &str, value: impl Fn(&str) -> Option<String>) -> Option<String> {
     let mut filled = String::new();
     for (literal, placeholder) in pieces(template, subject) {
         filled += literal;
-        let Some(placeholder) = placeholder else { continue };
-        filled += &match placeholder.strip_suffix("|shell") {
-            None => show(lookup(facts, placeholder)?)?,
-            Some(path) => match lookup(facts, path)? {
-                Json::Array(words) if !words.is_empty() => text::command_line(words.iter().filter_map(show)),
-                word => text::quoted(&show(word)?),
-            },
-        };
+        filled += &placeholder.map_or(Some(String::new()), &value)?;
     }
     Some(filled)
+}
+
+/// `{x.y|shell}` quotes the fact for a shell, so that advice can be pasted.
+fn value(placeholder: &str, facts: &Json) -> Option<String> {
+    let Some(path) = placeholder.strip_suffix("|shell") else { return show(lookup(facts, placeholder)?) };
+    Some(match lookup(facts, path)? {
+        Json::Array(words) if !words.is_empty() => text::command_line(words.iter().filter_map(show)),
+        word => text::quoted(&show(word)?),
+    })
 }
 
 fn show(fact: &Json) -> Option<String> {
