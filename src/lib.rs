@@ -3,8 +3,10 @@
 //! The library is the command line: [`run`] takes its arguments, and `--format json` gives results
 //! that programs can read. `docs/architecture.md` describes the modules behind it.
 
+mod artifact;
 mod base;
 mod cli;
+mod device;
 mod facts;
 mod machine;
 mod nvcc;

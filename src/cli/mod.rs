@@ -3,6 +3,7 @@
 mod config;
 mod explain;
 mod facts;
+mod inspect;
 mod test_rules;
 
 use std::{ffi::OsString, process::ExitCode};
@@ -31,6 +32,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the kernels in a file, the GPUs they are for, and how much debug info each has
+    Inspect(inspect::Args),
     /// Say what a rule means, or list the rules
     Explain(explain::Args),
     /// Describe the facts that rules can use, or print those that a command gathers
@@ -93,6 +96,7 @@ fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
 
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
+        Command::Inspect(args) => inspect::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),
         Command::Facts(_) => facts::describe(context),
         Command::TestRules(args) => test_rules::run(&args, context),

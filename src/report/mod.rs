@@ -1,6 +1,7 @@
 //! Printing what a command found, one file per output format.
 
 pub mod human;
+pub mod inspect;
 mod json;
 
 use std::io::{self, ErrorKind, Write};

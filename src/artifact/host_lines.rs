@@ -1,0 +1,202 @@
+//! The line tables and function symbols of host code.
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use gimli::{EndianSlice, Reader as _, RelocateReader, RunTimeEndian, UnitRef};
+use memmap2::Mmap;
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+use super::{Artifact, Kind, container};
+use crate::{
+    base::{level::DebugLevel, paths},
+    device::Row,
+};
+
+type Reader<'a> = RelocateReader<EndianSlice<'a, RunTimeEndian>, &'a Relocations>;
+
+#[derive(Debug, Default)]
+struct Relocations(object::read::RelocationMap);
+
+impl gimli::Relocate for &Relocations {
+    fn relocate_address(&self, offset: usize, value: u64) -> gimli::Result<u64> {
+        Ok(self.0.relocate(offset as u64, value))
+    }
+
+    fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
+        Ok(self.0.relocate(offset as u64, value as u64) as usize)
+    }
+}
+
+/// What one compilation unit knows of one source file.
+#[derive(Clone, Debug)]
+pub struct HostFile {
+    pub path: PathBuf,
+    pub level: DebugLevel,
+    pub optimized: bool,
+    /// The lines that have code.
+    pub lines: BTreeSet<u32>,
+}
+
+/// The host side of an executable, library or object.
+pub struct HostCode<'a> {
+    artifact: &'a Artifact,
+    /// The file that its debug info was moved to.
+    separate: Option<Mmap>,
+}
+
+impl<'a> HostCode<'a> {
+    pub fn of(artifact: &'a Artifact) -> Self {
+        Self { artifact, separate: separate_debug_file(artifact) }
+    }
+
+    fn elf(&self) -> Option<object::File<'_>> {
+        let bytes = self.separate.as_deref().unwrap_or(self.artifact.bytes());
+        object::File::parse(bytes).ok().filter(|_| self.artifact.kind != Kind::DeviceCode)
+    }
+
+    /// The functions whose symbols pass `wanted`, with their addresses.
+    pub fn functions(&self, wanted: impl Fn(&str) -> bool) -> Vec<(String, Range<u64>)> {
+        let Some(elf) = self.elf() else { return Vec::new() };
+        let symbols = if elf.symbols().next().is_some() { elf.symbols() } else { elf.dynamic_symbols() };
+        let defined = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
+        let named = defined.filter_map(|symbol| Some((symbol.name().ok().filter(|name| wanted(name))?, symbol)));
+        named
+            .map(|(name, symbol)| (name.into(), symbol.address()..symbol.address().saturating_add(symbol.size())))
+            .collect()
+    }
+
+    /// The names, without folders, of the sources that the symbol table says were compiled in.
+    pub fn source_names(&self) -> Vec<String> {
+        let Some(elf) = self.elf() else { return Vec::new() };
+        let names =
+            elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::File).filter_map(|symbol| symbol.name().ok());
+        // nvcc hands the host compiler `tmpxft_<pid>_<n>-<n>_<stem>.cudafe1.cpp` in place of `<stem>.cu`.
+        let original = |name: &str| {
+            let stem = name.strip_suffix(".cudafe1.cpp")?.splitn(4, '_').nth(3)?;
+            Some(format!("{}.cu", stem.split(".compute_").next()?))
+        };
+        names.map(|name| original(name).unwrap_or_else(|| paths::name(Path::new(name)))).collect()
+    }
+
+    /// Each unit's record of the files whose name, without folders, passes `wanted`.
+    pub fn files(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<HostFile>> {
+        let mut found = Vec::new();
+        self.each_unit(|unit| {
+            let files = file_table(unit, &wanted)?;
+            if files.is_empty() {
+                return Ok(());
+            }
+            let (level, optimized) = describe(unit)?;
+            let rows = self.live_rows(unit)?;
+            for path in files.values().collect::<BTreeSet<_>>() {
+                let lines = rows.iter().filter(|(_, row)| files.get(&row.file) == Some(path)).map(|(_, row)| row.line);
+                found.push(HostFile { path: path.clone(), level, optimized, lines: lines.collect() });
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// The line on which a breakpoint goes for the function at these addresses.
+    pub fn entry_line(&self, function: &Range<u64>) -> Result<Option<(PathBuf, u32)>> {
+        let mut entry = None;
+        self.each_unit(|unit| {
+            let mut ranges = unit.unit_ranges()?;
+            while let Some(range) = ranges.next()?.filter(|_| entry.is_none()) {
+                if (range.begin..range.end).contains(&function.start) {
+                    let inside = self.live_rows(unit)?.into_iter().filter(|(address, _)| function.contains(address));
+                    let row = Row::entry(&inside.map(|(_, row)| row).collect::<Vec<_>>());
+                    let mut files = file_table(unit, &|_| true)?;
+                    entry = row.and_then(|row| Some((files.remove(&row.file)?, row.line)));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(entry)
+    }
+
+    fn each_unit(&self, mut visit: impl FnMut(UnitRef<Reader>) -> Result<()>) -> Result<()> {
+        let Some(elf) = self.elf() else { return Ok(()) };
+        let mut walk = || -> Result<()> {
+            let sections = gimli::DwarfSections::load(|id| -> Result<(Cow<[u8]>, Relocations)> {
+                let Some(section) = elf.section_by_name(id.name()) else { return Ok(Default::default()) };
+                let relocations = (self.artifact.kind == Kind::Object).then(|| section.relocation_map().ok()).flatten();
+                Ok((section.uncompressed_data()?, Relocations(relocations.unwrap_or_default())))
+            })?;
+            let endian = if elf.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+            let dwarf =
+                sections.borrow(|(bytes, relocations)| Reader::new(EndianSlice::new(bytes, endian), relocations));
+            let mut units = dwarf.units();
+            while let Some(header) = units.next()? {
+                visit(dwarf.unit(header)?.unit_ref(&dwarf))?;
+            }
+            Ok(())
+        };
+        walk().with_context(|| format!("the host debug info of {} is corrupt", paths::shown(&self.artifact.path)))
+    }
+
+    /// The rows of a unit, less those of functions that the linker dropped and left at address 0.
+    fn live_rows(&self, unit: UnitRef<Reader>) -> Result<Vec<(u64, Row)>> {
+        let Some(program) = unit.line_program.clone() else { return Ok(Vec::new()) };
+        let (mut live, mut rows, mut sequence_start) = (Vec::new(), program.rows(), None);
+        while let Some((_, row)) = rows.next_row()? {
+            let is_dead = *sequence_start.get_or_insert(row.address()) == 0 && self.artifact.kind != Kind::Object;
+            if row.end_sequence() {
+                sequence_start = None;
+            } else if let Some(line) = row.line().filter(|_| row.is_stmt() && !is_dead) {
+                live.push((row.address(), Row { file: row.file_index() as usize, line: line.get() as u32 }));
+            }
+        }
+        Ok(live)
+    }
+}
+
+/// The wanted files of a unit's line table, by their number in it.
+fn file_table(unit: UnitRef<Reader>, wanted: &dyn Fn(&str) -> bool) -> Result<HashMap<usize, PathBuf>> {
+    let mut files = HashMap::new();
+    let Some(header) = unit.line_program.as_ref().map(|program| program.header()) else { return Ok(files) };
+    let text = |value| -> Result<String> { Ok(unit.attr_string(value)?.to_string_lossy()?.into_owned()) };
+    for (number, entry) in (usize::from(header.version() < 5)..).zip(header.file_names()) {
+        let name = text(entry.path_name())?;
+        if wanted(name.rsplit('/').next().unwrap_or(&name)) {
+            let start = unit.comp_dir.as_ref().map(|folder| folder.to_string_lossy()).transpose()?.unwrap_or_default();
+            let folder = entry.directory(header).map(text).transpose()?.unwrap_or_default();
+            files.insert(number, paths::resolve(&Path::new(&*start).join(folder), name));
+        }
+    }
+    Ok(files)
+}
+
+/// A unit's level, and whether its compiler says that it optimised.
+fn describe(unit: UnitRef<Reader>) -> Result<(DebugLevel, bool)> {
+    let mut entries = unit.entries();
+    let producer = entries.next_dfs()?.and_then(|root| unit.attr_string(root.attr_value(gimli::DW_AT_producer)?).ok());
+    let producer = producer.map(|text| text.to_string_lossy().map(Cow::into_owned)).transpose()?.unwrap_or_default();
+    let optimized = producer.split(' ').rfind(|flag| flag.starts_with("-O")).is_some_and(|flag| flag != "-O0");
+    // Line-tables-only builds describe functions but no types. With split DWARF the rest is elsewhere.
+    let mut has_types = unit.dwo_id.is_some();
+    while let Some(entry) = entries.next_dfs()?.filter(|_| !has_types) {
+        has_types = [gimli::DW_TAG_base_type, gimli::DW_TAG_formal_parameter].contains(&entry.tag());
+    }
+    Ok((if has_types { DebugLevel::Full } else { DebugLevel::Lines }, optimized))
+}
+
+/// Where gdb looks for debug info that `objcopy --only-keep-debug` moved out.
+fn separate_debug_file(artifact: &Artifact) -> Option<Mmap> {
+    let elf = object::File::parse(artifact.bytes()).ok().filter(|elf| !elf.has_debug_symbols())?;
+    let (name, _) = elf.gnu_debuglink().ok()??;
+    let (name, real) = (str::from_utf8(name).ok()?, paths::real(&artifact.path));
+    let folder = real.parent()?;
+    let folders = [folder.into(), folder.join(".debug"), paths::under(Path::new("/usr/lib/debug"), folder)];
+    let belongs = |bytes: &Mmap| {
+        let debug = object::File::parse(&**bytes);
+        debug.is_ok_and(|debug| debug.has_debug_symbols() && debug.build_id().ok().flatten() == artifact.build_id())
+    };
+    folders.iter().filter_map(|folder| container::map(&folder.join(name)).ok()).find(belongs)
+}

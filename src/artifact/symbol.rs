@@ -1,0 +1,101 @@
+//! Function names: as linkers write them and as people do.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// The symbol without the prefix that `-rdc` gives a static kernel: `__nv_static_<n>_`, then `n` bytes and `_`.
+pub fn without_static_prefix(symbol: &str) -> &str {
+    let stripped = || {
+        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+        rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
+    };
+    stripped().unwrap_or(symbol)
+}
+
+/// The name with its scopes and template arguments, such as `ns::step<float>`.
+pub fn readable(symbol: &str) -> String {
+    demangled(symbol, DemangleOptions::new().no_params().no_return_type())
+}
+
+/// The name with its parameters too.
+pub fn signature(symbol: &str) -> String {
+    demangled(symbol, DemangleOptions::new().no_return_type())
+}
+
+fn demangled(symbol: &str, options: DemangleOptions) -> String {
+    let symbol = without_static_prefix(symbol);
+    // Rust's older mangling is also valid C++, so it is told apart by its closing hash.
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol)
+        && rust.to_string() != format!("{rust:#}")
+    {
+        return format!("{rust:#}");
+    }
+    let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()).unwrap_or_else(|| symbol.into())
+}
+
+/// A readable name without template arguments or parameters, such as `ns::step`.
+pub fn plain(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let (scopes, operator) =
+        name.split_at(name.find("operator").filter(|&at| at == 0 || name[..at].ends_with("::")).unwrap_or(name.len()));
+    let (mut plain, mut depth) = (String::new(), 0usize);
+    for c in scopes.chars() {
+        match c {
+            '<' | '(' | '[' => depth += 1,
+            '>' | ')' | ']' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => plain.push(c),
+            _ => {}
+        }
+    }
+    // nvcc puts static functions in a namespace of its own making.
+    let scopes: Vec<_> = plain.split("::").filter(|scope| !scope.starts_with("_INTERNAL_")).collect();
+    scopes.join("::") + operator
+}
+
+/// The last part of a plain name.
+pub fn unqualified(plain: &str) -> &str {
+    plain.rsplit("::").next().unwrap_or(plain)
+}
+
+/// Whether `wanted`, as a person typed it, names this symbol. Scopes may be left off the front,
+/// and template arguments and parameters off the end.
+pub fn is_named(symbol: &str, wanted: &str) -> bool {
+    if symbol == wanted {
+        return true;
+    }
+    let wanted_plain = plain(wanted);
+    let last = unqualified(&wanted_plain).trim_start_matches('~');
+    if !symbol.contains(last) && !last.starts_with("operator") {
+        return false;
+    }
+    let ends_with_wanted = |name: String| {
+        let (name, wanted) = (name.replace(' ', ""), wanted.replace(' ', ""));
+        name.strip_suffix(&wanted).is_some_and(|scopes| scopes.is_empty() || scopes.ends_with("::"))
+    };
+    ends_with_wanted(plain(&readable(symbol)))
+        || ends_with_wanted(readable(symbol))
+        || ends_with_wanted(signature(symbol))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_answers_to_each_of_its_names() {
+        let symbol = "_ZN2ns4stepIfEEvPT_i";
+        for wanted in [symbol, "step", "ns::step", "step<float>", "ns::step<float>(float*, int)"] {
+            assert!(is_named(symbol, wanted), "{wanted}");
+        }
+        for wanted in ["tep", "other::step", "step<double>"] {
+            assert!(!is_named(symbol, wanted), "{wanted}");
+        }
+    }
+
+    #[test]
+    fn prefixes_and_hashes_are_not_shown() {
+        assert_eq!(readable("__nv_static_25__5e83a9f3_4_k_cu_2f1254c8__Z4stepIfEvPT_i"), "step<float>");
+        assert_eq!(readable("_ZN3app4main17h0123456789abcdefE"), "app::main");
+        assert_eq!(readable("saxpy"), "saxpy");
+    }
+}

@@ -1,0 +1,191 @@
+//! Cubins: ELF files of GPU machine code.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result};
+use object::{
+    LittleEndian as LE, SectionIndex, SymbolIndex,
+    elf::{self, FileHeader64, Rel64, Rela64, SectionHeader64},
+    read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable},
+};
+
+use super::{Code, Function, attributes, code, dwarf};
+use crate::base::{
+    arch::{Arch, Reach},
+    level::DebugLevel,
+};
+
+type Header = FileHeader64<LE>;
+
+/// The `st_other` bit of a kernel.
+const ENTRY_POINT: u8 = 0x10;
+
+/// A parsed cubin.
+pub(super) struct Cubin<'a> {
+    pub data: &'a [u8],
+    pub sections: SectionTable<'a, Header>,
+    pub symbols: SymbolTable<'a, Header>,
+}
+
+pub(super) struct Relocation {
+    pub offset: u64,
+    pub kind: u32,
+    /// The address of its symbol.
+    pub target: u64,
+    /// `None` if it is stored in the field itself.
+    pub addend: Option<u64>,
+}
+
+impl<'a> Cubin<'a> {
+    /// The entries of a section, if it is a relocation table. `object` cannot read these: it does not
+    /// know their types, and nvcc 12.1 writes a wrong `sh_link`.
+    pub fn relocations(&self, table: &SectionHeader64<LE>) -> Result<Vec<Relocation>> {
+        let read = |offset, info: u64, addend| {
+            let target = self.address(SymbolIndex((info >> 32) as usize))?;
+            Some(Relocation { offset, kind: info as u32, target, addend })
+        };
+        Ok(match table.sh_type(LE) {
+            elf::SHT_REL => {
+                let entries = table.data_as_array::<Rel64<LE>, _>(LE, self.data)?.iter();
+                entries.filter_map(|entry| read(entry.r_offset.get(LE), entry.r_info.get(LE), None)).collect()
+            }
+            elf::SHT_RELA => {
+                let entries = table.data_as_array::<Rela64<LE>, _>(LE, self.data)?.iter();
+                let addend = |entry: &Rela64<LE>| Some(entry.r_addend.get(LE) as u64);
+                entries.filter_map(|entry| read(entry.r_offset.get(LE), entry.r_info.get(LE), addend(entry))).collect()
+            }
+            _ => Vec::new(),
+        })
+    }
+
+    /// The sections that can run, given those of the kernels. `-G` keeps functions that nothing calls.
+    fn reachable_sections(&self, mut roots: Vec<u64>) -> Result<HashSet<u64>> {
+        let mut calls = HashMap::<u64, Vec<u64>>::new();
+        for table in self.sections.iter().filter(|table| [elf::SHT_REL, elf::SHT_RELA].contains(&table.sh_type(LE))) {
+            let patched = table.sh_info(LE);
+            let name = self.sections.section_name(LE, self.sections.section(SectionIndex(patched as usize))?)?;
+            let targets =
+                || Ok::<_, anyhow::Error>(self.relocations(table)?.into_iter().map(|entry| entry.target >> 32));
+            if name.starts_with(b".text") {
+                calls.entry(patched.into()).or_default().extend(targets()?);
+            } else if memchr::memmem::find(name, b"debug").is_none() {
+                // A function whose address is stored in data may be called from anywhere.
+                roots.extend(targets()?);
+            }
+        }
+        Ok(code::reachable(roots, &calls))
+    }
+
+    pub fn section(&self, name: &str) -> Result<Option<(SectionIndex, &'a [u8])>> {
+        let Some((index, header)) = self.sections.section_by_name(LE, name.as_bytes()) else { return Ok(None) };
+        Ok(Some((index, header.data(LE, self.data).with_context(|| format!("its {name} section is cut short"))?)))
+    }
+
+    /// A symbol's address. Every function's section starts at 0, so each section is given a base
+    /// of its own, and an address below all bases belongs to no code.
+    pub fn address(&self, index: SymbolIndex) -> Option<u64> {
+        let symbol = self.symbols.symbol(index).ok()?;
+        let section = self.symbols.symbol_section(LE, symbol, index).ok()??;
+        Some(((section.0 as u64) << 32).wrapping_add(symbol.st_value(LE)))
+    }
+}
+
+pub fn starts(data: &[u8]) -> bool {
+    data.starts_with(&elf::ELFMAG) && data.get(18..20) == Some(&[190, 0])
+}
+
+/// The architecture and length of the cubin at the start of `data`.
+pub fn outline(data: &[u8]) -> Option<(Arch, usize)> {
+    let header = Header::parse(data).ok().filter(|_| starts(data))?;
+    let flags = u32::from_le_bytes(data.get(48..52)?.try_into().ok()?);
+    let (number, exact) = match header.e_ident.abi_version {
+        ..=7 => (flags & 0xff, flags & 0x800 != 0),
+        _ => (flags >> 8 & 0xff, flags & 8 != 0 || declares_exact_arch(data)),
+    };
+    let sections_end = header.e_shoff(LE).checked_add(size_of_val(header.section_headers(LE, data).ok()?) as u64)?;
+    let segments_end = header.e_phoff(LE).checked_add(size_of_val(header.program_headers(LE, data).ok()?) as u64)?;
+    let length = usize::try_from(sections_end.max(segments_end)).ok()?.min(data.len());
+    Some((Arch { number, reach: if exact { Reach::Exact } else { Reach::Portable } }, length))
+}
+
+/// From CUDA 13 the suffix `a` is an attribute in `.nv.compat`.
+fn declares_exact_arch(data: &[u8]) -> bool {
+    let compat = parse(data).ok().and_then(|cubin| cubin.section(".nv.compat").ok().flatten());
+    compat.is_some_and(|(_, attributes)| attributes.starts_with(&[2, 9, 1]))
+}
+
+fn parse(data: &[u8]) -> Result<Cubin<'_>> {
+    let header = Header::parse(data).context("its ELF header is corrupt")?;
+    let sections = header.sections(LE, data).context("its section table is corrupt")?;
+    let symbols = sections.symbols(LE, data, elf::SHT_SYMTAB).context("its symbol table is corrupt")?;
+    Ok(Cubin { data, sections, symbols })
+}
+
+pub fn read(data: &[u8]) -> Result<Code> {
+    let cubin = parse(data)?;
+    let resources = attributes::read(&cubin)?;
+    let mut placed = Vec::new();
+    for (index, symbol) in cubin.symbols.enumerate().filter(|(_, symbol)| symbol.st_type() == elf::STT_FUNC) {
+        let Some(start) = cubin.address(index) else { continue };
+        let name =
+            String::from_utf8_lossy(cubin.symbols.symbol_name(LE, symbol).context("a symbol's name is corrupt")?);
+        let function = Function {
+            is_kernel: symbol.st_other().0 & ENTRY_POINT != 0,
+            registers: resources.registers.get(&index.0).copied(),
+            launch_bound: resources.launch_bounds.get(&*name).copied(),
+            symbol: own_name(&name).into(),
+            ..Function::default()
+        };
+        placed.push((start..start.saturating_add(symbol.st_size(LE)), function));
+    }
+    placed.sort_by_key(|(range, _)| range.start);
+
+    if Header::parse(data)?.e_type(LE) != elf::ET_REL {
+        let kernels = placed.iter().filter(|(_, function)| function.is_kernel);
+        let reachable = cubin.reachable_sections(kernels.map(|(range, _)| range.start >> 32).collect())?;
+        placed
+            .iter_mut()
+            .for_each(|(range, function)| function.is_uncalled = !reachable.contains(&(range.start >> 32)));
+    }
+
+    // A callee that lies inside its caller's section starts later, so the last start wins.
+    let starts: Vec<_> = placed.iter().map(|(range, _)| range.start).collect();
+    let owner = |address: u64| {
+        let at = starts.partition_point(|&start| start <= address).checked_sub(1)?;
+        (starts[at] >> 32 == address >> 32).then_some(at)
+    };
+    let debug = dwarf::read(&cubin).context("its debug info is corrupt")?;
+    let mut code = Code { files: debug.files, ..Code::default() };
+    for &(address, row) in &debug.rows {
+        match owner(address) {
+            Some(at) if placed[at].1.is_builtin() => {}
+            Some(at) => placed[at].1.rows.push(row),
+            None => code.dead_rows.push(row),
+        }
+    }
+    for (_, function) in placed.iter_mut().filter(|(_, function)| !function.rows.is_empty()) {
+        function.rows.dedup();
+        function.level = DebugLevel::Lines;
+    }
+    for at in debug.described.iter().filter_map(|&address| owner(address)) {
+        if placed[at].1.level == DebugLevel::Lines {
+            placed[at].1.level = DebugLevel::Full;
+        }
+    }
+    code.inlined = debug
+        .inlined
+        .into_iter()
+        .filter(|(_, address, _)| owner(*address).is_some())
+        .map(|(name, _, row)| (name, row))
+        .collect();
+    code.functions = placed.into_iter().map(|(_, function)| function).collect();
+    Ok(code)
+}
+
+/// An optimised callee is named `$caller$callee`.
+fn own_name(symbol: &str) -> &str {
+    match symbol.strip_prefix('$').and_then(|rest| rest.split_once('$')) {
+        Some((_, callee)) => callee,
+        None => symbol,
+    }
+}

@@ -1,0 +1,87 @@
+//! The fatbin container: a header, then one entry per image.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+
+use super::image::{Image, ImageKind, Module, Packing};
+use crate::base::arch::{Arch, Reach};
+
+/// The magic number, version 1 and a header size of 16.
+pub const SIGNATURE: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+const CONTAINER_HEADER: usize = 16;
+const ENTRY_HEADER: usize = 64;
+
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const SUFFIX_A: u64 = 0x10_0000;
+const SUFFIX_F: u64 = 0x20_0000;
+
+/// The containers in a part of `file` that holds nothing else but padding.
+pub fn modules_in_section(file: &[u8], section: Range<usize>) -> Result<Vec<Module>> {
+    let file = file.get(..section.end).context("a fatbin section is cut short")?;
+    let (mut modules, mut at) = (Vec::new(), section.start);
+    while let Some(padding) = file.get(at..).and_then(|rest| rest.iter().position(|&byte| byte != 0)) {
+        at += padding;
+        let (module, end) = container(file, at).with_context(|| format!("the fatbin at byte {at}"))?;
+        modules.push(module);
+        at = end;
+    }
+    Ok(modules)
+}
+
+/// The container that starts at `start`, and where it ends.
+pub fn container(file: &[u8], start: usize) -> Result<(Module, usize)> {
+    let header = file.get(start..).and_then(|rest| rest.get(..CONTAINER_HEADER)).context("it is cut short")?;
+    ensure!(header.starts_with(&SIGNATURE), "it has no fatbin signature");
+    let mut at = start + CONTAINER_HEADER;
+    let end =
+        at.checked_add(number(header, 8, 8) as usize).filter(|&end| end <= file.len()).context("it is cut short")?;
+    let mut module = Module::default();
+    while at < end {
+        let entry = &file[at..end];
+        ensure!(entry.len() >= ENTRY_HEADER, "an entry is cut short");
+        let (header_size, payload_size) = (number(entry, 4, 4) as usize, number(entry, 8, 8) as usize);
+        let fits = header_size >= ENTRY_HEADER && header_size.saturating_add(payload_size) <= entry.len();
+        ensure!(fits, "an entry's size is corrupt");
+        module.images.extend(image(&entry[..header_size], at + header_size, payload_size)?);
+        at += header_size + payload_size;
+    }
+    Ok((module, end))
+}
+
+/// The image that an entry describes, unless it is of a kind that is not known.
+fn image(header: &[u8], payload_start: usize, payload_size: usize) -> Result<Option<Image>> {
+    let kind = match number(header, 0, 2) {
+        1 => ImageKind::Ptx,
+        2 => ImageKind::Cubin,
+        8 => ImageKind::LtoIr,
+        _ => return Ok(None),
+    };
+    let (flags, size) = (number(header, 40, 8), number(header, 56, 8));
+    let reach = match (flags & SUFFIX_A, flags & SUFFIX_F) {
+        (0, 0) => Reach::Portable,
+        (0, _) => Reach::Family,
+        _ => Reach::Exact,
+    };
+    let (packing, length) = match (flags & LZ4, flags & ZSTD) {
+        (0, 0) => (Packing::Stored, payload_size),
+        (0, _) => (Packing::Zstd { size }, number(header, 16, 4) as usize),
+        _ => (Packing::Lz4 { size }, number(header, 16, 4) as usize),
+    };
+    ensure!(length <= payload_size, "an entry's compressed size is corrupt");
+    let identifier =
+        header.get(number(header, 32, 4) as usize..).and_then(|rest| rest.get(..number(header, 36, 4) as usize));
+    Ok(Some(Image {
+        kind,
+        arch: Arch { number: number(header, 28, 4) as u32, reach },
+        identifier: String::from_utf8_lossy(identifier.unwrap_or_default()).trim_end_matches(['\0', ' ']).into(),
+        bytes: payload_start..payload_start + length,
+        packing,
+    }))
+}
+
+/// A little-endian field of a header whose length has been checked.
+fn number(header: &[u8], offset: usize, width: usize) -> u64 {
+    header[offset..offset + width].iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}

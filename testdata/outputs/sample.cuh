@@ -1,0 +1,5 @@
+__device__ __forceinline__ float twice(float x)
+{
+    float y = x + x;
+    return y;
+}
