@@ -1,6 +1,7 @@
 //! The ideas that every other module shares. Nothing here imports from the rest of the crate.
 
 pub mod arch;
+pub mod files;
 pub mod level;
 pub mod paths;
 pub mod place;

@@ -123,6 +123,10 @@ pub enum CauseKind {
     BehindOption,
     /// A later assignment drops `-G`.
     Overwritten,
+    /// The cargo profile has no debug info, and `-G` follows the profile.
+    ProfileWithoutDebug,
+    /// The toolchain cannot describe variables at all.
+    ToolchainLimit,
     /// Another flag quietly undoes `-G`.
     Undone,
     /// The compiler refuses `-G` beside another flag.

@@ -5,10 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use walkdir::{DirEntry, WalkDir};
-
 use super::{Finding, Ignore, Pattern};
-use crate::base::{paths, place::Place, text};
+use crate::base::{files, paths, place::Place, text};
 
 const MARKER: &str = "cubreak:";
 
@@ -81,16 +79,10 @@ fn comments(file: &Path, source: &str) -> Vec<Comment> {
     found
 }
 
-/// The build files under a folder, less hidden folders and those that a build made.
 fn build_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     const NAMES: [&str; 7] =
         ["cmakelists.txt", "makefile", "gnumakefile", "meson.build", "setup.py", "build.rs", "cargo.toml"];
-    let is_foreign = |entry: &DirEntry| {
-        let is_built = || ["CMakeCache.txt", "CACHEDIR.TAG"].iter().any(|mark| entry.path().join(mark).exists());
-        entry.depth() > 0 && entry.file_type().is_dir() && (paths::name(entry.path()).starts_with('.') || is_built())
-    };
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(move |entry| !is_foreign(entry));
-    entries.flatten().map(DirEntry::into_path).filter(|file| {
+    files::under(folder).filter(|file| {
         let name = paths::name(file).to_lowercase();
         NAMES.contains(&name.as_str()) || name.ends_with(".cmake") || name.ends_with(".mk")
     })

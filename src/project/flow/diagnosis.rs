@@ -1,0 +1,228 @@
+//! From flags with origins to the one cause of a missing `-G`.
+//!
+//! A switch is blamed only after the build files were followed again with it set and `-G` arrived,
+//! so the advice to set it has been tried.
+
+use std::{cell::OnceCell, path::Path};
+
+use anyhow::Result;
+
+use super::{
+    Compile, Doubt, Evaluation, Flag, Inquiry, Reader, Switch, UNKNOWN,
+    strays::{self, cause},
+};
+use crate::{
+    base::{arch::Arch, level::DebugLevel, place::Place},
+    facts::unit::{Cause, CauseKind, Unit, WrongArchitectures},
+    nvcc::{Code, CompilerCommand},
+};
+
+/// How many other settings of a project's switches are tried.
+const MOST_SWITCHES: usize = 64;
+
+/// Every compile of the sources that are asked about.
+pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
+    let is_asked = |source: &Path| inquiry.source.is_none_or(|asked| asked == source);
+    let compiles_any = |evaluation: &Evaluation| {
+        evaluation.compiles.iter().flat_map(|compile| &compile.sources).any(|source| is_asked(source))
+    };
+    let mut case = Case::new(reader, inquiry, Vec::new(), reader.evaluate(&[])?);
+    if !compiles_any(&case.evaluation) {
+        // CUDA itself is often optional.
+        let found = case.alternatives().find(|(_, other)| compiles_any(other)).map(|(switch, _)| vec![switch.clone()]);
+        let Some(switches) = found else { return Ok(Vec::new()) };
+        let evaluation = reader.evaluate(&switches)?;
+        case = Case::new(reader, inquiry, switches, evaluation);
+    }
+    let mut units = Vec::new();
+    for compile in &case.evaluation.compiles {
+        units.extend(compile.sources.iter().filter(|source| is_asked(source)).map(|source| case.unit(compile, source)));
+    }
+    // Where one compile of a file explains what the program lacks, its other compiles are not at fault.
+    if units.iter().any(|unit| unit.cause.kind != CauseKind::NotRecorded) {
+        units.retain(|unit| unit.cause.kind != CauseKind::NotRecorded);
+    }
+    Ok(units)
+}
+
+struct Case<'a> {
+    reader: &'a dyn Reader,
+    inquiry: &'a Inquiry<'a>,
+    /// The switches that are set already.
+    set: Vec<Switch>,
+    evaluation: Evaluation,
+    /// Each further switch, with its outcome once that is needed.
+    alternatives: Vec<(Switch, OnceCell<Option<Evaluation>>)>,
+    mentioned: OnceCell<Option<Cause>>,
+}
+
+impl<'a> Case<'a> {
+    fn new(reader: &'a dyn Reader, inquiry: &'a Inquiry, set: Vec<Switch>, evaluation: Evaluation) -> Self {
+        let mut switches: Vec<&Switch> = Vec::new();
+        for switch in &evaluation.switches {
+            if !switches.iter().any(|known| (&known.name, &known.value) == (&switch.name, &switch.value)) {
+                switches.push(switch);
+            }
+        }
+        let says = |switch: &Switch, words: &[&str]| {
+            words.iter().any(|word| switch.name.to_lowercase().contains(word) || switch.value.contains(word))
+        };
+        switches.sort_by_key(|switch| !says(switch, &["debug", "dbg", "gpu", "cuda"]));
+        let alternatives = switches.into_iter().take(MOST_SWITCHES).map(|it| (it.clone(), OnceCell::new())).collect();
+        Self { reader, inquiry, set, evaluation, alternatives, mentioned: OnceCell::new() }
+    }
+
+    /// A setting under which the build files cannot be followed is no alternative.
+    fn alternatives(&self) -> impl Iterator<Item = (&Switch, &Evaluation)> {
+        self.alternatives.iter().filter_map(|(switch, outcome)| {
+            let evaluate = || self.reader.evaluate(&[&self.set[..], std::slice::from_ref(switch)].concat()).ok();
+            Some((switch, outcome.get_or_init(evaluate).as_ref()?))
+        })
+    }
+
+    fn unit(&self, written: &Compile, source: &Path) -> Unit {
+        let compile = self.inquiry.recorded.map_or_else(|| written.clone(), |command| as_recorded(written, command));
+        let effect = compile.command().effect();
+        let doubt = deciding_doubt(&compile);
+        let falls_short = self.inquiry.built.is_some_and(|level| level < DebugLevel::Full);
+        let mut cause = match doubt {
+            // The program itself shows that the unknown parts held no -G.
+            Some(doubt) if !falls_short || effect.asks_full.is_some() => unknown(doubt),
+            _ if effect.device == DebugLevel::Full && falls_short => self.stale(&compile),
+            _ if effect.asks_full.is_some() => asked(&compile),
+            _ if written.command().effect().device == DebugLevel::Full => self.stale(written),
+            _ => self.missing(&compile, source),
+        };
+        cause.remedy.get_or_insert_with(|| compile.advice.clone());
+        let is_known = cause.kind != CauseKind::Unknown;
+        Unit {
+            file: source.into(),
+            system: self.reader.system(),
+            target: compile.target.clone(),
+            configuration: self.evaluation.configuration.clone(),
+            declared: Some(compile.at.clone()),
+            flags: compile.flags.iter().map(|flag| flag.text.replace(UNKNOWN, "…")).collect(),
+            level: self.inquiry.built.or(is_known.then_some(effect.device)),
+            host_level: (is_known && !compile.flags.iter().any(Flag::could_be_anything)).then_some(effect.host),
+            wrong_architectures: self.inquiry.gpu.and_then(|gpu| wrong_architectures(&compile, gpu)),
+            cause,
+            ..Unit::default()
+        }
+    }
+
+    /// The build files give `-G`, and what was built lacks it.
+    fn stale(&self, compile: &Compile) -> Cause {
+        let at = place_of(compile, compile.command().effect().asks_full);
+        let remedy = format!("it was built earlier, or with other settings: {}", self.reader.rebuild_advice());
+        Cause { remedy: Some(remedy), ..cause(CauseKind::NotRecorded, at.or(Some(compile.at.clone()))) }
+    }
+
+    fn missing(&self, compile: &Compile, source: &Path) -> Cause {
+        let lines_at = place_of(compile, compile.command().effect().asks_lines);
+        let mentioned = || self.mentioned.get_or_init(|| strays::mentioned(&self.evaluation)).clone();
+        let found = (compile.cause.clone())
+            .or_else(|| self.behind_switch(source, |switch| switch.kind != CauseKind::WrongConfiguration))
+            .or_else(|| strays::astray(&self.evaluation, compile))
+            .or_else(|| self.behind_switch(source, |switch| switch.kind == CauseKind::WrongConfiguration))
+            .or_else(|| lines_at.map(|at| cause(CauseKind::LineinfoOnly, Some(at))))
+            .or_else(mentioned);
+        let never =
+            || Cause { with: flags_line(compile), ..cause(CauseKind::NeverRequested, Some(compile.at.clone())) };
+        found.unwrap_or_else(never)
+    }
+
+    fn behind_switch(&self, source: &Path, is_tried: fn(&Switch) -> bool) -> Option<Cause> {
+        self.alternatives().filter(|(switch, _)| is_tried(switch)).find_map(|(switch, other)| {
+            let mut compiles = other.compiles.iter().filter(|compile| compile.sources.iter().any(|it| it == source));
+            let (compile, asks) = compiles.find_map(|compile| {
+                let effect = compile.command().effect();
+                effect.asks_full.filter(|_| effect.device == DebugLevel::Full).map(|asks| (compile, asks))
+            })?;
+            let is_option = switch.kind == CauseKind::BehindOption;
+            Some(Cause {
+                with: place_of(compile, Some(asks)).filter(|_| is_option),
+                name: if is_option { Some(switch.name.clone()) } else { other.configuration.clone() },
+                remedy: Some(switch.advice.clone()),
+                ..cause(switch.kind, Some(switch.at.clone()))
+            })
+        })
+    }
+}
+
+fn place_of(compile: &Compile, index: Option<usize>) -> Option<Place> {
+    compile.flags.get(index?)?.at.clone()
+}
+
+/// The recorded flags, each with the origin of the written flag that has its text.
+fn as_recorded(written: &Compile, command: &CompilerCommand) -> Compile {
+    let origin = |word: &String| written.flags.iter().rfind(|flag| flag.text == *word).and_then(|flag| flag.at.clone());
+    let flags = command.words().iter().skip(1).map(|word| Flag::new(word, origin(word))).collect();
+    Compile { flags, dialect: command.dialect, ..written.clone() }
+}
+
+/// What would have to be known to tell the debug level.
+fn deciding_doubt(compile: &Compile) -> Option<&Doubt> {
+    let command = compile.command();
+    let effect = command.effect();
+    let deciding: Vec<_> = match effect.asks_full {
+        None => command.all("").map(|input| input.index).filter(|&at| compile.flags[at].could_be_anything()).collect(),
+        Some(asks) => {
+            let is_sure = compile.flags.iter().any(|flag| flag.asks_for_device_debug() && flag.doubt.is_none());
+            effect.obstacles.iter().map(|obstacle| obstacle.index).chain((!is_sure).then_some(asks)).collect()
+        }
+    };
+    deciding.into_iter().find_map(|at| compile.flags[at].doubt.as_deref())
+}
+
+fn unknown(doubt: &Doubt) -> Cause {
+    Cause {
+        name: Some(doubt.about.clone()),
+        remedy: Some("build it, then check the program: cubreak check PROGRAM".into()),
+        ..cause(CauseKind::Unknown, Some(doubt.at.clone()))
+    }
+}
+
+/// The cause for a compile that has `-G`: none, or the flag that defeats it.
+fn asked(compile: &Compile) -> Cause {
+    let command = compile.command();
+    let effect = command.effect();
+    let with = place_of(compile, effect.asks_full);
+    let worst = effect.obstacles.iter().max_by_key(|obstacle| obstacle.kind.is_fatal());
+    let (kind, index) = match worst {
+        _ if effect.device == DebugLevel::Full => return Cause { with, ..Cause::default() },
+        Some(obstacle) if obstacle.kind.is_fatal() => (CauseKind::Refused, Some(obstacle.index)),
+        Some(obstacle) => (CauseKind::Undone, Some(obstacle.index)),
+        // clang keeps lines alone when it optimises.
+        None => (CauseKind::Undone, command.all("-O").next_back().map(|level| level.index)),
+    };
+    let name = command.arguments.iter().find(|argument| Some(argument.index) == index).map(|it| it.words.join(" "));
+    let remedy = name.as_ref().map(|name| format!("leave `{name}` out of debug builds"));
+    Cause { kind, at: place_of(compile, index).or(Some(compile.at.clone())), with, name, remedy }
+}
+
+/// The line where `-G` would most naturally be added.
+fn flags_line(compile: &Compile) -> Option<Place> {
+    let elsewhere = |at: &Place| (&at.file, at.line) != (&compile.at.file, compile.at.line);
+    let mut written = compile.flags.iter().filter(|flag| flag.at.as_ref().is_some_and(elsewhere));
+    let starting =
+        |start: &str| written.clone().find(|flag| flag.text == start || start == "-O" && flag.text.starts_with(start));
+    let flag = starting("-g").or_else(|| starting("-O")).or_else(|| written.find(|flag| flag.text.starts_with('-')))?;
+    flag.at.clone()
+}
+
+fn wrong_architectures(compile: &Compile, gpu: Arch) -> Option<WrongArchitectures> {
+    let targets = compile.command().targets()?;
+    if targets.iter().any(|target| target.runs_on(gpu)) || compile.flags.iter().any(Flag::could_be_anything) {
+        return None;
+    }
+    let name = |code| match code {
+        Code::Machine(arch) | Code::Lto(arch) => arch.to_string(),
+        Code::Ptx(arch) => format!("compute_{}", Arch::bare(arch)),
+    };
+    Some(WrongArchitectures {
+        gpu: gpu.to_string(),
+        built: targets.iter().map(|target| name(target.code)).collect(),
+        at: place_of(compile, Some(targets[0].index)),
+        remedy: format!("add -gencode arch=compute_{},code={gpu}", gpu.bare()),
+    })
+}

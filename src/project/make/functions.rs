@@ -1,0 +1,101 @@
+//! Make's functions on text.
+
+use super::letters::{self, Letter, Text, joined, words};
+
+/// How many arguments a function of this file takes.
+pub fn arity(name: &str) -> Option<usize> {
+    match name {
+        "strip" | "sort" | "words" | "firstword" | "lastword" | "dir" | "notdir" | "suffix" | "basename" => Some(1),
+        "findstring" | "filter" | "filter-out" | "word" | "addsuffix" | "addprefix" | "join" => Some(2),
+        "subst" | "patsubst" | "wordlist" => Some(3),
+        _ => None,
+    }
+}
+
+/// The most characters that a call can add, for those that multiply their arguments.
+pub fn cost(name: &str, arguments: &[Text]) -> usize {
+    match (name, arguments) {
+        ("addsuffix" | "addprefix", [added, list]) | ("patsubst", [_, added, list]) => {
+            added.len() * words(list).count()
+        }
+        ("subst", [from, to, text]) => {
+            to.len() * text.windows(from.len().max(1)).filter(|it| letters::same(it, from)).count()
+        }
+        _ => 0,
+    }
+}
+
+/// `None` if the result depends on a part that is not known.
+pub fn apply(name: &str, arguments: &[Text]) -> Option<Text> {
+    let sure = |text: &Text| letters::doubt_in(text).is_none().then_some(());
+    let number = |text: &Text| letters::string(text).trim().parse::<usize>().ok();
+    Some(match (name, arguments) {
+        ("strip", [text]) => joined(words(text)),
+        ("subst", [from, to, text]) => subst(from, to, text),
+        ("patsubst", [from, to, text]) => patsubst(letters::trimmed(from), letters::trimmed(to), text),
+        ("findstring", [part, text]) => match letters::find(text, part) {
+            Some(at) => letters::doubted(&text[at..at + part.len()], letters::doubt_in(part)),
+            None if letters::has_unknown(text) || letters::has_unknown(part) => return None,
+            None => Text::new(),
+        },
+        ("filter" | "filter-out", [patterns, text]) => {
+            let matches = |word| words(patterns).any(|pattern| letters::stem(pattern, word).is_some());
+            let is_open = |word| letters::has_unknown(word) || letters::has_unknown(patterns);
+            let kept = words(text).filter(|word| is_open(word) || matches(word) == (name == "filter"));
+            letters::doubted(&joined(kept), letters::doubt_in(patterns))
+        }
+        ("sort", [text]) => {
+            let mut sorted: Vec<_> = words(text).collect();
+            sorted.sort_by_cached_key(|word| letters::string(word));
+            sorted.dedup_by(|one, other| letters::same(one, other));
+            joined(sorted)
+        }
+        ("words", [text]) => sure(text).map(|()| letters::plain(&words(text).count().to_string()))?,
+        ("firstword", [text]) => joined(words(text).next()),
+        ("lastword", [text]) => joined(words(text).next_back()),
+        ("word", [position, text]) => {
+            sure(text).and(number(position)?.checked_sub(1)).map(|at| joined(words(text).nth(at)))?
+        }
+        ("wordlist", [from, to, text]) => joined(words(text).take(number(to)?).skip(number(from)?.checked_sub(1)?)),
+        ("dir", [text]) => joined(words(text).map(folder_of)),
+        ("notdir", [text]) => joined(words(text).map(|word| &word[name_start(word)..])),
+        ("suffix", [text]) => joined(words(text).map(|word| &word[suffix_start(word)..])),
+        ("basename", [text]) => joined(words(text).map(|word| &word[..suffix_start(word)])),
+        ("addsuffix", [suffix, text]) => joined(words(text).map(|word| [word, suffix].concat())),
+        ("addprefix", [prefix, text]) => joined(words(text).map(|word| [prefix, word].concat())),
+        ("join", [first, second]) => {
+            let pair = |at| [first, second].map(|list| words(list).nth(at).unwrap_or_default()).concat();
+            joined((0..words(first).count().max(words(second).count())).map(pair))
+        }
+        _ => return None,
+    })
+}
+
+pub fn patsubst(from: &[Letter], to: &[Letter], text: &[Letter]) -> Text {
+    joined(words(text).map(|word| letters::stem(from, word).map_or(word.into(), |stem| letters::with_stem(to, stem))))
+}
+
+fn subst(from: &[Letter], to: &[Letter], mut text: &[Letter]) -> Text {
+    let mut replaced = Text::new();
+    while let Some(at) = letters::find(text, from) {
+        replaced.extend(text[..at].iter().chain(to));
+        text = &text[at + from.len()..];
+    }
+    [&replaced, text].concat()
+}
+
+pub fn name_start(word: &[Letter]) -> usize {
+    word.iter().rposition(|letter| letter.c == '/').map_or(0, |slash| slash + 1)
+}
+
+pub fn suffix_start(word: &[Letter]) -> usize {
+    word.iter().rposition(|letter| letter.c == '.').filter(|dot| *dot >= name_start(word)).unwrap_or(word.len())
+}
+
+fn folder_of(word: &[Letter]) -> Text {
+    match name_start(word) {
+        _ if letters::has_unknown(word) => [word, &letters::plain("/")].concat(),
+        0 => letters::plain("./"),
+        end => word[..end].into(),
+    }
+}

@@ -1,0 +1,151 @@
+//! Makefiles, followed as GNU Make would follow them, with nothing run.
+//!
+//! `$(shell …)` is unknown. Both sides of a condition that depends on it are read, and what they
+//! assign is marked as doubtful.
+
+mod expand;
+mod functions;
+mod letters;
+mod lines;
+mod plan;
+mod reader;
+mod recipe;
+mod shell;
+mod variables;
+
+use std::{
+    collections::HashMap,
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use letters::{DoubtId, Origins, Text};
+use variables::{Rank, Variable};
+
+use super::flow::{Evaluation, Inquiry, Reader, Switch};
+use crate::{base::paths, facts::unit::System};
+
+/// In the order that Make looks for them.
+const FILE_NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+/// The name of the switch whose value is a target to build.
+const GOAL: &str = "the make target";
+/// How deep variables, includes, prerequisites and recursive makes may nest, all counted together.
+const MOST_DEPTH: usize = 150;
+/// How many characters may be expanded in all.
+const MOST_WORK: usize = 20_000_000;
+
+/// The Makefile of a folder, unless CMake wrote it.
+pub fn file_in(folder: &Path) -> Option<PathBuf> {
+    let found = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
+    found.filter(|_| !folder.join("CMakeFiles").is_dir())
+}
+
+pub struct Makefile<'a> {
+    pub file: PathBuf,
+    pub inquiry: Inquiry<'a>,
+}
+
+impl Reader for Makefile<'_> {
+    fn system(&self) -> System {
+        System::Make
+    }
+
+    fn evaluate(&self, switches: &[Switch]) -> Result<Evaluation> {
+        let mut session = Session::default();
+        let mut make = Make::new(&mut session, self.file.parent().unwrap_or(&self.file), HashMap::new());
+        let goals = Vec::from_iter(Switch::value_of(switches, GOAL).map(String::from));
+        for switch in switches.iter().filter(|switch| switch.name != GOAL) {
+            make.variables.insert(switch.name.clone(), Variable::new(letters::plain(&switch.value), Rank::CommandLine));
+        }
+        make.start(&self.file, &goals)?;
+        make.plan(&goals, &self.inquiry)?;
+        session.evaluation.files.extend(session.origins.files);
+        Ok(session.evaluation)
+    }
+
+    fn rebuild_advice(&self) -> &'static str {
+        "run `make -B`, since Make does not rebuild when flags change"
+    }
+}
+
+/// What a make shares with those that it starts.
+#[derive(Default)]
+struct Session {
+    origins: Origins,
+    evaluation: Evaluation,
+    /// The Makefiles and goals of the recursive makes under way.
+    running: Vec<(PathBuf, Vec<String>)>,
+    depth: usize,
+    work: usize,
+}
+
+/// One run of make, in one folder.
+struct Make<'a> {
+    session: &'a mut Session,
+    folder: PathBuf,
+    variables: HashMap<String, Variable>,
+    exports_all: bool,
+    rules: plan::Rules,
+    /// The unknown condition that the line being read is under.
+    doubt: Option<DoubtId>,
+    /// An included file that is not there, and might set anything.
+    missing_include: Option<DoubtId>,
+}
+
+impl<'a> Make<'a> {
+    fn new(session: &'a mut Session, folder: &Path, variables: HashMap<String, Variable>) -> Self {
+        let (folder, rules) = (folder.into(), plan::Rules::default());
+        Self { session, folder, variables, exports_all: false, rules, doubt: None, missing_include: None }
+    }
+
+    /// Sets what Make and the environment set, then reads the Makefile.
+    fn start(&mut self, file: &Path, goals: &[String]) -> Result<()> {
+        const BUILT_IN: [(&str, &str); 5] =
+            [("MAKE", "make"), ("CC", "cc"), ("CXX", "g++"), ("AR", "ar"), ("RM", "rm")];
+        let inherited =
+            env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let inherited = inherited.map(|(name, value)| (name, value, Rank::Environment));
+        for (name, value, rank) in
+            inherited.chain(BUILT_IN.map(|(name, value)| (name.into(), value.into(), Rank::Default)))
+        {
+            self.variables.entry(name).or_insert_with(|| Variable::new(letters::plain(&value), rank));
+        }
+        let folder = self.folder.to_string_lossy().into_owned();
+        for (name, value) in
+            [("CURDIR", &*folder), ("PWD", &folder), ("MAKECMDGOALS", &goals.join(" ")), ("MAKEFILE_LIST", "")]
+        {
+            self.variables.insert(name.into(), Variable::new(letters::plain(value), Rank::File));
+        }
+        self.include(&file.strip_prefix(&self.folder).unwrap_or(file).to_string_lossy())
+    }
+
+    /// Does something that may come back to itself, within the limits. `text` is blamed past them.
+    fn nested<T>(&mut self, text: &[letters::Letter], work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let place = || self.session.origins.line(text);
+        ensure!(self.session.depth < MOST_DEPTH, "{}: this refers to itself, or nests over {MOST_DEPTH} deep", place());
+        self.spend(text, 1)?;
+        self.session.depth += 1;
+        let result = work(self);
+        self.session.depth -= 1;
+        result
+    }
+
+    fn spend(&mut self, text: &[letters::Letter], characters: usize) -> Result<()> {
+        self.session.work = self.session.work.saturating_add(characters);
+        let place = || self.session.origins.line(text);
+        ensure!(self.session.work <= MOST_WORK, "{}: the Makefile expands to over {MOST_WORK} characters", place());
+        Ok(())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        paths::resolve(&self.folder, name)
+    }
+
+    fn unknown(&mut self, text: &[letters::Letter]) -> Text {
+        self.session.origins.unknown(text)
+    }
+}
+
+#[cfg(test)]
+mod tests;

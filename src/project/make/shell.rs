@@ -1,0 +1,51 @@
+//! A recipe line as the shell would split it. `shlex` would lose the origins.
+
+use super::letters::{Letter, Origins, Text};
+
+/// The words of each simple command. What the shell would substitute is unknown.
+pub fn commands(line: &[Letter], origins: &mut Origins) -> Vec<Vec<Text>> {
+    let mut commands = vec![Vec::new()];
+    let (mut word, mut quote, mut at) = (Text::new(), None, 0);
+    let mut end_word = |word: &mut Text, ends_command: bool| {
+        if let Some(command) = commands.last_mut().filter(|_| !word.is_empty()) {
+            command.push(std::mem::take(word));
+        }
+        commands.extend(ends_command.then(Vec::new));
+    };
+    while let Some(letter) = line.get(at) {
+        let rest = &line[at..];
+        at += 1;
+        match (letter.c, quote) {
+            (c, Some(open)) if c == open => quote = None,
+            (_, Some('\'')) => word.push(*letter),
+            ('\\', _) => {
+                word.extend(rest.get(1));
+                at += 1;
+            }
+            ('$' | '`', _) => {
+                let length = substitution_length(rest);
+                word.extend(origins.unknown(&rest[..length]));
+                at += length - 1;
+            }
+            (_, Some(_)) => word.push(*letter),
+            ('"' | '\'', None) => quote = Some(letter.c),
+            ('#', None) if word.is_empty() => at += rest.iter().take_while(|letter| letter.c != '\n').count() - 1,
+            (';' | '&' | '|' | '(' | ')' | '<' | '>' | '\n', None) => end_word(&mut word, true),
+            (' ' | '\t', None) => end_word(&mut word, false),
+            _ => word.push(*letter),
+        }
+    }
+    end_word(&mut word, false);
+    commands.retain(|command| !command.is_empty());
+    commands
+}
+
+fn substitution_length(text: &[Letter]) -> usize {
+    let up_to = |close| text.iter().skip(1).position(|letter| letter.c == close).map_or(text.len(), |at| at + 2);
+    match (text[0].c, text.get(1).map(|letter| letter.c)) {
+        ('`', _) => up_to('`'),
+        (_, Some('(')) => up_to(')'),
+        (_, Some('{')) => up_to('}'),
+        _ => 1 + text[1..].iter().take_while(|letter| letter.c.is_alphanumeric() || letter.c == '_').count(),
+    }
+}

@@ -1,0 +1,247 @@
+//! What a script's expressions come to.
+
+use std::{cell::RefCell, rc::Rc};
+
+use super::{Expr, MOST_NESTING};
+use crate::{
+    base::place::Place,
+    project::flow::{Doubt, Flag, UNKNOWN},
+};
+
+/// The most items that one value is flattened to. A list can hold itself.
+const MOST_ITEMS: usize = 100_000;
+
+#[derive(Clone, Debug)]
+pub struct Value {
+    pub kind: Kind,
+    pub at: Place,
+    /// Why it may be absent, or why it is wholly or partly unknown.
+    pub doubt: Option<Rc<Doubt>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Nothing,
+    Unknown,
+    Truth(bool),
+    Number(i64),
+    Text(String),
+    List(Rc<Shared<Value>>),
+    Map(Rc<Shared<(String, Value)>>),
+    Object(Rc<Object>),
+    Function(Expr),
+}
+
+/// Items that several variables may refer to, and change.
+#[derive(Debug)]
+pub struct Shared<T> {
+    pub items: RefCell<Vec<T>>,
+    /// The doubt that it was made under. A change under the same doubt is as sure as the thing itself.
+    pub made_under: Option<Rc<Doubt>>,
+}
+
+impl<T> Shared<T> {
+    pub fn new(items: Vec<T>, made_under: Option<Rc<Doubt>>) -> Self {
+        Self { items: items.into(), made_under }
+    }
+
+    pub fn doubt_of_change(&self, now: &Option<Rc<Doubt>>) -> Option<Rc<Doubt>> {
+        now.clone().filter(|_| *now != self.made_under)
+    }
+}
+
+/// A call that the interpreter does not follow.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: String,
+    pub arguments: Vec<Value>,
+    pub named: Vec<(String, Value)>,
+    pub at: Place,
+    /// Why it may not happen.
+    pub doubt: Option<Rc<Doubt>>,
+}
+
+impl Call {
+    pub fn named(&self, name: &str) -> Option<&Value> {
+        self.named.iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// The last part of its name: `new` for `cc::Build::new`, and `load` for `cpp_extension.load`.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit([':', '.']).next().unwrap_or_default()
+    }
+
+    pub fn text(&self, position: usize) -> Option<&str> {
+        self.arguments.get(position)?.sure_text()
+    }
+
+    /// The words of all its positional arguments.
+    pub fn flags(&self) -> Vec<Flag> {
+        let flags = self.arguments.iter().flat_map(Value::flags);
+        flags.map(|flag| Flag { doubt: flag.doubt.or_else(|| self.doubt.clone()), ..flag }).collect()
+    }
+}
+
+/// The result of such a call, with the methods that were then called on it.
+#[derive(Debug)]
+pub struct Object {
+    pub made_by: Call,
+    pub calls: Shared<Call>,
+}
+
+impl Object {
+    pub fn calls_of(&self, names: &[&str]) -> Vec<Call> {
+        self.calls.items.borrow().iter().filter(|call| names.contains(&call.name.as_str())).cloned().collect()
+    }
+
+    pub fn flags_of(&self, names: &[&str]) -> Vec<Flag> {
+        self.calls_of(names).iter().flat_map(Call::flags).collect()
+    }
+}
+
+impl Value {
+    pub fn new(kind: Kind, at: &Place) -> Self {
+        Self { kind, at: at.clone(), doubt: None }
+    }
+
+    pub fn text(text: impl Into<String>, at: &Place) -> Self {
+        Self::new(Kind::Text(text.into()), at)
+    }
+
+    /// Text, or nothing: what reading a setting gives.
+    pub fn optional(text: Option<String>, at: &Place) -> Self {
+        Self::new(text.map_or(Kind::Nothing, Kind::Text), at)
+    }
+
+    pub fn list(items: Vec<Value>, at: &Place) -> Self {
+        Self::new(Kind::List(Shared::new(items, None).into()), at)
+    }
+
+    pub fn unknown(about: &str, at: &Place) -> Self {
+        let doubt = Some(Rc::new(Doubt { about: format!("`{about}`"), at: at.clone() }));
+        Self { kind: Kind::Unknown, at: at.clone(), doubt }
+    }
+
+    pub fn doubted(self, doubt: &Option<Rc<Doubt>>) -> Self {
+        Self { doubt: self.doubt.or_else(|| doubt.clone()), ..self }
+    }
+
+    /// Why nothing can be concluded from it.
+    pub fn reason(&self) -> Rc<Doubt> {
+        let about = if let Kind::Object(object) = &self.kind {
+            format!("`{}`", object.made_by.name)
+        } else {
+            "this value".into()
+        };
+        self.doubt.clone().unwrap_or_else(|| Rc::new(Doubt { about, at: self.at.clone() }))
+    }
+
+    /// Something unknown that is worked out from this.
+    pub fn derived(&self) -> Self {
+        Self { kind: Kind::Unknown, at: self.at.clone(), doubt: Some(self.reason()) }
+    }
+
+    pub fn sure_text(&self) -> Option<&str> {
+        if let (Kind::Text(text), None) = (&self.kind, &self.doubt) { Some(text) } else { None }
+    }
+
+    /// It as text, with [`UNKNOWN`] for what is not known.
+    pub fn spelled(&self) -> String {
+        match &self.kind {
+            Kind::Text(text) => text.clone(),
+            Kind::Truth(truth) => truth.to_string(),
+            Kind::Number(number) => number.to_string(),
+            _ => UNKNOWN.into(),
+        }
+    }
+
+    pub fn truth(&self) -> Result<bool, Rc<Doubt>> {
+        match &self.kind {
+            _ if self.doubt.is_some() => Err(self.reason()),
+            Kind::Nothing => Ok(false),
+            Kind::Truth(truth) => Ok(*truth),
+            Kind::Number(number) => Ok(*number != 0),
+            Kind::Text(text) => Ok(!text.is_empty()),
+            Kind::List(list) => {
+                match list.items.borrow().iter().map(|item| item.doubt.clone()).min_by_key(Option::is_some) {
+                    Some(Some(doubt)) => Err(doubt),
+                    sure => Ok(sure.is_some()),
+                }
+            }
+            _ => Err(self.reason()),
+        }
+    }
+
+    /// The items of a list. Anything else is taken for one item.
+    pub fn items(&self) -> Vec<Value> {
+        match &self.kind {
+            Kind::List(list) => list.items.borrow().iter().map(|item| item.clone().doubted(&self.doubt)).collect(),
+            Kind::Nothing => Vec::new(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// Its items, with lists inside lists opened.
+    pub fn leaves(&self) -> Vec<Value> {
+        let (mut leaves, mut pending) = (Vec::new(), vec![(self.clone(), 0)]);
+        for _ in 0..MOST_ITEMS {
+            let Some((value, depth)) = pending.pop() else { return leaves };
+            match value.kind {
+                Kind::List(_) if depth < MOST_NESTING => {
+                    pending.extend(value.items().into_iter().rev().map(|item| (item, depth + 1)))
+                }
+                Kind::Nothing => {}
+                _ => leaves.push(value),
+            }
+        }
+        vec![self.derived()]
+    }
+
+    pub fn flags(&self) -> Vec<Flag> {
+        let flag = |leaf: Value| {
+            let doubt = if matches!(leaf.kind, Kind::Text(_) | Kind::Number(_)) {
+                leaf.doubt.clone()
+            } else {
+                Some(leaf.reason())
+            };
+            Flag { doubt, ..Flag::new(&leaf.spelled(), Some(leaf.at)) }
+        };
+        self.leaves().into_iter().map(flag).collect()
+    }
+
+    pub fn get(&self, key: &str) -> Option<Value> {
+        let Kind::Map(map) = &self.kind else { return None };
+        map.items.borrow().iter().find(|(name, _)| name == key).map(|(_, value)| value.clone().doubted(&self.doubt))
+    }
+
+    /// A value that is this or the other, depending on something unknown.
+    pub fn either(self, other: Value, doubt: Rc<Doubt>) -> Self {
+        match (&self.kind, &other.kind) {
+            (Kind::Text(one), Kind::Text(two)) if one == two => self.doubted(&other.doubt),
+            (Kind::Truth(one), Kind::Truth(two)) if one == two => self.doubted(&other.doubt),
+            (Kind::Nothing, Kind::Nothing) => self,
+            (Kind::Object(one), Kind::Object(two)) if Rc::ptr_eq(one, two) => self,
+            (Kind::List(_), Kind::List(_) | Kind::Nothing) | (Kind::Nothing, Kind::List(_)) => {
+                let (mut rest, doubt) = (other.items(), Some(doubt));
+                let mut keep = |item: Value| {
+                    let twin = rest.iter().position(|twin| twin.spelled() == item.spelled()).map(|at| rest.remove(at));
+                    item.doubted(twin.as_ref().map_or(&doubt, |twin| &twin.doubt))
+                };
+                let mut items: Vec<_> = self.items().into_iter().map(&mut keep).collect();
+                items.extend(rest.into_iter().map(|item| item.doubted(&doubt)));
+                Self::list(items, &self.at)
+            }
+            // Two spellings of an option, such as `-O2` and `-O3`, are together no more than either is.
+            (Kind::Text(one), Kind::Text(two))
+                if one.get(..2) == two.get(..2) && one.len() > 2 && !one.starts_with("--") =>
+            {
+                Self {
+                    kind: Kind::Text(format!("{}{UNKNOWN}", one.get(..2).unwrap_or_default())),
+                    doubt: Some(doubt),
+                    ..self
+                }
+            }
+            _ => Self { kind: Kind::Unknown, doubt: Some(doubt), ..self },
+        }
+    }
+}
