@@ -1,6 +1,7 @@
 //! The command line: one thin file per command.
 
 mod config;
+mod doctor;
 mod explain;
 mod facts;
 mod inspect;
@@ -34,6 +35,8 @@ struct Cli {
 enum Command {
     /// List the kernels in a file, the GPUs they are for, and how much debug info each has
     Inspect(inspect::Args),
+    /// Say whether this machine can debug a kernel
+    Doctor(doctor::Args),
     /// Say what a rule means, or list the rules
     Explain(explain::Args),
     /// Describe the facts that rules can use, or print those that a command gathers
@@ -97,6 +100,7 @@ fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Inspect(args) => inspect::run(&args, context),
+        Command::Doctor(args) => doctor::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),
         Command::Facts(_) => facts::describe(context),
         Command::TestRules(args) => test_rules::run(&args, context),

@@ -5,6 +5,7 @@
 //! not checked.
 
 pub mod exemption;
+pub mod host;
 pub mod unit;
 
 use schemars::JsonSchema;

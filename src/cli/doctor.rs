@@ -1,0 +1,87 @@
+//! `cubreak doctor`: can this machine debug a kernel?
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Context, Status};
+use crate::{
+    base::{paths, text},
+    facts::host::{Host, Tool},
+    machine,
+    report::{self, Report, human},
+    rules::Judgement,
+};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+#[derive(Serialize)]
+struct Examination {
+    host: Host,
+    #[serde(flatten)]
+    judgement: Judgement,
+}
+
+/// What is wrong with this machine, for a command whose launch has gone wrong.
+pub fn judge_machine(context: &Context) -> Result<Judgement> {
+    context.rules.judge(&machine::examine())
+}
+
+pub fn run(_: &Args, context: &Context) -> Result<Status> {
+    let host = machine::examine();
+    let examination = Examination { judgement: context.rules.judge(&host)?, host };
+    report::print(&examination, context.format)?;
+    Ok(examination.status())
+}
+
+impl Examination {
+    fn status(&self) -> Status {
+        match self.judgement.has_errors() {
+            true => Status::Faulty,
+            false if self.host.unanswered.is_empty() && self.judgement.not_checked.is_empty() => Status::Fine,
+            false => Status::Unable,
+        }
+    }
+
+    fn rows(&self) -> [(&str, Option<String>); 6] {
+        let Host { nvcc, debugger, driver, back_end, temporary, .. } = &self.host;
+        let or_none = |text: Option<String>| text.unwrap_or("none".into());
+        let tool = |tool: &Tool| {
+            let release = tool.release.as_ref().map(|release| format!("{}, ", release.name)).unwrap_or_default();
+            or_none(tool.path.as_ref().map(|path| release + &paths::shown(path)))
+        };
+        let version = driver.as_ref().map(|driver| {
+            let release = driver.release.as_ref().map(|release| format!(", for CUDA {}", release.name));
+            or_none(driver.version.clone().map(|version| version + &release.unwrap_or_default()))
+        });
+        let gpus = driver.as_ref().map(|driver| {
+            let named = driver.gpus.iter().map(|gpu| format!("{} (sm_{})", gpu.name, gpu.capability));
+            or_none(named.reduce(|earlier, next| format!("{earlier}, {next}")))
+        });
+        [
+            ("nvcc", nvcc.as_ref().map(tool)),
+            ("cuda-gdb", debugger.as_ref().map(tool)),
+            ("driver", version),
+            ("GPU", gpus),
+            ("back end", back_end.as_ref().map(|library| or_none(library.path.as_deref().map(paths::shown)))),
+            ("TMPDIR", temporary.as_ref().map(|temporary| temporary.folder.display().to_string())),
+        ]
+    }
+}
+
+impl Report for Examination {
+    fn human(&self) -> String {
+        let row =
+            |(name, value): (&str, Option<String>)| format!("{name:9} {}\n", value.as_deref().unwrap_or("no answer"));
+        let table: String = self.rows().into_iter().map(row).collect();
+        let conclusion = match (self.status(), &self.host.trial) {
+            (Status::Faulty, _) => "This machine cannot debug a kernel.",
+            (Status::Unable, _) => "Not everything could be checked.",
+            (Status::Fine, Some(trial)) if trial.failure.is_none() => {
+                "cuda-gdb stopped in a test kernel and read its variable."
+            }
+            (Status::Fine, _) => "No probe found an obstacle. `cubreak doctor --try` proves it on the GPU.",
+        };
+        format!("{}{}\n{conclusion}\n", text::printable(&table), human::judgement(&self.judgement))
+    }
+}
