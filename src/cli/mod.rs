@@ -1,5 +1,6 @@
 //! The command line: one thin file per command.
 
+mod check;
 mod config;
 mod doctor;
 mod explain;
@@ -33,6 +34,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Say whether a project's build files give its kernels debug info, and which line is at fault
+    Check(check::Args),
     /// List the kernels in a file, the GPUs they are for, and how much debug info each has
     Inspect(inspect::Args),
     /// Say whether this machine can debug a kernel
@@ -99,6 +102,7 @@ fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
 
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
+        Command::Check(args) => check::run(&args, context),
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Doctor(args) => doctor::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),

@@ -34,6 +34,9 @@ pub struct Unit {
     pub host_level: Option<DebugLevel>,
     /// Why its device code has less than full debug info.
     pub cause: Cause,
+    /// The line that gives it `-lineinfo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line_info: Option<Place>,
     /// The flag that strips the program or library that it is linked into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stripped: Option<Place>,

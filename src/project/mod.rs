@@ -1,6 +1,8 @@
 //! Build systems: the commands that they recorded, and where each flag came from.
 
+pub mod blame;
 mod cargo;
+pub mod cmake;
 mod compile_commands;
 mod flow;
 mod make;

@@ -1,0 +1,135 @@
+//! The one entry to every build system: how each CUDA source is compiled, and which line loses `-G`.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::{
+    cmake,
+    others::{self, Inquiry},
+    recorded::BuildFolder,
+};
+use crate::{
+    base::{arch::Arch, files, level::DebugLevel, paths, place::Place},
+    facts::unit::Unit,
+    nvcc::CompilerCommand,
+};
+
+/// How to configure a project that is judged.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub preset: Option<String>,
+    /// CMake's `-D` options, each a name and its value.
+    pub definitions: Vec<(String, String)>,
+    pub configuration: Option<String>,
+    pub gpu: Option<Arch>,
+    /// Whether CMake may be run on a copy of the project.
+    pub trace: bool,
+}
+
+impl Settings {
+    fn are_for_cmake(&self) -> bool {
+        self.trace || self.preset.is_some() || self.configuration.is_some() || !self.definitions.is_empty()
+    }
+}
+
+/// Something that could not be read, so that there may be sources which were not judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Gap {
+    pub at: Option<Place>,
+    pub what: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub units: Vec<Unit>,
+    pub gaps: Vec<Gap>,
+}
+
+/// One source file of a program that has been built.
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    /// The file that is compiled, by its real path. For a header, a file that includes it.
+    pub source: &'a Path,
+    pub program: &'a Path,
+    /// The level that the program really has for it.
+    pub built: Option<DebugLevel>,
+    pub build: Option<&'a BuildFolder>,
+    /// The command that the build folder recorded for it, which wins over what the build files suggest.
+    pub command: Option<&'a CompilerCommand>,
+    pub gpu: Option<Arch>,
+}
+
+impl Question<'_> {
+    fn is_about_cmake(&self) -> bool {
+        self.build.is_some_and(|build| build.cache.is_some())
+    }
+}
+
+/// The lines of the build files that decide whether a macro is defined.
+#[derive(Clone, Debug)]
+pub struct MacroSwitch {
+    /// The line that defines it, or would.
+    pub definition: Option<Place>,
+    /// The option that this line waits for.
+    pub option: Option<Place>,
+    pub remedy: String,
+}
+
+/// Every CUDA source of the source folder or build folder at `folder`, a real path.
+pub fn project(folder: &Path, settings: &Settings) -> Result<Survey> {
+    let build = BuildFolder::is_at(folder).then(|| BuildFolder::open(folder)).transpose()?;
+    if let Some(build) = build.filter(|build| build.cache.is_some()) {
+        let source =
+            build.source.as_ref().with_context(|| format!("the cache in {} names no sources", paths::shown(folder)))?;
+        return cmake::survey(source, Some(&build), settings);
+    }
+    if folder.join(cmake::FILE).is_file() {
+        let survey = cmake::survey(folder, None, settings)?;
+        if !survey.units.is_empty() || !survey.gaps.is_empty() || settings.are_for_cmake() {
+            return Ok(survey);
+        }
+    }
+    ensure!(
+        !settings.are_for_cmake(),
+        "--preset, -D, --build-type and --trace are for CMake, and {} has no CMakeLists.txt",
+        paths::shown(folder)
+    );
+    let (units, faults) = others::survey(folder, settings.gpu);
+    let gaps = faults.iter().map(|fault| Gap { at: None, what: format!("{fault:#}") }).collect();
+    let mut survey = Survey { units, gaps };
+    for project in cmake_projects_below(folder, &survey.units) {
+        let inner = cmake::survey(&project, None, settings)?;
+        survey.units.extend(inner.units);
+        survey.gaps.extend(inner.gaps);
+    }
+    Ok(survey)
+}
+
+/// The outermost CMake projects below a folder that hold CUDA sources which nothing else builds.
+fn cmake_projects_below(folder: &Path, known: &[Unit]) -> BTreeSet<PathBuf> {
+    let left = files::under(folder).filter(|file| files::is_cuda(file) && !known.iter().any(|unit| unit.file == *file));
+    let outermost = |file: PathBuf| {
+        let between = file.ancestors().take_while(|above| *above != folder);
+        between.filter(|above| above.join(cmake::FILE).is_file()).last().map(PathBuf::from)
+    };
+    left.filter_map(outermost).collect()
+}
+
+/// The ways in which one source is compiled.
+pub fn source(question: &Question) -> Result<Vec<Unit>> {
+    if question.is_about_cmake() {
+        return cmake::source(question);
+    }
+    let &Question { source, program, built, command, gpu, .. } = question;
+    others::blame(Inquiry { source: Some(source), program: Some(program), built, recorded: command, gpu })
+}
+
+/// What would make a macro defined for a source or, without `wanted`, undefined.
+pub fn macro_switch(question: &Question, name: &str, wanted: bool) -> Result<Option<MacroSwitch>> {
+    if question.is_about_cmake() { cmake::macro_switch(question, name, wanted) } else { Ok(None) }
+}

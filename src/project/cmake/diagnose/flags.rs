@@ -1,0 +1,124 @@
+//! Causes that show in the source's own flags.
+
+use super::Patient;
+use crate::{
+    facts::unit::{Cause, CauseKind},
+    nvcc::{CompilerCommand, Dialect, Obstacle, ObstacleKind},
+    project::cmake::{
+        language::value::shown,
+        model::{Route, debug_flags},
+        prediction::Malformed,
+    },
+};
+
+/// An obstacle's kind of cause and its flag as written.
+fn described(command: &CompilerCommand, obstacle: &Obstacle) -> (CauseKind, String) {
+    let argument = command.arguments.iter().find(|argument| argument.index == obstacle.index);
+    let flag = shown(&argument.map(|argument| argument.words.join(" ")).unwrap_or_default());
+    (if obstacle.kind.is_fatal() { CauseKind::Refused } else { CauseKind::Undone }, flag)
+}
+
+fn leave_out(obstacle: &Obstacle, flag: &str) -> String {
+    match obstacle.kind {
+        ObstacleKind::DeviceLto => "turn off link-time optimisation of device code in Debug builds".into(),
+        _ => format!("leave `{flag}` out of Debug builds"),
+    }
+}
+
+/// The cause that a command shows by itself, with no place.
+pub fn fault_in_command(command: &CompilerCommand) -> Cause {
+    let effect = command.effect();
+    let (kind, name, remedy) = match (effect.asks_full.and(effect.obstacles.first()), effect.asks_lines) {
+        (Some(obstacle), _) => {
+            let (kind, flag) = described(command, obstacle);
+            (kind, Some(flag.clone()), leave_out(obstacle, &flag))
+        }
+        (None, Some(_)) => (CauseKind::LineinfoOnly, None, "use -G in place of -lineinfo in Debug builds".into()),
+        (None, None) => (CauseKind::NeverRequested, None, "add -G to its CUDA flags in Debug builds".into()),
+    };
+    Cause { kind, name, remedy: Some(remedy), ..Cause::default() }
+}
+
+impl Patient<'_> {
+    pub(super) fn fault_in_flags(&self) -> Option<Cause> {
+        let declared = self.compile.declared.at;
+        let (kind, name, at, remedy) = match &self.outcome.malformed {
+            Some(Malformed::List(name, after)) => {
+                let remedy = match name.starts_with("CMAKE_") {
+                    true => format!("write one string, as in `string(APPEND {name} \" -g -G\")`"),
+                    false => "write the flags as one string with spaces in it".into(),
+                };
+                // The words may be written far from the command that puts them in the variable.
+                let mut writes = self.project.model.writes.iter().rev().filter(|(written, _)| written == name);
+                let is_own = |word| writes.clone().any(|(_, event)| self.project.is_same_command(event.at, word));
+                let own = after.origin().filter(|&word| is_own(word));
+                let at = own.or_else(|| {
+                    writes.find(|(_, event)| self.descends_from(event.directory)).map(|(_, event)| event.at)
+                });
+                (CauseKind::ListInString, name.clone(), at.or(after.origin()), remedy)
+            }
+            Some(Malformed::Joined(word)) => {
+                let remedy = format!("make each flag an item of its own: `{}`", shown(&word.text().replace(' ', ";")));
+                (CauseKind::JoinedFlags, shown(word.text()), word.origin(), remedy)
+            }
+            None => return self.outcome.effect.asks_full.and_then(|_| self.blocked()),
+        };
+        Some(Cause { name: Some(name), ..self.found(kind, at.unwrap_or(declared), None, remedy) })
+    }
+
+    /// A flag that defeats `-G`, or one that would make the compile fail if `-G` were added.
+    pub(super) fn blocked(&self) -> Option<Cause> {
+        let effect = &self.outcome.effect;
+        let counts = |obstacle: &&Obstacle| {
+            effect.asks_full.is_some() || obstacle.kind.is_fatal() && obstacle.kind != ObstacleKind::LineinfoAsError
+        };
+        let obstacle = effect.obstacles.iter().find(counts)?;
+        let (kind, flag) = described(&self.outcome.command, obstacle);
+        let mut remedy = leave_out(obstacle, &flag);
+        if effect.asks_full.is_none() {
+            remedy += &format!(", and {}", self.add_to_folder());
+        }
+        let at = self.outcome.origin(obstacle.index).unwrap_or(self.compile.declared.at);
+        Some(Cause { name: Some(flag), ..self.found(kind, at, self.outcome.request(), remedy) })
+    }
+
+    /// A `-G` that is in the command, but as the value of an option for the host compiler.
+    pub(super) fn handed_to_host(&self) -> Option<Cause> {
+        let lists = self.outcome.command.arguments.iter().filter(|argument| argument.name.starts_with("-X"));
+        let words = lists.flat_map(|list| &self.outcome.words[list.index..list.index + list.words.len()]);
+        let at =
+            words.filter_map(|word| word.slice(debug_flags(word.text()).next()?..word.text().len()).origin()).next()?;
+        Some(self.found(
+            CauseKind::WrongLanguage,
+            at,
+            None,
+            format!("take -G out of here, and {}", self.add_to_folder()),
+        ))
+    }
+
+    pub(super) fn line_info(&self) -> Option<Cause> {
+        let at = self.outcome.origin(self.outcome.effect.asks_lines?).unwrap_or(self.compile.declared.at);
+        let remedy = match self.outcome.effect.obstacles.is_empty() {
+            true => format!("{}; -G wins over -lineinfo", self.add_to_folder()),
+            false => format!("leave -lineinfo out of Debug builds, and {}", self.add_to_folder()),
+        };
+        Some(self.found(CauseKind::LineinfoOnly, at, None, remedy))
+    }
+
+    pub(super) fn never_requested(&self) -> Cause {
+        let is_debug_flag = |text: &str| ["-g", "--debug", "-O0"].iter().any(|flag| text.ends_with(flag));
+        let variable = if self.compile.route == Route::Findcuda { "CUDA_NVCC_FLAGS" } else { "CMAKE_CUDA_FLAGS" };
+        let written =
+            self.outcome.words.iter().filter(|word| is_debug_flag(word.text())).filter_map(|word| word.origin());
+        let in_script = |origin: &_| self.project.files.get(*origin).command_at(*origin).is_some();
+        let writes = self.project.model.writes.iter().rev();
+        let mut writes =
+            writes.filter(|(name, event)| name.starts_with(variable) && self.descends_from(event.directory));
+        let with = written.filter(in_script).next_back().or_else(|| writes.next().map(|(_, event)| event.at));
+        let remedy = match self.compile.dialect {
+            Dialect::Nvcc => self.add_to_folder(),
+            Dialect::Gnu => "clang has no -G: give it -g with -O0, or with --cuda-noopt-device-debug".into(),
+        };
+        self.found(CauseKind::NeverRequested, self.compile.declared.at, with, remedy)
+    }
+}

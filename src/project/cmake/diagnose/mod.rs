@@ -1,0 +1,94 @@
+//! The one cause of a source lacking `-G`.
+//!
+//! Causes are tried from the most certain to the least: a fault in the flags themselves, a setting
+//! that would cure it, a `-G` that went astray, and at last a `-G` that is merely written somewhere.
+
+mod flags;
+mod remedy;
+mod settings;
+mod trail;
+mod written;
+
+use std::path::Path;
+
+pub use self::{flags::fault_in_command, written::Clues};
+use super::{Project, compile::Compile, language::files::Origin, prediction::Outcome};
+use crate::{
+    base::place::Place,
+    facts::unit::{Cause, CauseKind},
+    nvcc::Dialect,
+};
+
+/// A compile that falls short, with one command that it turns out to be.
+struct Patient<'a> {
+    project: &'a Project,
+    compile: &'a Compile,
+    outcome: &'a Outcome,
+}
+
+impl Project {
+    pub(super) fn diagnose(&self, compile: &Compile, outcome: &Outcome) -> Cause {
+        let patient = Patient { project: self, compile, outcome };
+        let mut cause = patient.cause();
+        let mends_debug_only =
+            cause.remedy.as_ref().is_some_and(|remedy| remedy.contains("_DEBUG") || remedy.contains("CONFIG:Debug"));
+        if let Some(remedy) = cause.remedy.as_mut().filter(|_| mends_debug_only && !self.setup.is_debug()) {
+            *remedy += &format!(", and {}", remedy::build_debug(&self.setup));
+        }
+        cause
+    }
+
+    pub(super) fn place(&self, origin: Origin) -> Place {
+        self.files.place(origin)
+    }
+
+    /// Whether two origins are in one command.
+    fn is_same_command(&self, command: Origin, word: Origin) -> bool {
+        self.files.get(command).command_at(command).is_some_and(|command| command.contains(word))
+    }
+}
+
+impl Patient<'_> {
+    fn cause(&self) -> Cause {
+        if self.compile.dialect == Dialect::Gnu {
+            return self
+                .forced_build_type()
+                .or_else(|| self.debug_would_do())
+                .unwrap_or_else(|| self.never_requested());
+        }
+        self.fault_in_flags()
+            .or_else(|| self.forced_build_type())
+            .or_else(|| self.debug_would_do())
+            .or_else(|| self.behind_switch())
+            .or_else(|| self.lost_on_the_way())
+            .or_else(|| self.cause_in_debug())
+            .or_else(|| self.in_other_configuration())
+            .or_else(|| self.behind_preset())
+            .or_else(|| self.not_reached(true))
+            .or_else(|| self.given_elsewhere())
+            .or_else(|| self.not_reached(false))
+            .or_else(|| self.in_comment())
+            .or_else(|| self.blocked())
+            .or_else(|| self.line_info())
+            .unwrap_or_else(|| self.never_requested())
+    }
+
+    fn found(&self, kind: CauseKind, at: Origin, with: Option<Origin>, remedy: String) -> Cause {
+        let with = with.map(|origin| self.project.place(origin));
+        Cause { kind, at: Some(self.project.place(at)), with, name: None, remedy: Some(remedy) }
+    }
+
+    /// Whether a file is one of those in the source's own folder or a folder above it.
+    fn is_in_reach(&self, file: &Path) -> bool {
+        let model = &self.project.model;
+        let nearest = (0..model.directories.len()).filter(|&index| file.starts_with(&model.directories[index].source));
+        nearest
+            .max_by_key(|&index| model.directories[index].source.as_os_str().len())
+            .is_none_or(|index| self.descends_from(index))
+    }
+
+    fn descends_from(&self, directory: usize) -> bool {
+        let own = self.compile.declared.directory;
+        own == directory || self.project.model.descent(own).any(|entered| entered.directory == directory)
+    }
+}

@@ -1,0 +1,145 @@
+//! Causes that lie in how the project is configured. Each is proved by evaluating it the other way.
+
+use super::{Patient, remedy};
+use crate::{
+    base::text,
+    facts::unit::{Cause, CauseKind},
+    project::cmake::{
+        Change,
+        language::files::Origin,
+        prediction::Prediction,
+        presets::Preset,
+        setup::{BUILD_TYPE, CONFIGURATIONS},
+    },
+};
+
+fn in_configuration(name: &str) -> Change {
+    Change::Define(vec![(BUILD_TYPE.into(), name.into())])
+}
+
+impl Patient<'_> {
+    /// Where the source's `-G` is written after a change, if the change gives it full debug info.
+    fn cured_by(&self, change: &Change) -> Option<Origin> {
+        let variant = self.project.variant(change)?;
+        let prediction = Prediction::of(variant.counterpart(self.compile)?);
+        prediction.is_full().then(|| prediction.outcomes[0].request().unwrap_or(self.compile.declared.at))
+    }
+
+    /// The line of the project that gives the source's folder its build type.
+    fn build_type_line(&self) -> Option<Origin> {
+        let origin = self.compile.configuration.origin()?;
+        let mut writes =
+            self.project.model.writes.iter().rev().filter(|(name, _)| name == BUILD_TYPE).map(|(_, event)| event);
+        let holding = writes.clone().find(|event| self.project.is_same_command(event.at, origin)).map(|_| origin);
+        holding.or_else(|| writes.find(|event| self.descends_from(event.directory)).map(|event| event.at))
+    }
+
+    pub(super) fn forced_build_type(&self) -> Option<Cause> {
+        let forced = self.compile.configuration.known().filter(|name| !name.eq_ignore_ascii_case("Debug"))?;
+        let at = self.build_type_line()?;
+        // A default gives way when Debug is asked for.
+        if !self.project.setup.is_debug() {
+            let debug = self.project.variant(&in_configuration("Debug"))?;
+            debug.counterpart(self.compile)?.configuration.known().filter(|name| *name == forced)?;
+        }
+        let waiting = self
+            .project
+            .clues()
+            .in_code
+            .iter()
+            .copied()
+            .find(|&flag| self.is_in_reach(&self.project.files.get(flag).path));
+        let mut remedy = "make it a default: put it inside `if(NOT CMAKE_BUILD_TYPE)`".to_owned();
+        if waiting.is_none() {
+            remedy += &format!(", and {}", self.add_to_folder());
+        }
+        Some(Cause { name: Some(forced.into()), ..self.found(CauseKind::ForcedBuildType, at, waiting, remedy) })
+    }
+
+    pub(super) fn debug_would_do(&self) -> Option<Cause> {
+        let setup = Some(&self.project.setup).filter(|setup| setup.configuration != "Debug")?;
+        let at = self.cured_by(&in_configuration("Debug"))?;
+        let cause = self.found(CauseKind::WrongConfiguration, at, self.decision(at), remedy::build_debug(setup).into());
+        Some(Cause { name: Some("Debug".into()), ..cause })
+    }
+
+    /// The line that keeps this configuration from the `-G` at `flag`.
+    fn decision(&self, flag: Origin) -> Option<Origin> {
+        self.build_type_line().or_else(|| self.project.conditions_around(flag).pop().map(|condition| condition.start))
+    }
+
+    /// What is at fault in Debug, when another configuration is judged and shows nothing of its own.
+    pub(super) fn cause_in_debug(&self) -> Option<Cause> {
+        Some(()).filter(|()| !self.project.setup.is_debug() && !self.project.clues().in_code.is_empty())?;
+        let debug = self.project.variant(&in_configuration("Debug"))?;
+        let compile = debug.counterpart(self.compile)?;
+        let prediction = Some(Prediction::of(compile)).filter(|prediction| prediction.doubt.is_none())?;
+        let mut cause = Patient { project: &debug, compile, outcome: &prediction.outcomes[0] }.cause();
+        if let Some(remedy) =
+            cause.remedy.as_mut().filter(|remedy| !remedy.contains("_DEBUG") && !remedy.contains("CONFIG:Debug"))
+        {
+            *remedy += &format!(", and {}", remedy::build_debug(&self.project.setup));
+        }
+        Some(cause).filter(|cause| !matches!(cause.kind, CauseKind::NeverRequested | CauseKind::LineinfoOnly))
+    }
+
+    pub(super) fn in_other_configuration(&self) -> Option<Cause> {
+        let clues = Some(self.project.clues()).filter(|clues| !clues.in_code.is_empty())?;
+        let mut names = CONFIGURATIONS.into_iter().chain(clues.configurations.iter().map(String::as_str));
+        let (name, at) = names.find_map(|name| Some((name, self.cured_by(&in_configuration(name))?)))?;
+        let remedy = match name.eq_ignore_ascii_case("Debug") {
+            true => {
+                format!("compare with \"Debug\", as letter case counts here, or configure with -D{BUILD_TYPE}={name}")
+            }
+            false => format!("configure with -D{BUILD_TYPE}={name}, or {}", self.add_to_folder()),
+        };
+        Some(Cause {
+            name: Some(name.into()),
+            ..self.found(CauseKind::WrongConfiguration, at, self.decision(at), remedy)
+        })
+    }
+
+    pub(super) fn behind_switch(&self) -> Option<Cause> {
+        let (change, flag) =
+            self.project.clues().changes.iter().find_map(|change| Some((change, self.cured_by(change)?)))?;
+        let (name, remedy) = match change {
+            Change::Define(entries) => {
+                let options = entries.iter().map(|(name, value)| format!("-D{name}={value}"));
+                (&entries[0].0, format!("configure with {}", text::command_line(options)))
+            }
+            Change::Export(name, value) => {
+                (name, format!("configure with {name}={} in the environment", text::quoted(value)))
+            }
+            Change::Preset(_) => return None,
+        };
+        let switch = self.project.model.switches.get(name).map(|switch| switch.at);
+        let at = switch.or_else(|| self.project.conditions_around(flag).pop().map(|condition| condition.start));
+        Some(Cause {
+            name: Some(name.clone()),
+            ..self.found(CauseKind::BehindOption, at.unwrap_or(flag), Some(flag), remedy)
+        })
+    }
+
+    pub(super) fn behind_preset(&self) -> Option<Cause> {
+        const MOST_TRIED: usize = 8;
+        let setup = &self.project.setup;
+        let mentions_flag = |name: &String| {
+            let variables = Preset::load(&setup.source, name).map(|preset| preset.variables).unwrap_or_default();
+            variables.contains_key("CMAKE_TOOLCHAIN_FILE")
+                || variables.values().any(|(value, _)| value.contains("-G") || value.contains("device-debug"))
+        };
+        let names = self.project.clues().presets.iter().filter(|name| Some(*name) != setup.preset.as_ref());
+        let (name, at) = names
+            .filter(|name| mentions_flag(name))
+            .take(MOST_TRIED)
+            .find_map(|name| Some((name, self.cured_by(&Change::Preset(name.clone()))?)))?;
+        let remedy = format!(
+            "configure with `cmake --preset {0}`; `cubreak check --preset {0}` judges that build",
+            text::quoted(name)
+        );
+        Some(Cause {
+            name: Some(format!("the preset `{name}`")),
+            ..self.found(CauseKind::BehindOption, at, None, remedy)
+        })
+    }
+}

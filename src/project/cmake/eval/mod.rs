@@ -1,0 +1,403 @@
+//! Runs a project's CMake files without CMake, and without running anything of the project's.
+//!
+//! Both sides of a condition that cannot be evaluated are run, each under its [`Guard`], and what
+//! they assign carries that guard. So an unknown spoils only the answers that really hang on it.
+
+mod assign;
+mod condition;
+mod custom;
+mod disk;
+mod expand;
+mod findcuda;
+mod flow;
+mod foreign;
+mod languages;
+mod lists;
+mod modules;
+mod packages;
+mod pattern;
+mod properties;
+mod scope;
+mod strings;
+mod targets;
+pub mod trace;
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use anyhow::{Result, bail, ensure};
+
+pub use self::condition::{compare_versions, is_false_constant};
+use self::{flow::Definition, scope::Scope};
+use super::{
+    language::{
+        files::{Files, Origin},
+        guard::Guard,
+        syntax::{Command, Statement},
+        value::{Hole, MOST_CASES, Value},
+    },
+    model::{Directory, Event, Model, Properties, Variable, debug_flags},
+    setup::Setup,
+};
+use crate::base::paths;
+
+/// How many commands may run, each round of a loop counted.
+const MOST_STEPS: usize = 1_000_000;
+/// How many bytes of arguments the commands may expand in all.
+const MOST_EXPANDED: usize = 128 << 20;
+/// How deeply calls, files and blocks may nest.
+const DEEPEST: usize = 200;
+/// How much work conditions that cannot be evaluated may cost.
+const MOST_EFFORT: usize = 2_000_000;
+
+/// Evaluates the project that `setup` names.
+pub fn evaluate(setup: &Setup, files: &Files) -> Result<Model> {
+    let top = files.script(&setup.source.join(crate::project::cmake::FILE))?;
+    let mut evaluator = Evaluator::new(setup, files, top.start);
+    let entered = evaluator.enter_directory(&setup.source, &setup.binary);
+    evaluator.describe_platform();
+    evaluator.run_file(&top.path)?;
+    evaluator.run_deferred()?;
+    evaluator.leave_directory(entered);
+    Ok(evaluator.model)
+}
+
+struct Evaluator<'a> {
+    setup: &'a Setup,
+    files: &'a Files,
+    model: Model,
+    /// When the command at hand runs.
+    guard: Guard,
+    event: Event,
+    scopes: Vec<Scope>,
+    /// The arguments of the macro whose body is running.
+    macro_arguments: Rc<HashMap<String, Value>>,
+    /// When the innermost loop was left by `break` and by `continue`.
+    loop_exits: (Guard, Guard),
+    definitions: HashMap<String, Vec<Rc<Definition>>>,
+    /// The functions and macros that are running, outermost first.
+    calls: Vec<String>,
+    environment: HashMap<String, Value>,
+    global_properties: Properties,
+    /// The beginnings, in capitals, of the variables that packages may have set, each with its `find_package`.
+    packages: Vec<(String, Origin)>,
+    /// The variables of packages that have been looked at.
+    package_variables: HashMap<String, Variable>,
+    /// The files that have an `include_guard`, each with the folder that it holds for.
+    included: HashSet<(PathBuf, usize)>,
+    /// What the project writes into files of its own.
+    written: HashMap<PathBuf, Value>,
+    /// The calls to make when each folder ends.
+    deferred: Vec<(usize, Guard, Origin, Vec<Value>)>,
+    /// The unknown for each question that could not be answered, so that it has one answer throughout.
+    questions: HashMap<String, Guard>,
+    patterns: pattern::Patterns,
+    /// Whether the commands come from a trace, which has those of every file that ran.
+    is_replaying: bool,
+    holes: usize,
+    depth: usize,
+    expanded: usize,
+    effort_before: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(setup: &'a Setup, files: &'a Files, start: Origin) -> Self {
+        let mut evaluator = Self {
+            setup,
+            files,
+            model: Model::default(),
+            guard: Guard::ALWAYS,
+            event: Event { at: start, ..Event::default() },
+            scopes: Vec::new(),
+            macro_arguments: Rc::default(),
+            loop_exits: (Guard::NEVER, Guard::NEVER),
+            definitions: HashMap::new(),
+            calls: Vec::new(),
+            environment: setup.environment.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect(),
+            global_properties: Properties::new(),
+            packages: Vec::new(),
+            package_variables: HashMap::new(),
+            included: HashSet::new(),
+            written: HashMap::new(),
+            deferred: Vec::new(),
+            questions: HashMap::new(),
+            patterns: pattern::Patterns::default(),
+            is_replaying: false,
+            holes: 0,
+            depth: 0,
+            expanded: 0,
+            effort_before: Guard::effort(),
+        };
+        for (name, value) in &setup.cache {
+            evaluator.store_in_cache(name, value, Guard::ALWAYS);
+        }
+        evaluator
+    }
+
+    fn run_directory(&mut self, source: &Path, binary: &Path) -> Result<()> {
+        let entered = self.enter_directory(source, binary);
+        self.run_file(&source.join(crate::project::cmake::FILE))?;
+        self.run_deferred()?;
+        self.leave_directory(entered);
+        Ok(())
+    }
+
+    /// Starts a source folder with a copy of its parent's state, and gives the command that entered it.
+    fn enter_directory(&mut self, source: &Path, binary: &Path) -> Event {
+        const INHERITED: [&str; 5] =
+            ["COMPILE_OPTIONS", "COMPILE_DEFINITIONS", "DEFINITIONS", "LINK_OPTIONS", "LINK_LIBRARIES"];
+        let (entered, index) = (self.event, self.model.directories.len());
+        let mut directory = Directory { source: source.into(), ..Directory::default() };
+        if let Some(parent) = self.model.directories.get(entered.directory) {
+            directory.entered = Some(entered);
+            directory.properties = parent.properties.clone();
+            directory.properties.retain(|name, _| INHERITED.contains(&name.as_str()));
+        }
+        self.model.directories.push(directory);
+        self.scopes.push(Scope::of_directory(index, self.visible_variables(), self.guard));
+        self.event.directory = index;
+        self.set_path("CMAKE_CURRENT_SOURCE_DIR", source);
+        self.set_path("CMAKE_CURRENT_BINARY_DIR", binary);
+        entered
+    }
+
+    fn leave_directory(&mut self, entered: Event) {
+        self.model.directories[self.event.directory].variables = self.visible_variables();
+        self.scopes.pop();
+        self.event = entered;
+    }
+
+    fn run_file(&mut self, path: &Path) -> Result<()> {
+        if self.is_replaying {
+            return Ok(());
+        }
+        let file = self.files.script(path)?;
+        self.model.scripts.push(file.start);
+        let outer = ["CMAKE_CURRENT_LIST_FILE", "CMAKE_CURRENT_LIST_DIR"].map(|name| (name, self.value(name)));
+        self.set_path(outer[0].0, path);
+        self.set_path(outer[1].0, path.parent().unwrap_or(path));
+        let (guard, event, arguments) = (self.guard, self.event, std::mem::take(&mut self.macro_arguments));
+        self.run(&file.syntax.statements)?;
+        (self.guard, self.event, self.macro_arguments) = (guard, event, arguments);
+        outer.iter().for_each(|(name, value)| self.set(name, value));
+        Ok(())
+    }
+
+    fn run(&mut self, statements: &[Statement]) -> Result<()> {
+        self.depth += 1;
+        ensure!(self.depth <= DEEPEST, self.past_limit(&format!("calls and blocks nest more than {DEEPEST} deep")));
+        for statement in statements {
+            if !self.guard.is_possible() {
+                break;
+            }
+            let clause = &statement.clauses[0];
+            self.step(clause.head.start)?;
+            match clause.head.name.as_str() {
+                "if" => self.run_if(&statement.clauses)?,
+                "foreach" => self.run_foreach(clause)?,
+                "while" => self.run_while(clause)?,
+                "block" => self.run_block(clause)?,
+                "function" | "macro" => self.define(clause)?,
+                _ => self.run_command(&clause.head)?,
+            }
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn step(&mut self, at: Origin) -> Result<()> {
+        self.model.steps += 1;
+        self.event = Event { at, order: self.model.steps, ..self.event };
+        if self.model.steps > MOST_STEPS {
+            bail!(self.past_limit(&format!("more than {MOST_STEPS} commands have run")));
+        } else if self.expanded > MOST_EXPANDED {
+            bail!(self.past_limit(&format!("variables have expanded to more than {} MiB", MOST_EXPANDED >> 20)));
+        } else if Guard::effort() - self.effort_before > MOST_EFFORT {
+            bail!(self.past_limit("too many conditions cannot be evaluated"));
+        }
+        Ok(())
+    }
+
+    fn past_limit(&self, what: &str) -> String {
+        let place = self.files.place(self.event.at);
+        format!("{place}: {what}, which is cubreak's limit; if CMake can configure this, use `check --trace`")
+    }
+
+    fn run_command(&mut self, command: &Command) -> Result<()> {
+        let arguments = self.expand_all(&command.arguments)?;
+        let name = command.name.as_str();
+        // These take their later arguments as a list, whose items may each hang on something else.
+        let positional = match name {
+            "message" => 0,
+            "set" | "add_library" | "add_executable" | "cuda_add_library" | "cuda_add_executable" => 1,
+            "list" => 2,
+            "string" if arguments.first().is_some_and(|mode| mode.text().ends_with("PEND")) => 2,
+            _ if name.starts_with("target_") => 1,
+            _ => self.named_parameters(name).unwrap_or(usize::MAX),
+        };
+        self.for_each_case(&arguments, positional, |evaluator, arguments| evaluator.call(name, arguments))
+    }
+
+    /// Runs `body` once for each way that the first `positional` arguments can turn out.
+    fn for_each_case(
+        &mut self,
+        arguments: &[Value],
+        positional: usize,
+        mut body: impl FnMut(&mut Self, &[Value]) -> Result<()>,
+    ) -> Result<()> {
+        let guards = arguments.iter().take(positional).flat_map(Value::guards);
+        let Some(parts) = self.guard.split(guards, MOST_CASES).filter(|parts| parts.len() > 1) else {
+            return body(self, arguments);
+        };
+        let (event, mut after) = (self.event, Guard::NEVER);
+        for part in parts {
+            let is_absent = |argument: &&Value| !argument.is_empty() && !(argument.exists() & part).is_possible();
+            let present = arguments.iter().filter(|argument| !is_absent(argument));
+            (self.guard, self.event) = (part, event);
+            body(self, &present.map(|argument| argument.given(part)).collect::<Vec<_>>())?;
+            after = after | self.guard;
+        }
+        self.guard = after;
+        Ok(())
+    }
+
+    fn call(&mut self, name: &str, arguments: &[Value]) -> Result<()> {
+        match self.definitions.get(name) {
+            Some(definitions) => self.call_defined(name, &definitions.clone(), arguments),
+            None => self.call_built_in(name, arguments),
+        }
+    }
+
+    fn call_built_in(&mut self, name: &str, arguments: &[Value]) -> Result<()> {
+        let arguments = Arguments(arguments);
+        match name {
+            "return" | "break" | "continue" => self.leave(name, arguments),
+            "message" => self.message(arguments),
+            "set" => self.set_command(arguments),
+            "unset" => self.unset_command(arguments),
+            "option" => self.option(arguments),
+            "cmake_dependent_option" => self.dependent_option(arguments)?,
+            "cmake_parse_arguments" => self.parse_arguments(arguments),
+            "separate_arguments" => self.separate_arguments(arguments),
+            "list" => self.list(arguments)?,
+            "string" => self.string(arguments)?,
+            "math" => self.math(arguments),
+            "file" => self.file(arguments),
+            "configure_file" => self.configure_file(arguments)?,
+            "aux_source_directory" => self.aux_source_directory(arguments),
+            "get_filename_component" => self.filename_component(arguments),
+            "cmake_path" => self.cmake_path(arguments),
+            "cmake_language" => self.cmake_language(arguments)?,
+            "cmake_minimum_required" | "cmake_policy" => self.policies(arguments),
+            "project" => self.project(arguments)?,
+            "enable_language" | "check_language" => self.languages(name, arguments)?,
+            "include" => self.include(arguments)?,
+            "include_guard" => self.include_guard(arguments),
+            "add_subdirectory" => self.add_subdirectory(arguments)?,
+            "find_package" | "find_dependency" => self.find_package(arguments)?,
+            "fetchcontent_declare" => self.declare_content(arguments),
+            "fetchcontent_makeavailable" => self.make_content_available(arguments)?,
+            "add_custom_command" | "add_custom_target" => self.custom_command(arguments),
+            "set_property" => self.set_property(arguments),
+            "get_property" => self.get_property(arguments),
+            _ if self.target_command(name, arguments)
+                || self.property_command(name, arguments)
+                || self.findcuda_command(name, arguments) => {}
+            // A command that the project has overridden stays within reach behind an underscore.
+            _ => {
+                match name.strip_prefix('_').and_then(|name| Some((name, self.definitions.get(name)?.split_last()?))) {
+                    Some((name, (_, []))) => self.call_built_in(name, arguments.0)?,
+                    Some((name, (_, earlier))) => self.call_defined(name, &Vec::from(earlier), arguments.0)?,
+                    None => self.foreign_command(name, arguments),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, arguments: Arguments) {
+        if matches!(arguments.word(0), "FATAL_ERROR" | "SEND_ERROR") {
+            let text: String = arguments.from(1).iter().map(Value::text).collect();
+            self.model.refusals.push((self.event.at, self.guard, text));
+        }
+    }
+
+    fn hole(&mut self, kind: Hole) -> Value {
+        self.hole_from(kind, self.event.at)
+    }
+
+    fn hole_from(&mut self, kind: Hole, origin: Origin) -> Value {
+        self.holes += 1;
+        Value::hole(kind, self.holes, origin)
+    }
+
+    /// The result of something that cannot be worked out from `inputs`. It may hold `-G` if they may.
+    fn unknown_from(&mut self, inputs: &[Value]) -> Value {
+        let has_flag = |input: &Value| debug_flags(input.text()).next().is_some() || input.text().contains("lineinfo");
+        match inputs.iter().find_map(|input| input.hole_origin(Hole::Wild)) {
+            Some(origin) => self.hole_from(Hole::Wild, origin),
+            None => self.hole(if inputs.iter().any(has_flag) { Hole::Wild } else { Hole::Harmless }),
+        }
+    }
+
+    /// The answer to a question that cannot be evaluated.
+    fn ask(&mut self, question: String) -> Guard {
+        *self.questions.entry(question).or_insert_with(|| Guard::unknown(self.event.at))
+    }
+
+    fn source_folder(&self) -> &Path {
+        &self.model.directories[self.event.directory].source
+    }
+
+    /// The file that a path in a command means, if the path is known.
+    fn path(&self, written: &Value) -> Option<PathBuf> {
+        Some(paths::resolve(self.source_folder(), written.known()?))
+    }
+}
+
+/// The expanded arguments of a command. One that is missing reads as empty, as bad input must not panic.
+#[derive(Clone, Copy)]
+struct Arguments<'a>(&'a [Value]);
+
+impl<'a> Arguments<'a> {
+    fn word(self, index: usize) -> &'a str {
+        self.0.get(index).map_or("", Value::text)
+    }
+
+    fn value(self, index: usize) -> Value {
+        self.0.get(index).cloned().unwrap_or_default()
+    }
+
+    fn from(self, index: usize) -> &'a [Value] {
+        self.0.get(index..).unwrap_or_default()
+    }
+
+    fn last(self) -> &'a str {
+        self.0.last().map_or("", Value::text)
+    }
+
+    fn position(self, keyword: &str) -> Option<usize> {
+        self.0.iter().position(|argument| argument.text() == keyword)
+    }
+
+    fn has(self, keyword: &str) -> bool {
+        self.position(keyword).is_some()
+    }
+
+    fn after(self, keyword: &str) -> Option<&'a Value> {
+        self.0.get(self.position(keyword)? + 1)
+    }
+
+    /// The arguments from `index` up to the next of `keywords`.
+    fn until(self, index: usize, keywords: &[&str]) -> &'a [Value] {
+        self.from(index).split(|argument| keywords.contains(&argument.text())).next().unwrap_or_default()
+    }
+
+    /// The arguments between `keyword` and the next of `keywords`.
+    fn section(self, keyword: &str, keywords: &[&str]) -> &'a [Value] {
+        self.position(keyword).map_or(&[], |at| self.until(at + 1, keywords))
+    }
+}

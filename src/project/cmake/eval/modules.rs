@@ -1,0 +1,132 @@
+//! The commands that run other files of the project.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Arguments, Evaluator};
+use crate::{
+    base::paths,
+    project::cmake::language::{
+        guard::Guard,
+        value::{Hole, Value, shown},
+    },
+};
+
+impl Evaluator<'_> {
+    pub(super) fn include(&mut self, arguments: Arguments) -> Result<()> {
+        let name = arguments.value(0);
+        if Path::new(name.text()).file_stem().is_some_and(|stem| stem == "FindCUDA") {
+            self.load_findcuda(false);
+            return Ok(());
+        }
+        let is_module = name.known().is_some_and(|name| !name.starts_with(['/', '.']) && !name.contains('.'));
+        let module = if is_module { self.module(name.text()) } else { None };
+        let file = module.or_else(|| self.path(&name));
+        let written = file.as_ref().and_then(|file| self.written.get(file)).map(|code| code.given(self.guard));
+        match (&file, written) {
+            (_, Some(code)) if !self.is_replaying => self.run_code(&code)?,
+            (Some(file), _) if file.is_file() => self.run_file(file)?,
+            // The modules of CMake and of packages define commands, and what those do is judged at their calls.
+            _ if is_module => self.load_standard_module(name.text()),
+            _ if arguments.has("OPTIONAL") && name.known().is_some() && self.is_on_disk("EXISTS", &name).is_some() => {}
+            _ => self.run_unread_code(),
+        }
+        if let Some(result) = arguments.after("RESULT_VARIABLE") {
+            self.set_path(result.text(), &file.filter(|file| is_module || file.is_file()).unwrap_or("NOTFOUND".into()));
+        }
+        Ok(())
+    }
+
+    /// The project's own module of this name.
+    pub(super) fn module(&mut self, name: &str) -> Option<PathBuf> {
+        let folders = self.value("CMAKE_MODULE_PATH").items();
+        let folders = folders.iter().map(|folder| paths::resolve(self.source_folder(), folder.text()));
+        folders.map(|folder| folder.join(format!("{name}.cmake"))).find(|file| file.is_file())
+    }
+
+    fn load_standard_module(&mut self, name: &str) {
+        match name {
+            "CTest" => self.cache_default("BUILD_TESTING", &"ON".into()),
+            "GNUInstallDirs" => self.packages.push(("CMAKE_INSTALL_".into(), self.event.at)),
+            _ => self.packages.extend(name.strip_prefix("Find").map(|name| (name.to_uppercase() + "_", self.event.at))),
+        }
+    }
+
+    pub(super) fn include_guard(&mut self, arguments: Arguments) {
+        let file = self.files.get(self.event.at).path.clone();
+        let here = if arguments.has("GLOBAL") { 0 } else { self.event.directory };
+        let mut above = self.model.descent(here).map(|entered| entered.directory).chain([here]);
+        let was_included = above.any(|directory| self.included.contains(&(file.clone(), directory)));
+        drop(above);
+        if was_included {
+            self.guard = Guard::NEVER;
+        } else if self.guard == Guard::ALWAYS {
+            self.included.insert((file, here));
+        }
+    }
+
+    pub(super) fn add_subdirectory(&mut self, arguments: Arguments) -> Result<()> {
+        let name = arguments.value(0);
+        match self.path(&name).filter(|folder| folder.join(crate::project::cmake::FILE).is_file()) {
+            Some(folder) => {
+                let binary = self.binary_folder_for(arguments);
+                self.run_directory(&folder, &binary)
+            }
+            // A package that is downloaded is no part of the project.
+            None if name.hole_origin(Hole::Harmless).is_some() => Ok(()),
+            None => {
+                let gap = format!("the folder `{}` cannot be read", shown(name.text()));
+                self.model.gaps.push((self.event.at, gap));
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn binary_folder_for(&mut self, arguments: Arguments) -> PathBuf {
+        let named = arguments.until(1, &["EXCLUDE_FROM_ALL", "SYSTEM"]).first().map_or(arguments.word(0), Value::text);
+        let inside = Path::new(named).strip_prefix(self.source_folder()).unwrap_or(Path::new(named));
+        paths::resolve(Path::new(self.value("CMAKE_CURRENT_BINARY_DIR").text()), inside)
+    }
+
+    pub(super) fn directory_named(&self, folder: &Value) -> Option<usize> {
+        let folder = self.path(folder)?;
+        self.model.directories.iter().rposition(|directory| directory.source == folder)
+    }
+
+    /// Notes that code has run which could not be read, and which may have added any flag.
+    pub(super) fn run_unread_code(&mut self) {
+        if self.is_replaying {
+            return;
+        }
+        let anything = [self.hole(Hole::Wild)];
+        self.append_to_directory("DEFINITIONS", &anything);
+        let flags = self.value("CUDA_NVCC_FLAGS").extended(&anything);
+        self.set("CUDA_NVCC_FLAGS", &flags);
+    }
+
+    pub(super) fn declare_content(&mut self, arguments: Arguments) {
+        if let Some(folder) = arguments.after("SOURCE_DIR") {
+            self.cache_default(&format!("FETCHCONTENT_SOURCE_DIR_{}", arguments.word(0).to_uppercase()), folder);
+        }
+    }
+
+    /// Follows the packages that are on disk already. Nothing is downloaded.
+    pub(super) fn make_content_available(&mut self, arguments: Arguments) -> Result<()> {
+        for name in arguments.0.iter().map(|name| name.text().to_lowercase()) {
+            let downloads = self.setup.binary.join("_deps");
+            let local = self.value(&format!("FETCHCONTENT_SOURCE_DIR_{}", name.to_uppercase()));
+            let folder =
+                self.path(&local).filter(|_| !local.is_empty()).unwrap_or(downloads.join(format!("{name}-src")));
+            if !folder.is_dir() {
+                self.packages.push((name.to_uppercase() + "_", self.event.at));
+            } else if self.included.insert((folder.clone(), 0)) {
+                self.set_path(&format!("{name}_SOURCE_DIR"), &folder);
+                if folder.join(crate::project::cmake::FILE).is_file() {
+                    self.run_directory(&folder, &downloads.join(format!("{name}-build")))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! What CMake is given from outside the project: the cache, presets, `-D` and the configuration.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::{
+    language::{files::Files, value::Value},
+    presets::Preset,
+};
+use crate::project::{
+    blame::Settings,
+    recorded::{BuildFolder, Cache},
+};
+
+pub const BUILD_TYPE: &str = "CMAKE_BUILD_TYPE";
+/// The configurations that CMake knows by itself.
+pub const CONFIGURATIONS: [&str; 4] = ["Debug", "RelWithDebInfo", "Release", "MinSizeRel"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    pub source: PathBuf,
+    /// The build folder. Without one, this is a folder that does not exist.
+    pub binary: PathBuf,
+    pub is_configured: bool,
+    pub cache: BTreeMap<String, Value>,
+    /// What a preset adds to the environment.
+    pub environment: BTreeMap<String, String>,
+    pub preset: Option<String>,
+    /// The configuration to judge. It is empty in a build folder that was given no build type.
+    pub configuration: String,
+}
+
+impl Setup {
+    /// A project that has not been configured. Unless told otherwise, Debug is judged.
+    pub fn of_source(source: &Path, settings: &Settings, files: &Files) -> Result<Self> {
+        let binary = source.join("cubreak-unbuilt");
+        let setup = Self { source: source.into(), binary, configuration: "Debug".into(), ..Self::default() };
+        setup.adjusted(settings, files)
+    }
+
+    pub fn of_build(source: &Path, build: &BuildFolder, settings: &Settings, files: &Files) -> Result<Self> {
+        let file = files.data(&build.path.join(Cache::FILE))?;
+        let entries = build.cache.iter().flat_map(|cache| &cache.entries);
+        let cache = entries.map(|(name, entry)| {
+            // Only flags are ever pointed at, and finding a line takes a pass over the file.
+            let origin = (name.contains("CUDA") || name == BUILD_TYPE).then(|| file.line(entry.line));
+            (name.clone(), Value::derived(&entry.value, origin))
+        });
+        let (source, binary) = (source.into(), build.path.clone());
+        let mut setup = Self { source, binary, is_configured: true, cache: cache.collect(), ..Self::default() };
+        setup.configuration = if setup.is_multi_config() { "Debug" } else { setup.cached(BUILD_TYPE) }.into();
+        setup.adjusted(settings, files)
+    }
+
+    fn adjusted(mut self, settings: &Settings, files: &Files) -> Result<Self> {
+        if let Some(name) = &settings.preset {
+            self = self.with_preset(name, files)?;
+        }
+        let setup = settings.definitions.iter().fold(self, |setup, (name, value)| setup.with(name, value));
+        let configuration = settings.configuration.as_ref().unwrap_or(&setup.configuration);
+        Ok(setup.with(BUILD_TYPE, configuration))
+    }
+
+    pub fn with_preset(&self, name: &str, files: &Files) -> Result<Self> {
+        let (preset, mut setup) = (Preset::load(&self.source, name)?, self.clone());
+        setup.cache.extend(preset.generator.map(|name| ("CMAKE_GENERATOR".into(), name.as_str().into())));
+        for (variable, (value, place)) in preset.variables {
+            if variable == BUILD_TYPE {
+                setup.configuration = value.clone();
+            }
+            let origin = place.line.map(|line| Ok::<_, anyhow::Error>(files.data(&place.file)?.line(line)));
+            setup.cache.insert(variable, Value::derived(&value, origin.transpose()?));
+        }
+        setup.environment = preset.environment;
+        setup.preset = Some(name.into());
+        Ok(setup)
+    }
+
+    /// The same setup with one more `-D`. A build type also chooses the configuration to judge.
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let mut setup = self.clone();
+        if name == BUILD_TYPE {
+            setup.configuration = value.into();
+        }
+        if self.cache.get(name).is_none_or(|old| old.text() != value) && !(name == BUILD_TYPE && self.is_multi_config())
+        {
+            setup.cache.insert(name.into(), value.into());
+        }
+        setup
+    }
+
+    pub fn cached(&self, name: &str) -> &str {
+        self.cache.get(name).map_or("", Value::text)
+    }
+
+    pub fn is_multi_config(&self) -> bool {
+        ["Multi-Config", "Visual Studio", "Xcode"].iter().any(|name| self.cached("CMAKE_GENERATOR").contains(name))
+    }
+
+    pub fn is_debug(&self) -> bool {
+        self.configuration.eq_ignore_ascii_case("Debug")
+    }
+}
