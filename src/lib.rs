@@ -14,5 +14,6 @@ mod project;
 mod report;
 mod rules;
 mod source;
+mod verdict;
 
 pub use cli::run;

@@ -12,6 +12,8 @@ use std::{
 use super::{Artifact, Dynamic, container};
 use crate::base::paths;
 
+/// The variable that lists, between colons, each library that a debug copy replaces and then its replacement.
+pub const REDIRECTS: &str = "CUBREAK_REDIRECTS";
 const DEFAULT_FOLDERS: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 
 /// Variables that a launch sets on top of cubreak's own environment.
@@ -29,6 +31,13 @@ impl Environment {
         let others = rest.iter().flat_map(|list| list.split(':')).filter(|other| *other != entry);
         self.0.insert(name.into(), [&*entry].into_iter().chain(others).collect::<Vec<_>>().join(":"));
     }
+}
+
+/// The file that `dlopen` opens when it is asked for `library`.
+pub fn redirected(library: &Path, environment: &Environment) -> PathBuf {
+    let (list, real) = (environment.get(REDIRECTS).unwrap_or_default(), paths::real(library));
+    let files: Vec<_> = list.split(':').map(Path::new).collect();
+    files.as_chunks().0.iter().find(|[original, _]| *original == real).map_or(library, |[_, copy]| copy).into()
 }
 
 /// A library that would be loaded.

@@ -3,6 +3,7 @@
 pub mod arch;
 pub mod files;
 pub mod level;
+pub mod location;
 pub mod paths;
 pub mod place;
 pub mod process;

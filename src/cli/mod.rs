@@ -7,6 +7,7 @@ mod explain;
 mod facts;
 mod inspect;
 mod test_rules;
+mod why;
 
 use std::{ffi::OsString, process::ExitCode};
 
@@ -36,6 +37,8 @@ struct Cli {
 enum Command {
     /// Say whether a project's build files give its kernels debug info, and which line is at fault
     Check(check::Args),
+    /// Say whether a breakpoint will stop, and if not, why and which line to change
+    Why(why::Args),
     /// List the kernels in a file, the GPUs they are for, and how much debug info each has
     Inspect(inspect::Args),
     /// Say whether this machine can debug a kernel
@@ -103,6 +106,7 @@ fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Check(args) => check::run(&args, context),
+        Command::Why(args) => why::run(&args, context),
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Doctor(args) => doctor::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),

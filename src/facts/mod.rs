@@ -4,6 +4,7 @@
 //! A fact that is not known is left out, never null, so that a rule which needs it is reported as
 //! not checked.
 
+pub mod breakpoint;
 pub mod exemption;
 pub mod host;
 pub mod unit;

@@ -111,6 +111,28 @@ impl CompilerCommand {
         std::iter::once(&self.program).chain(arguments).cloned().collect()
     }
 
+    /// The options that decide what code comes out, without those that only name files.
+    pub fn telling_flags(&self) -> Vec<String> {
+        const PLUMBING: [&str; 14] = [
+            "",
+            "-o",
+            "-c",
+            "-x",
+            "-I",
+            "-isystem",
+            "-MD",
+            "-MMD",
+            "-MP",
+            "-MF",
+            "-MT",
+            "-MQ",
+            "-ccbin",
+            "-forward-unknown-to-host-compiler",
+        ];
+        let telling = self.arguments.iter().filter(|argument| !PLUMBING.contains(&argument.name.as_str()));
+        telling.flat_map(|argument| argument.words.clone()).collect()
+    }
+
     /// Every use of the option with this short spelling.
     pub fn all<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = &'a Argument> {
         self.arguments.iter().filter(move |argument| argument.name == name)

@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
+use super::layout;
 use crate::base::{
     paths,
     workspace::{self, Workspace},
@@ -19,8 +20,6 @@ use crate::base::{
 /// Data files above this size are linked, not copied.
 const LARGEST_COPIED: u64 = 4 << 20;
 const MOST_FILES: usize = 500_000;
-const BUILD_FILES: [&str; 6] =
-    ["CMakeLists.txt", "Makefile", "meson.build", "setup.py", "pyproject.toml", "Cargo.toml"];
 
 /// The size and time of each original when it was last copied.
 type Stamps = BTreeMap<PathBuf, (u64, i64, i64)>;
@@ -35,7 +34,7 @@ pub struct Mirror {
 impl Mirror {
     /// Brings the copy of the tree around `project` up to date. What a build left in it stays.
     pub fn update(project: &Path, workspace: &Workspace) -> Result<Self> {
-        let original = top_of(project);
+        let original = layout::top_of(project);
         let copy = workspace.folder.join("mirror").join(original.file_name().unwrap_or("root".as_ref()));
         let mirror = Self { original, copy };
         let record = workspace.folder.join("mirror.json");
@@ -100,15 +99,6 @@ impl Mirror {
         }
         Ok(())
     }
-}
-
-/// A project reaches with `..` as far as its checkout, or the outermost build file, goes.
-fn top_of(project: &Path) -> PathBuf {
-    let home = dirs::home_dir().unwrap_or_default();
-    let above = || project.ancestors().take_while(|folder| *folder != home && folder.parent().is_some());
-    let checkout = above().find(|folder| folder.join(".git").exists());
-    let outermost = || above().filter(|folder| BUILD_FILES.iter().any(|name| folder.join(name).is_file())).last();
-    checkout.or_else(outermost).unwrap_or(project).into()
 }
 
 /// Large folders that hold none of the project's sources.

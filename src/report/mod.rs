@@ -4,6 +4,7 @@ pub mod check;
 pub mod human;
 pub mod inspect;
 mod json;
+pub mod why;
 
 use std::io::{self, ErrorKind, Write};
 

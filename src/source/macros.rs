@@ -31,6 +31,11 @@ pub fn is_marker(word: &str) -> bool {
 }
 
 impl Definition {
+    /// Whether its heading has anything that could be a qualifier.
+    pub fn has_macros(&self) -> bool {
+        !self.markers.is_empty()
+    }
+
     /// `files` gives the files that may define its macros, and is called only if it has any.
     pub fn side(&self, files: impl FnOnce() -> Vec<PathBuf>) -> Side {
         let mut words = self.markers.clone();

@@ -39,6 +39,16 @@ impl Definition {
     pub fn lines(&self) -> RangeInclusive<u32> {
         self.first_line..=self.last_line
     }
+
+    /// Whether a macro stands where its name would, so that its real name is not known.
+    pub fn is_made_by_macro(&self) -> bool {
+        macros::is_marker(&self.name)
+    }
+
+    /// Whether code can call it without writing its name.
+    pub fn is_called_unnamed(&self) -> bool {
+        self.name == "operator" || self.is_made_by_macro()
+    }
 }
 
 #[derive(Debug, Default)]

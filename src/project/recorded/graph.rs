@@ -44,15 +44,24 @@ impl Graph {
         self.producers.get(file).map(|&at| &self.steps[at])
     }
 
+    /// The steps whose code ends up inside what `link` makes, itself last. Shared libraries stay outside.
+    pub fn steps_inside<'a>(&'a self, link: &'a Step) -> Vec<&'a Step> {
+        self.walk([link.output()], |step| std::ptr::eq(step, link) || !step.links())
+    }
+
     /// The steps that `products` are made by, directly or not, each after all that it needs.
     pub fn steps_behind<'a>(&self, products: impl IntoIterator<Item = &'a Path>) -> Vec<&Step> {
+        self.walk(products, |_| true)
+    }
+
+    fn walk<'a>(&self, products: impl IntoIterator<Item = &'a Path>, enters: impl Fn(&Step) -> bool) -> Vec<&Step> {
         let (mut ordered, mut seen) = (Vec::new(), HashSet::new());
         let mut pending: Vec<_> =
             products.into_iter().filter_map(|file| self.producers.get(file)).map(|&at| (at, false)).collect();
         while let Some((at, inputs_done)) = pending.pop() {
             if inputs_done {
                 ordered.push(&self.steps[at]);
-            } else if seen.insert(at) {
+            } else if enters(&self.steps[at]) && seen.insert(at) {
                 pending.push((at, true));
                 let inputs = self.steps[at].inputs.iter().rev().filter_map(|input| self.producers.get(input));
                 pending.extend(inputs.map(|&input| (input, false)));

@@ -1,0 +1,45 @@
+//! `cubreak why`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+
+use super::{Context, Status};
+use crate::{
+    artifact::loader::Environment,
+    base::{arch::Arch, location::Location},
+    facts::breakpoint::Verdict,
+    machine::gpu,
+    project::surroundings::Surroundings,
+    report::{self, why::Answer},
+    verdict::{self, Program},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cubreak why solver/diffuse.cu:13\n  cubreak why --arch sm_90 diffuse build/app")]
+pub struct Args {
+    /// file:line, the name of a kernel or function, or file:function
+    location: Location,
+    /// The executable or library to judge [default: the one in this project that holds the location]
+    program: Option<PathBuf>,
+    /// The GPU to judge for [default: this machine's, else every one that the program is built for]
+    #[arg(long, value_name = "sm_90")]
+    arch: Option<Arch>,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Status> {
+    let gpu = args.arch.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
+    let project = Surroundings::of(args.program.as_deref());
+    let path = match &args.program {
+        Some(path) => path.clone(),
+        None => verdict::the_program(std::slice::from_ref(&args.location), &project, gpu)?.context(
+            "no built program with device code was found around this folder; name one, or run `cubreak check` \
+             on the build files or `cubreak debug` to build and stop there",
+        )?,
+    };
+    let program = Program::load(&path, &Environment::default(), &project)?;
+    let mut assessment = program.assess(&args.location, gpu)?;
+    let explanation = verdict::explain(&mut assessment, &program, gpu, &context.rules)?;
+    report::print(&Answer::new(&assessment.facts, explanation), context.format)?;
+    Ok(if assessment.facts.verdict == Verdict::Stops { Status::Fine } else { Status::Faulty })
+}

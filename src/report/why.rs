@@ -1,0 +1,77 @@
+//! The report of `why`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Report, human};
+use crate::{
+    base::{paths, place::Place, text},
+    facts::breakpoint::{Breakpoint, Reason, Verdict},
+    rules::{Judgement, Severity},
+    verdict::Explanation,
+};
+
+#[derive(Serialize)]
+pub struct Answer {
+    location: String,
+    program: PathBuf,
+    verdict: Verdict,
+    reason: Reason,
+    device: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lands_on: Option<Place>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    artifact: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu: Option<String>,
+    /// What the line's file was compiled with.
+    flags: Vec<String>,
+    #[serde(flatten)]
+    judgement: Judgement,
+    /// How many of the findings, at their front, name a build line at fault.
+    #[serde(skip)]
+    causes: usize,
+}
+
+impl Answer {
+    pub fn new(facts: &Breakpoint, explanation: Explanation) -> Self {
+        let Explanation { causes: mut judgement, symptoms } = explanation;
+        let causes = judgement.findings.iter().filter(|finding| finding.level == Severity::Error).count();
+        judgement.merge(symptoms);
+        let Breakpoint { location, program, verdict, reason, device, lands_on, artifact, gpu, flags, .. } =
+            facts.clone();
+        Self { location, program, verdict, reason, device, lands_on, artifact, gpu, flags, judgement, causes }
+    }
+}
+
+impl Report for Answer {
+    fn human(&self) -> String {
+        let mut findings = self.judgement.findings.clone();
+        let mut headline = format!("{} {} in {}", self.location, self.verdict.outcome(), paths::shown(&self.program));
+        let symptom = findings.get(self.causes).filter(|finding| finding.level == Severity::Error).cloned();
+        match (symptom, &self.lands_on) {
+            // One cause, named once: its symptom is the headline, and lends the cause its advice.
+            (Some(symptom), _) if self.causes > 0 => {
+                headline += &format!(": {}", symptom.message);
+                findings.remove(self.causes);
+                findings[self.causes - 1].notes.extend(symptom.notes);
+                findings[self.causes - 1].help.extend(symptom.help);
+            }
+            (_, Some(place)) => headline += &format!(": it stops at {place}"),
+            _ if self.verdict == Verdict::Stops => {
+                headline += if self.device { ", on the GPU with variables" } else { ", on the host with variables" };
+                if !self.flags.is_empty() {
+                    headline += &format!("\ncompiled with {}", text::command_line(&self.flags));
+                }
+            }
+            _ => {}
+        }
+        let rest = Judgement {
+            findings,
+            not_checked: self.judgement.not_checked.clone(),
+            suppressed: self.judgement.suppressed.clone(),
+        };
+        format!("{}\n{}", text::printable(&headline), human::judgement(&rest))
+    }
+}

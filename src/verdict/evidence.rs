@@ -1,0 +1,199 @@
+//! Everything that a program's files say about one source file.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::{
+    program::{ImageView, Loaded, Program, Standing},
+    resolve::Spot,
+    same_file,
+};
+use crate::{
+    artifact::{HostFile, symbol},
+    base::{level::DebugLevel, paths, text},
+    device::{Function, Row, SourceFile},
+    project::surroundings::Origin,
+    source::{Definition, Outline, Side, includes},
+};
+
+/// A device function that has lines in the file, or bears the name of the line's function.
+pub struct Sighting<'a> {
+    pub image: &'a ImageView<'a>,
+    pub function: &'a Function,
+    /// Its lines in the file. Empty if it has no line info.
+    pub lines: BTreeSet<u32>,
+    /// The line that it opens with, and the one that a breakpoint there moves to.
+    pub prologue: Option<(u32, u32)>,
+}
+
+impl Sighting<'_> {
+    pub fn runs(&self) -> bool {
+        self.image.standing == Standing::Chosen && self.image.part.can_run(self.function)
+    }
+
+    pub fn touches(&self, definition: &Definition) -> bool {
+        self.lines.range(definition.lines()).next().is_some()
+    }
+}
+
+/// What is known of a line whatever the GPU.
+pub struct SourceEvidence<'a> {
+    pub program: &'a Program<'a>,
+    pub spot: &'a Spot,
+    /// `None` if the source cannot be read here.
+    pub outline: Option<Outline>,
+    /// The compile steps of the program that read the file.
+    pub steps: Vec<Origin<'a>>,
+    /// Host records of any file of this name.
+    named_on_host: Vec<(&'a Loaded<'a>, HostFile)>,
+}
+
+/// What is known of a line on one GPU.
+pub struct Evidence<'a> {
+    pub source: &'a SourceEvidence<'a>,
+    pub images: &'a [ImageView<'a>],
+    /// The function that holds the line.
+    pub definition: Option<&'a Definition>,
+    /// Where that function runs, or for a line between functions, the next one.
+    pub side: Side,
+    /// How the images name the file.
+    pub records: Vec<(&'a ImageView<'a>, &'a SourceFile)>,
+    pub sightings: Vec<Sighting<'a>>,
+    /// Lines of the file in functions that the device linker removed.
+    pub dead_lines: BTreeSet<u32>,
+    pub host: Vec<&'a (&'a Loaded<'a>, HostFile)>,
+    pub namesakes: Vec<PathBuf>,
+}
+
+impl<'a> SourceEvidence<'a> {
+    pub fn gather(program: &'a Program<'a>, spot: &'a Spot) -> Result<Self> {
+        let name = paths::name(&spot.file);
+        let mut named_on_host = Vec::new();
+        for file in &program.files {
+            named_on_host.extend(file.host().files(|found| found == name)?.into_iter().map(|record| (&**file, record)));
+        }
+        let outline = text::read(&spot.file).ok().map(|text| Outline::of(&text));
+        Ok(Self { program, spot, outline, steps: program.steps_reading(&spot.file), named_on_host })
+    }
+
+    /// The file and the headers that may define its macros.
+    pub fn macro_files(&self) -> Vec<PathBuf> {
+        let file = &self.spot.file;
+        let mut files = match self.steps.first() {
+            Some(origin) => origin.graph.headers(origin.step).into_iter().chain(origin.step.sources()).collect(),
+            None => includes::reachable(file, &likely_include_folders(file, &self.program.project.root)),
+        };
+        files.push(file.clone());
+        files
+    }
+
+    pub fn side_of(&self, definition: &Definition) -> Side {
+        definition.side(|| self.macro_files())
+    }
+
+    pub fn on(&'a self, images: &'a [ImageView<'a>]) -> Evidence<'a> {
+        let (file, line) = (&self.spot.file, self.spot.line);
+        let on_device = images.iter().flat_map(|image| &image.code.files).map(|record| &record.path);
+        let on_host = self.named_on_host.iter().map(|(_, record)| &record.path);
+        let named: BTreeSet<_> =
+            on_device.chain(on_host).filter(|path| path.file_name() == file.file_name()).cloned().collect();
+        let same = same_file::matching(file, &named, &self.program.project.root);
+
+        let definition = self.outline.as_ref().and_then(|outline| outline.definition_at(line));
+        let nearest = definition.or_else(|| self.outline.as_ref()?.definition_after(line));
+        let mut evidence = Evidence {
+            source: self,
+            images,
+            definition,
+            side: nearest
+                .map_or(if self.outline.is_some() { Side::Host } else { Side::Unknown }, |found| self.side_of(found)),
+            records: Vec::new(),
+            sightings: Vec::new(),
+            dead_lines: BTreeSet::new(),
+            host: self.named_on_host.iter().filter(|(_, record)| same.contains(&record.path)).collect(),
+            namesakes: named.difference(&same).cloned().collect(),
+        };
+        images.iter().for_each(|image| evidence.look_in(image, &same));
+        evidence
+    }
+}
+
+/// Where a project with no recorded commands probably keeps its headers.
+pub fn likely_include_folders(file: &Path, root: &Path) -> Vec<PathBuf> {
+    let above = file.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
+    above.flat_map(|folder| [folder.into(), folder.join("include")]).collect()
+}
+
+impl<'a> Evidence<'a> {
+    fn look_in(&mut self, image: &'a ImageView<'a>, same: &BTreeSet<PathBuf>) {
+        let code = image.code;
+        let is_ours: Vec<_> = code.files.iter().map(|record| same.contains(&record.path)).collect();
+        let lines =
+            |rows: &[Row]| rows.iter().filter(|row| is_ours[row.file]).map(|row| row.line).collect::<BTreeSet<_>>();
+        self.records
+            .extend(code.files.iter().filter(|record| same.contains(&record.path)).map(|record| (image, record)));
+        self.dead_lines.extend(lines(&code.dead_rows));
+
+        let name = self.definition.filter(|found| !found.is_lambda && self.side != Side::Host).map(|found| &found.name);
+        let wanted = &self.source.spot.symbols;
+        for function in code.functions.iter().filter(|function| wanted.is_empty() || wanted.contains(&function.symbol))
+        {
+            let lines = lines(&function.rows);
+            let is_blind_namesake =
+                function.level == DebugLevel::None && name.is_some_and(|name| symbol::is_named(&function.symbol, name));
+            if !lines.is_empty() || is_blind_namesake {
+                let first = function.rows.first().filter(|row| is_ours[row.file] && function.level == DebugLevel::Full);
+                let prologue = first.zip(Row::entry(&function.rows)).map(|(first, entry)| (first.line, entry.line));
+                self.sightings.push(Sighting { image, function, lines, prologue });
+            }
+        }
+    }
+
+    pub fn line(&self) -> u32 {
+        self.source.spot.line
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.source.spot.file
+    }
+
+    pub fn outline(&self) -> Option<&'a Outline> {
+        self.source.outline.as_ref()
+    }
+
+    /// The functions that the GPU can run.
+    pub fn running(&self) -> impl Iterator<Item = &Sighting<'a>> {
+        self.sightings.iter().filter(|sighting| sighting.runs())
+    }
+
+    pub fn device_lines(&self) -> BTreeSet<u32> {
+        self.running().flat_map(|sighting| &sighting.lines).copied().collect()
+    }
+
+    pub fn host_lines(&self) -> BTreeSet<u32> {
+        self.host.iter().flat_map(|(_, record)| &record.lines).copied().collect()
+    }
+
+    /// Whether host code on this line is only nvcc's stand-in for a kernel or device function.
+    pub fn is_stub(&self, line: u32) -> bool {
+        let definition = self.outline().and_then(|outline| outline.definition_at(line));
+        definition.is_some_and(|found| matches!(self.source.side_of(found), Side::Kernel | Side::Device))
+    }
+
+    /// Whether the file may be compiled more than once, so that a namesake may be a copy of its code.
+    pub fn is_compiled_repeatedly(&self) -> bool {
+        match self.source.steps.len() {
+            0 => !is_source(self.file()) || self.definition.is_none_or(|found| !found.is_private),
+            count => count > 1,
+        }
+    }
+}
+
+/// Whether a file is compiled by itself, as opposed to a header.
+pub fn is_source(file: &Path) -> bool {
+    file.extension().is_some_and(|found| ["cu", "c", "cc", "cpp", "cxx"].iter().any(|known| found == *known))
+}

@@ -1,0 +1,23 @@
+//! A location against the facts: will the debugger stop there?
+//!
+//! [`Program::assess`] is the way in. A location is resolved to source lines (`resolve`), each
+//! line's code is looked for in what the program loads (`evidence`), and judged (`line`).
+
+mod absence;
+mod assessment;
+mod blame;
+mod blind;
+mod discover;
+mod evidence;
+mod hazards;
+mod line;
+mod program;
+mod resolve;
+mod same_file;
+mod target;
+
+pub use assessment::Assessment;
+pub use blame::{Explanation, explain};
+pub use discover::the_program;
+pub use program::Program;
+pub use target::Target;

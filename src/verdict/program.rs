@@ -1,0 +1,193 @@
+//! A program with everything that it loads.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use anyhow::Result;
+
+use crate::{
+    artifact::{
+        Artifact, HostCode, Kind, Part,
+        loader::{self, Environment, Library},
+    },
+    base::{arch::Arch, paths},
+    device::{Code, ImageKind, PtxPolicy},
+    project::{
+        recorded::Step,
+        surroundings::{Origin, Surroundings},
+    },
+};
+
+/// In somebody else's library above this size, only images built with `-G` or `-lineinfo` are
+/// decoded. The rest of cuBLAS takes seconds and cannot hold the user's line.
+const LARGEST_FOREIGN_LIBRARY: usize = 16 << 20;
+
+/// One file of a program.
+pub struct Loaded<'p> {
+    pub artifact: Artifact,
+    /// How the loader finds it. `None` for the program itself, and for a plugin.
+    pub library: Option<Library>,
+    pub origin: Option<Origin<'p>>,
+    /// Whether it is the project's own, as opposed to the system's or a vendor's.
+    pub is_own: bool,
+}
+
+/// Whether an image can run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// The GPU would load it.
+    Chosen,
+    /// Its module has nothing for the GPU.
+    Unloadable,
+    /// It was input to a device link, which kept only what is called.
+    Superseded,
+}
+
+/// One decoded image of a program.
+pub struct ImageView<'a> {
+    pub file: &'a Loaded<'a>,
+    pub part: &'a Part,
+    pub code: &'a Code,
+    pub standing: Standing,
+}
+
+#[derive(Clone)]
+pub struct Program<'p> {
+    pub project: &'p Surroundings,
+    pub environment: Environment,
+    /// The program itself first.
+    pub files: Vec<Rc<Loaded<'p>>>,
+    pub missing_libraries: Vec<String>,
+}
+
+impl<'p> Loaded<'p> {
+    pub fn open(path: &Path, library: Option<Library>, project: &'p Surroundings) -> Result<Self> {
+        let artifact = Artifact::open(path)?;
+        let origin = project.origin_of(&artifact);
+        let is_inside = paths::real(path).starts_with(&project.root);
+        Ok(Self { is_own: library.is_none() || origin.is_some() || is_inside, artifact, library, origin })
+    }
+
+    /// The compile steps whose code may be in it.
+    pub fn compile_steps(&self) -> Vec<Origin<'p>> {
+        let inside = |origin: Origin<'p>| {
+            let steps = origin.graph.steps_inside(origin.step).into_iter();
+            steps.filter(|step: &&Step| step.compiles()).map(move |step| Origin { step, ..origin })
+        };
+        self.origin.into_iter().flat_map(inside).collect()
+    }
+
+    pub fn host(&self) -> HostCode<'_> {
+        HostCode::of(&self.artifact)
+    }
+}
+
+impl<'p> Program<'p> {
+    pub fn load(path: &Path, environment: &Environment, project: &'p Surroundings) -> Result<Self> {
+        let mut program =
+            Self { project, environment: environment.clone(), files: Vec::new(), missing_libraries: Vec::new() };
+        program.add(Rc::new(Loaded::open(path, None, project)?))?;
+        Ok(program)
+    }
+
+    /// Adds a file, and those of its libraries that are not loaded yet.
+    pub(super) fn add(&mut self, file: Rc<Loaded<'p>>) -> Result<()> {
+        let loading = loader::load(&file.artifact, &self.environment);
+        let is_linked = matches!(file.artifact.kind, Kind::Executable | Kind::SharedLibrary);
+        self.files.push(file);
+        for library in loading.libraries.into_iter().filter(|_| is_linked) {
+            if !self.has(&library.path) {
+                self.files.push(Rc::new(Loaded::open(&library.path.clone(), Some(library), self.project)?));
+            }
+        }
+        // The driver's libraries are absent wherever there is no GPU, and hold none of the user's code.
+        let is_driver = |name: &String| name.starts_with("libcuda.so") || name.starts_with("libnvidia-");
+        self.missing_libraries.extend(loading.missing.into_iter().filter(|name| !is_driver(name)));
+        Ok(())
+    }
+
+    pub(super) fn has(&self, file: &Path) -> bool {
+        let real = paths::real(file);
+        self.files.iter().any(|loaded| paths::real(&loaded.artifact.path) == real)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.files[0].artifact.path
+    }
+
+    /// The compile steps, of any file of the program, that read `source`.
+    pub fn steps_reading(&self, source: &Path) -> Vec<Origin<'p>> {
+        let steps: Vec<_> = self.files.iter().flat_map(|file| file.compile_steps()).collect();
+        let compiling: Vec<_> =
+            steps.iter().filter(|origin| origin.step.sources().any(|own| own == source)).copied().collect();
+        // Reading every step's headers is the slow part, and a compiled file is seldom included too.
+        let mut found = if compiling.is_empty() { steps } else { compiling };
+        found.retain(|origin| origin.graph.reads(origin.step, source));
+        found.sort_by_key(|origin| origin.step.output());
+        found.dedup_by_key(|origin| origin.step.output());
+        found
+    }
+
+    /// The project's sources and headers that may be in the program.
+    pub(super) fn sources(&self) -> Vec<PathBuf> {
+        let steps: Vec<_> = self.files.iter().flat_map(|file| file.compile_steps()).collect();
+        if steps.is_empty() {
+            return self.project.source_files().to_vec();
+        }
+        let headers: BTreeSet<_> = steps.iter().flat_map(|origin| origin.graph.headers(origin.step)).collect();
+        let own = headers
+            .iter()
+            .filter(|header| !header.starts_with("/usr"))
+            .map(paths::real)
+            .filter(|header| header.starts_with(&self.project.root));
+        steps.iter().flat_map(|origin| origin.step.sources()).chain(own).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Every GPU that the program's own code is built for.
+    pub(super) fn architectures(&self) -> BTreeSet<Arch> {
+        let mut files: Vec<_> = self.files.iter().filter(|file| !file.artifact.parts.is_empty()).collect();
+        if files.iter().any(|file| file.is_own) {
+            files.retain(|file| file.is_own);
+        }
+        let images = files.into_iter().flat_map(|file| &file.artifact.parts).flat_map(|part| &part.module.images);
+        images.map(|image| Arch::new(image.arch.number)).collect()
+    }
+
+    /// One image of each module: the one that `gpu` would load, where there is one.
+    pub(super) fn images(&self, gpu: Arch) -> Result<Vec<ImageView<'_>>> {
+        let is_on = |name| self.environment.get(name).is_some_and(|value| value != "0");
+        let policy = match (is_on("CUDA_FORCE_PTX_JIT"), is_on("CUDA_DISABLE_PTX_JIT")) {
+            (true, _) => PtxPolicy::Forced,
+            (_, true) => PtxPolicy::Disabled,
+            _ => PtxPolicy::Fallback,
+        };
+        let mut views = Vec::new();
+        for file in &self.files {
+            let artifact = &file.artifact;
+            let is_skimmed = !file.is_own && artifact.bytes().len() > LARGEST_FOREIGN_LIBRARY;
+            let lacks_image = |part: &Part| !part.superseded && part.module.image_for(gpu, policy).is_none();
+            let links_at_run_time = artifact.parts.iter().any(lacks_image);
+            for part in &artifact.parts {
+                let images = &part.module.images;
+                let chosen = part.module.image_for(gpu, policy);
+                let readable = || images.iter().rposition(|image| image.kind != ImageKind::LtoIr);
+                let Some(at) = chosen.or_else(readable).filter(|&at| !is_skimmed || !images[at].identifier.is_empty())
+                else {
+                    continue;
+                };
+                // When the linked image does not fit, the driver links the inputs' PTX itself.
+                let is_relinked = links_at_run_time && chosen.is_some() && images[at].kind == ImageKind::Ptx;
+                let standing = match chosen {
+                    _ if part.superseded && !is_relinked => Standing::Superseded,
+                    Some(_) => Standing::Chosen,
+                    None => Standing::Unloadable,
+                };
+                views.push(ImageView { file, part, code: artifact.code(part, at)?, standing });
+            }
+        }
+        Ok(views)
+    }
+}

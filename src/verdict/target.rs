@@ -1,0 +1,79 @@
+//! A breakpoint as cuda-gdb must be told it.
+
+use std::path::PathBuf;
+
+use super::{evidence::Evidence, line::Ruling};
+use crate::base::paths;
+
+/// True only while a kernel runs. It passes over the host code that a GPU breakpoint also binds to.
+/// A test of `threadIdx` would do that too, but stops the program with an error once CUDA has started.
+const ON_DEVICE: &str = "$cuda_num_present_kernels > 0";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The file's real path.
+    pub file: PathBuf,
+    /// The file's name in the debug info.
+    pub recorded: String,
+    pub line: u32,
+    /// The functions to break on in place of the line, where only some of its copies are meant.
+    pub symbols: Vec<String>,
+    pub device: bool,
+    /// An earlier line that every call of the function passes.
+    pub entry_line: Option<u32>,
+}
+
+impl Target {
+    pub(super) fn of(evidence: &Evidence, ruling: &Ruling) -> Option<Self> {
+        let line = ruling.stops_on?;
+        let on_device = evidence.records.first().map(|(_, record)| record.recorded.clone()).filter(|_| ruling.device);
+        let recorded = on_device.or_else(|| Some(evidence.host.first()?.1.path.to_string_lossy().into()))?;
+        let lines = if ruling.device { evidence.device_lines() } else { evidence.host_lines() };
+        let entry_line = evidence.definition.and_then(|found| lines.range(found.brace_line + 1..).next().copied());
+        Some(Self {
+            file: evidence.file().into(),
+            recorded,
+            line,
+            symbols: evidence.source.spot.symbols.clone(),
+            device: ruling.device,
+            entry_line: entry_line.filter(|&entry| entry < line),
+        })
+    }
+
+    /// What follows `break`, once for each breakpoint that is needed.
+    pub fn specifications(&self) -> Vec<String> {
+        if self.symbols.is_empty() {
+            return vec![self.at_line(self.line)];
+        }
+        self.symbols.iter().map(|symbol| format!("-function {}{}", quoted(symbol), self.condition())).collect()
+    }
+
+    pub fn at_line(&self, line: u32) -> String {
+        format!("-source {} -line {line}{}", quoted(self.breakable_name()), self.condition())
+    }
+
+    /// The condition is part of the command, because `condition` disables a pending breakpoint.
+    fn condition(&self) -> String {
+        if self.device { format!(" if {ON_DEVICE}") } else { String::new() }
+    }
+
+    /// As much of the recorded path as gdb can be given: it has no escapes in a location.
+    pub fn breakable_name(&self) -> &str {
+        let has_both_quotes = self.recorded.contains('\'') && self.recorded.contains('"');
+        let unusable = self.recorded.rfind(|c: char| c == '\\' || c.is_control() || has_both_quotes && c == '"');
+        let after = unusable.and_then(|at| self.recorded[at..].split_once('/'));
+        after.map_or(&self.recorded, |(_, rest)| rest)
+    }
+
+    /// The recorded path and the real one, where gdb could not find the source by itself.
+    pub fn substitution(&self) -> Option<(&str, String)> {
+        let is_found = paths::real(&self.recorded) == self.file;
+        (!is_found && self.file.is_file()).then(|| (self.recorded.as_str(), self.file.to_string_lossy().into()))
+    }
+}
+
+/// A name in gdb's quotes. Whatever would end the command early is left unmatchable, not run.
+fn quoted(name: &str) -> String {
+    let quote = if name.contains('\'') { '"' } else { '\'' };
+    format!("{quote}{}{quote}", name.replace(|c: char| c.is_control() || c == quote, "?"))
+}
