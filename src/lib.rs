@@ -11,6 +11,7 @@ mod facts;
 mod machine;
 mod nvcc;
 mod project;
+mod rebuild;
 mod report;
 mod rules;
 mod source;

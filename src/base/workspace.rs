@@ -23,6 +23,11 @@ pub fn home() -> Result<PathBuf> {
     Ok(paths::real(folder.context("there is no home folder: set CUBREAK_DIR to a folder that cubreak may write to")?))
 }
 
+/// Whether a file is in cubreak's own folder.
+pub fn holds(file: &Path) -> bool {
+    home().is_ok_and(|home| paths::real(file).starts_with(home))
+}
+
 /// A short name that differs whenever `parts` do.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hash = Sha256::new();

@@ -1,5 +1,6 @@
 //! The command line: one thin file per command.
 
+mod build;
 mod check;
 mod config;
 mod doctor;
@@ -39,6 +40,8 @@ enum Command {
     Check(check::Args),
     /// Say whether a breakpoint will stop, and if not, why and which line to change
     Why(why::Args),
+    /// Make a debug copy of a program in which the breakpoints stop, leaving the project as it is
+    Build(build::Args),
     /// List the kernels in a file, the GPUs they are for, and how much debug info each has
     Inspect(inspect::Args),
     /// Say whether this machine can debug a kernel
@@ -107,6 +110,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Check(args) => check::run(&args, context),
         Command::Why(args) => why::run(&args, context),
+        Command::Build(args) => build::run(&args, context),
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Doctor(args) => doctor::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),

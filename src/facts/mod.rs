@@ -5,6 +5,7 @@
 //! not checked.
 
 pub mod breakpoint;
+pub mod copy;
 pub mod exemption;
 pub mod host;
 pub mod unit;

@@ -3,9 +3,11 @@
 
 mod command;
 mod effect;
+mod rewrite;
 mod spellings;
 mod targets;
 
 pub use command::{Argument, CompilerCommand, Dialect};
 pub use effect::{Effect, Obstacle, ObstacleKind};
+pub use rewrite::Narrowing;
 pub use targets::{Code, Target};

@@ -156,6 +156,9 @@ pub fn read(dialect: Dialect, word: &str) -> Reading<'_> {
         Dialect::Gnu => (&[][..], GNU_VALUED),
     };
     let find = |table: &[Names], spelling: &str| table.iter().find(|names| names.contains(&spelling)).map(|n| n[0]);
+    if let Some(list) = word.strip_prefix("-Wl,") {
+        return Reading::Joined("-Wl", list);
+    }
     if let Some(name) = find(switches, word) {
         return Reading::Switch(name);
     }

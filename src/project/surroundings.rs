@@ -9,11 +9,13 @@ use anyhow::Result;
 
 use super::{
     layout,
+    mirror::Mirror,
     recorded::{BuildFolder, Graph, Step},
 };
 use crate::{
-    artifact::Artifact,
-    base::{paths, workspace},
+    artifact::{Artifact, symbol},
+    base::{location::Location, paths, text, workspace},
+    source::{Definition, Outline},
 };
 
 /// A build folder, whose commands are read when they are first needed.
@@ -44,14 +46,16 @@ pub struct Surroundings {
     /// The top of the project's sources.
     pub root: PathBuf,
     pub builds: Vec<Build>,
+    /// The copy of the sources that the builds were made from, if they are cubreak's own.
+    pub mirror: Option<Mirror>,
     sources: OnceLock<Vec<PathBuf>>,
 }
 
 impl Surroundings {
     /// The build folder that holds `program`, or else those of the project around the current folder.
     pub fn of(program: Option<&Path>) -> Self {
-        let is_ours = |file: &&Path| workspace::home().is_ok_and(|home| paths::real(file).starts_with(home));
-        let own = program.filter(|file| !is_ours(file)).and_then(|file| BuildFolder::around(file).ok().flatten());
+        let own =
+            program.filter(|file| !workspace::holds(file)).and_then(|file| BuildFolder::around(file).ok().flatten());
         Self::with(own.map_or_else(|| layout::build_folders(paths::current()), |folder| vec![folder]))
     }
 
@@ -60,7 +64,23 @@ impl Surroundings {
             [BuildFolder { source: Some(source), .. }] => source.clone(),
             _ => layout::root_of(paths::current()),
         };
-        Self { root, builds: folders.into_iter().map(Build::new).collect(), sources: OnceLock::new() }
+        Self { root, builds: folders.into_iter().map(Build::new).collect(), mirror: None, sources: OnceLock::new() }
+    }
+
+    /// The project at `root`, as cubreak built it from a copy of its sources.
+    pub fn mirrored(root: &Path, mirror: Mirror, folders: Vec<BuildFolder>) -> Self {
+        Self { root: root.into(), mirror: Some(mirror), ..Self::with(folders) }
+    }
+
+    /// The path under which the builds know one of the user's files.
+    pub fn as_built(&self, file: &Path) -> PathBuf {
+        self.mirror.as_ref().map_or_else(|| file.into(), |mirror| mirror.copy_of(file))
+    }
+
+    /// The real path of the user's file that a build or a binary names.
+    pub fn as_written(&self, file: &Path) -> PathBuf {
+        let real = paths::real(file);
+        self.mirror.as_ref().and_then(|mirror| mirror.original_of(&real)).unwrap_or(real)
     }
 
     /// Every step that a readable build folder has.
@@ -85,6 +105,28 @@ impl Surroundings {
         self.steps().find(|origin| origin.step.output() == real).or_else(|| self.steps().find(is_copy))
     }
 
+    /// The one link that makes a file of this name, of which `file` may be an older copy.
+    pub fn namesake_of(&self, file: &Path) -> Option<Origin<'_>> {
+        let stem = |path: &Path| paths::name(path).split(".so").next().map(String::from);
+        let mut namesakes =
+            self.steps().filter(|origin| origin.step.links() && stem(origin.step.output()) == stem(file));
+        namesakes.next().filter(|_| namesakes.next().is_none())
+    }
+
+    /// The source files that a location means, as far as the sources alone can tell.
+    pub fn files_meant_by(&self, location: &Location) -> Vec<PathBuf> {
+        let means = |file: &&PathBuf| match location {
+            Location::Function { file: None, name } => {
+                text::read(file).is_ok_and(|text| !definitions_of(name, &text).is_empty())
+            }
+            _ => location.file().is_some_and(|typed| file.ends_with(typed)),
+        };
+        match location.file() {
+            Some(file) if file.is_file() => vec![paths::real(file)],
+            _ => self.source_files().iter().filter(means).cloned().collect(),
+        }
+    }
+
     /// The project's programs and libraries that exist.
     pub fn built_files(&self) -> Vec<PathBuf> {
         let is_product =
@@ -100,4 +142,13 @@ impl Surroundings {
     pub fn source_files(&self) -> &[PathBuf] {
         self.sources.get_or_init(|| layout::source_files(&self.root))
     }
+}
+
+/// The functions in a source text that a typed name may mean. Its scopes are not compared.
+pub fn definitions_of(typed: &str, text: &str) -> Vec<Definition> {
+    let plain = symbol::plain(&symbol::readable(typed));
+    let name = symbol::unqualified(&plain);
+    let mut definitions = if text.contains(name) { Outline::of(text).definitions } else { Vec::new() };
+    definitions.retain(|found| found.name == name && !found.is_lambda);
+    definitions
 }

@@ -1,5 +1,6 @@
 //! Printing what a command found, one file per output format.
 
+pub mod build;
 pub mod check;
 pub mod human;
 pub mod inspect;

@@ -15,6 +15,7 @@ const fn entry<S: Subject>() -> Entry {
 #[rustfmt::skip]
 pub const SUBJECTS: &[Entry] = &[
     entry::<facts::breakpoint::Breakpoint>(),
+    entry::<facts::copy::DebugCopy>(),
     entry::<facts::exemption::Exemption>(),
     entry::<facts::host::Host>(),
     entry::<facts::unit::Unit>(),

@@ -53,6 +53,16 @@ impl Assessment<'_> {
         self.facts.verdict == Verdict::Stops || self.facts.reason == Reason::Heading
     }
 
+    pub fn is_held_by(&self, file: &Path) -> bool {
+        self.facts.artifact.as_deref() == Some(file)
+    }
+
+    /// What to tell the debugger once the line has been given debug info.
+    pub fn expected_targets(&self) -> Vec<Target> {
+        let expected = self.facts.at.iter().filter_map(|at| Some(Target::at(&at.file, at.line?, self.facts.device)));
+        if self.is_ready() { self.targets.clone() } else { expected.collect() }
+    }
+
     fn without_lines(reason: Reason, details: Vec<String>) -> Self {
         Self { facts: Breakpoint { reason, details, ..Breakpoint::default() }, ..Self::default() }
     }
@@ -185,7 +195,7 @@ impl<'p> Program<'p> {
 
     /// A copy of the line's library in which it would stop, where the loader picks one in which it does not.
     fn better_library(&self, location: &Location, gpu: Option<Arch>, assessment: &Assessment) -> Option<OtherCopy> {
-        let holder = self.files.iter().find(|file| Some(&file.artifact.path) == assessment.facts.artifact.as_ref())?;
+        let holder = self.files.iter().find(|file| assessment.is_held_by(&file.artifact.path))?;
         let library = holder.library.as_ref()?;
         let stem = |path: &Path| paths::name(path).split(".so").next().map(String::from);
         let namesakes =

@@ -13,7 +13,7 @@ use crate::{
         Artifact, HostCode, Kind, Part,
         loader::{self, Environment, Library},
     },
-    base::{arch::Arch, paths},
+    base::{arch::Arch, level::DebugLevel, paths, workspace},
     device::{Code, ImageKind, PtxPolicy},
     project::{
         recorded::Step,
@@ -67,7 +67,7 @@ impl<'p> Loaded<'p> {
     pub fn open(path: &Path, library: Option<Library>, project: &'p Surroundings) -> Result<Self> {
         let artifact = Artifact::open(path)?;
         let origin = project.origin_of(&artifact);
-        let is_inside = paths::real(path).starts_with(&project.root);
+        let is_inside = paths::real(path).starts_with(&project.root) || workspace::holds(path);
         Ok(Self { is_own: library.is_none() || origin.is_some() || is_inside, artifact, library, origin })
     }
 
@@ -120,6 +120,7 @@ impl<'p> Program<'p> {
 
     /// The compile steps, of any file of the program, that read `source`.
     pub fn steps_reading(&self, source: &Path) -> Vec<Origin<'p>> {
+        let source = &*self.project.as_built(source);
         let steps: Vec<_> = self.files.iter().flat_map(|file| file.compile_steps()).collect();
         let compiling: Vec<_> =
             steps.iter().filter(|origin| origin.step.sources().any(|own| own == source)).copied().collect();
@@ -141,9 +142,31 @@ impl<'p> Program<'p> {
         let own = headers
             .iter()
             .filter(|header| !header.starts_with("/usr"))
-            .map(paths::real)
+            .map(|header| self.project.as_written(header))
             .filter(|header| header.starts_with(&self.project.root));
-        steps.iter().flat_map(|origin| origin.step.sources()).chain(own).collect::<BTreeSet<_>>().into_iter().collect()
+        steps
+            .iter()
+            .flat_map(|origin| origin.step.sources())
+            .map(|source| self.project.as_written(&source))
+            .chain(own)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    /// The project's files whose device code has full debug info.
+    pub fn debuggable_files(&self, gpu: Option<Arch>) -> Result<Vec<PathBuf>> {
+        let Some(gpu) = gpu.or_else(|| self.architectures().pop_last()) else { return Ok(Vec::new()) };
+        let mut recorded = BTreeSet::new();
+        for image in self.images(gpu)?.iter().filter(|image| image.standing == Standing::Chosen) {
+            let full = image.code.functions.iter().filter(|function| function.level == DebugLevel::Full);
+            recorded.extend(full.flat_map(|function| &function.rows).map(|row| &image.code.files[row.file].path));
+        }
+        let files = recorded
+            .into_iter()
+            .map(|file| self.project.as_written(file))
+            .filter(|file| file.starts_with(&self.project.root));
+        Ok(files.collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// Every GPU that the program's own code is built for.

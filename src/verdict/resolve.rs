@@ -12,7 +12,8 @@ use crate::{
     artifact::symbol,
     base::{location::Location, paths, text},
     device::Row,
-    source::{Outline, Side},
+    project::surroundings::definitions_of,
+    source::Side,
 };
 
 /// A line of a file.
@@ -68,7 +69,7 @@ fn files_ending_in(typed: &Path, program: &Program, images: &[ImageView]) -> Res
     let ending_alike = |files: &mut dyn Iterator<Item = &PathBuf>| -> BTreeSet<_> {
         files
             .filter(|file| file.ends_with(&ending))
-            .map(|file| if file.is_absolute() { paths::real(file) } else { file.clone() })
+            .map(|file| if file.is_absolute() { program.project.as_written(file) } else { file.clone() })
             .collect()
     };
     let in_program = ending_alike(&mut known.iter());
@@ -145,7 +146,7 @@ impl Search<'_> {
     }
 
     fn wanted_file(&self, recorded: &Path) -> Option<PathBuf> {
-        let real = paths::real(recorded);
+        let real = self.program.project.as_written(recorded);
         let is_it = |file: &&PathBuf| **file == real || !real.exists() && file.file_name() == real.file_name();
         if self.files.is_empty() { Some(real) } else { self.files.iter().find(is_it).cloned() }
     }
@@ -156,13 +157,8 @@ impl Search<'_> {
 
     /// Adds the functions of this name in the sources, which code without line info does not lead to.
     fn add_definitions(&self, lines: &mut Vec<(PathBuf, u32)>, only_device: bool) {
-        let plain = symbol::plain(&symbol::readable(self.name));
-        let name = symbol::unqualified(&plain);
         for file in self.sources() {
-            let Some(text) = text::read(&file).ok().filter(|text| text.contains(name)) else { continue };
-            for definition in
-                Outline::of(&text).definitions.iter().filter(|found| found.name == name && !found.is_lambda)
-            {
+            for definition in definitions_of(self.name, &text::read(&file).unwrap_or_default()) {
                 let is_known = lines.iter().any(|(known, line)| *known == file && definition.lines().contains(line));
                 let is_plain_host = definition.side(Vec::new) == Side::Host && !definition.has_macros();
                 if !(is_known || only_device && is_plain_host) {

@@ -1,6 +1,6 @@
 //! A breakpoint as cuda-gdb must be told it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{evidence::Evidence, line::Ruling};
 use crate::base::paths;
@@ -24,6 +24,18 @@ pub struct Target {
 }
 
 impl Target {
+    /// A line of a file that the debug info will name by its real path.
+    pub fn at(file: &Path, line: u32, device: bool) -> Self {
+        Self {
+            file: file.into(),
+            recorded: file.to_string_lossy().into(),
+            line,
+            symbols: Vec::new(),
+            device,
+            entry_line: None,
+        }
+    }
+
     pub(super) fn of(evidence: &Evidence, ruling: &Ruling) -> Option<Self> {
         let line = ruling.stops_on?;
         let on_device = evidence.records.first().map(|(_, record)| record.recorded.clone()).filter(|_| ruling.device);

@@ -39,6 +39,16 @@ impl BuildFolder {
         paths::real(file).ancestors().find(|folder| Self::is_at(folder)).map(Self::open).transpose()
     }
 
+    /// A build file that was edited after the commands were generated from it.
+    pub fn newer_build_file(&self, graph: &Graph) -> Option<PathBuf> {
+        let (generated, inputs) = match graph.producer(&self.path.join(ninja::FILE)) {
+            Some(step) => (step.output().to_owned(), step.inputs.clone()),
+            None => makefiles::generated_from(&self.path)?,
+        };
+        let generated = paths::modified(&generated)?;
+        inputs.into_iter().find(|file| !file.starts_with(&self.path) && paths::modified(file) > Some(generated))
+    }
+
     pub fn graph(&self) -> Result<Graph> {
         let recorded_at = self.cache.as_ref().and_then(|cache| cache.get("CMAKE_CACHEFILE_DIR"));
         ensure!(

@@ -49,6 +49,11 @@ impl Graph {
         self.walk([link.output()], |step| std::ptr::eq(step, link) || !step.links())
     }
 
+    /// As [`Self::steps_behind`], but going no further than the project's own commands, which are left out.
+    pub fn replayable_steps<'a>(&self, products: impl IntoIterator<Item = &'a Path>) -> Vec<&Step> {
+        self.walk(products, |step| step.action != Action::Custom)
+    }
+
     /// The steps that `products` are made by, directly or not, each after all that it needs.
     pub fn steps_behind<'a>(&self, products: impl IntoIterator<Item = &'a Path>) -> Vec<&Step> {
         self.walk(products, |_| true)

@@ -22,6 +22,14 @@ pub fn edges(folder: &Path) -> Result<Vec<Edge>> {
     Ok(edges)
 }
 
+/// The file that marks when the Makefiles were generated, and the files that they were generated from.
+pub fn generated_from(folder: &Path) -> Option<(PathBuf, Vec<PathBuf>)> {
+    let record = text::read(&folder.join("CMakeFiles/Makefile.cmake")).ok()?;
+    let list = record.split_once("set(CMAKE_MAKEFILE_DEPENDS")?.1.split("\n  )").next()?;
+    let inputs = list.split('"').skip(1).step_by(2).map(|file| folder.join(file)).collect();
+    Some((folder.join("CMakeFiles/cmake.check_cache"), inputs))
+}
+
 /// The rules of one target's `build.make`.
 struct Target<'a> {
     top: &'a Path,

@@ -15,4 +15,5 @@ mod step;
 pub use cache::Cache;
 pub use folder::BuildFolder;
 pub use graph::Graph;
+pub use headers::in_dependency_file;
 pub use step::{Action, Step};

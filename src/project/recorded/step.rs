@@ -90,6 +90,10 @@ impl Step {
         self.command().is_some_and(|command| command.sources().next().is_some())
     }
 
+    pub fn makes_library(&self) -> bool {
+        self.links() && self.command().is_some_and(|command| command.has("-shared"))
+    }
+
     /// Whether it makes a program or a shared library.
     pub fn links(&self) -> bool {
         const STOPS_EARLY: [&str; 10] = ["-c", "-dc", "-dw", "-dlink", "-lib", "-ptx", "-cubin", "-fatbin", "-E", "-r"];

@@ -1,0 +1,354 @@
+//! Changing a command so that it gives debug info, and nothing else about its result changes.
+
+use std::{env, path::Path};
+
+use super::{
+    Argument, Code, CompilerCommand, Dialect,
+    effect::{host_level, is_optimization, stage_level},
+};
+use crate::base::{arch::Arch, level::DebugLevel};
+
+/// Options that write files of their own, which would land in the user's build folder.
+const SIDE_OUTPUTS: [&str; 13] = [
+    "-MD",
+    "-MMD",
+    "-MP",
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-keep",
+    "-keep-dir",
+    "-objtemp",
+    "-time",
+    "-fdevice-time-trace",
+    "-odir",
+    "-gsplit-dwarf",
+];
+const SIDE_OUTPUT_PREFIXES: [&str; 9] =
+    ["-Map", "--Map", "--dependency-file", "--out-implib", "-save-temps", "-fdump-", "-fopt-info", "-fdeps-", "-Wp,-M"];
+/// nvcc options that `-G` is refused beside, ignores, or is undone by.
+const AGAINST_FULL_DEBUG: [&str; 7] = ["-G", "-lineinfo", "-dopt", "-dlto", "-gen-opt-lto", "-split-compile", "-Ofc"];
+
+/// The one architecture that a command is left with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Narrowing {
+    /// What the source is compiled as. It stays what the GPU would have run, so `__CUDA_ARCH__` does too.
+    pub source: Arch,
+    pub code: Code,
+}
+
+impl CompilerCommand {
+    pub fn push(&mut self, words: &[&str]) {
+        self.arguments.extend(Self::of_flags(self.dialect, words).arguments);
+    }
+
+    /// Puts options before all others.
+    pub fn insert(&mut self, words: &[&str]) {
+        self.arguments.splice(0..0, Self::of_flags(self.dialect, words).arguments);
+    }
+
+    pub fn remove(&mut self, names: &[&str]) {
+        self.arguments.retain(|argument| !names.contains(&argument.name.as_str()));
+    }
+
+    /// Writes out the flags that nvcc would take from the environment, where nothing could remove them.
+    /// Whoever runs the command must then unset [`Self::FLAG_VARIABLES`].
+    pub fn absorb_environment(&mut self) {
+        let words =
+            |name| env::var(name).ok().filter(|_| self.dialect == Dialect::Nvcc).and_then(|flags| shlex::split(&flags));
+        let [before, after] =
+            Self::FLAG_VARIABLES.map(|name| Self::of_flags(self.dialect, &words(name).unwrap_or_default()).arguments);
+        self.arguments = [before, std::mem::take(&mut self.arguments), after].concat();
+    }
+
+    pub const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+
+    /// Makes the command write `output` and nothing else.
+    pub fn write_only(&mut self, output: &Path) {
+        self.remove(&SIDE_OUTPUTS);
+        self.remove(&["-o"]);
+        let writes = |option: &str| {
+            SIDE_OUTPUTS.contains(&option) || SIDE_OUTPUT_PREFIXES.iter().any(|start| option.starts_with(start))
+        };
+        self.drop_items(&["-Xcompiler", "-Xlinker", "-Wl"], writes, |option| {
+            ["-Map", "--Map", "--dependency-file", "-MF", "-MT"].contains(&option)
+        });
+        self.arguments.retain(|argument| !writes(&argument.name));
+        self.push(&["-o", &output.to_string_lossy()]);
+    }
+
+    /// Asks for unoptimised host code with debug info, and for device code at `level`.
+    pub fn make_debuggable(&mut self, level: DebugLevel) {
+        let options = self.host_options();
+        let is_fast_math = options.iter().rfind(|option| is_optimization(option)).is_some_and(|last| last == "-Ofast");
+        let prefix_maps: Vec<_> =
+            options.iter().filter_map(|option| option.strip_prefix("-ffile-prefix-map=")).collect();
+        let in_the_way = |option: &str| {
+            const STARTS: [&str; 5] =
+                ["-Werror", "-flto", "-fdebug-prefix-map", "-ffile-prefix-map", "-D_FORTIFY_SOURCE"];
+            is_optimization(option)
+                || host_level(option).is_some()
+                || STARTS.iter().any(|start| option.starts_with(start))
+        };
+        // Warnings stop being errors because other flags bring other warnings.
+        self.arguments.retain(|argument| {
+            !in_the_way(&format!("{}{}", argument.name, argument.value)) || argument.name.is_empty()
+        });
+        self.drop_items(&["-Xcompiler", "-Xarch_host"], in_the_way, |_| false);
+        self.keep_symbols();
+        self.push(&["-g", "-O0"]);
+        // These two change results, so they outlive the options that implied them.
+        let kept = prefix_maps
+            .iter()
+            .map(|map| format!("-fmacro-prefix-map={map}"))
+            .chain(is_fast_math.then(|| "-ffast-math".into()));
+        kept.for_each(|option: String| self.push_for_host(&option));
+        if self.compiles_cuda() {
+            self.debug_device_code(level);
+        }
+    }
+
+    fn push_for_host(&mut self, option: &str) {
+        match self.dialect {
+            Dialect::Nvcc => self.push(&["-Xcompiler", option]),
+            Dialect::Gnu => self.push(&[option]),
+        }
+    }
+
+    fn debug_device_code(&mut self, level: DebugLevel) {
+        let is_fatal_warning = |item: &str| ["-Werror", "--warning-as-error"].contains(&item);
+        self.drop_items(
+            &["-Xptxas"],
+            |item| is_fatal_warning(item) || item.ends_with("-suppress-debug-info"),
+            |_| false,
+        );
+        if level == DebugLevel::Full {
+            let optimizes = |item: &str| {
+                const STARTS: [&str; 6] = [
+                    "-Ofc",
+                    "--Ofast-compile",
+                    "-split-compile",
+                    "--split-compile",
+                    "-lineinfo",
+                    "--generate-line-info",
+                ];
+                stage_level(item).is_some() || STARTS.iter().any(|start| item.starts_with(start))
+            };
+            let takes_next = |item: &str| {
+                stage_level(item) == Some("")
+                    || ["-Ofc", "--Ofast-compile", "-split-compile", "--split-compile"].contains(&item)
+            };
+            self.drop_items(&["-Xptxas", "-Xcicc", "-Xarch_device"], optimizes, takes_next);
+        }
+        match (self.dialect, level) {
+            (Dialect::Nvcc, DebugLevel::Full) => {
+                self.remove(&AGAINST_FULL_DEBUG);
+                let targets = self
+                    .arguments
+                    .iter_mut()
+                    .filter(|argument| ["-gencode", "-code", "-arch"].contains(&&*argument.name));
+                targets.for_each(|argument| argument.set_value(argument.value.replace("lto_", "sm_")));
+                self.push(&["-G"]);
+            }
+            (Dialect::Nvcc, _) => {
+                self.remove(&["-G", "-dopt", "-lineinfo"]);
+                self.push(&["-lineinfo"]);
+            }
+            (Dialect::Gnu, DebugLevel::Full) => self.push(&["--cuda-noopt-device-debug"]),
+            (Dialect::Gnu, _) => {
+                self.remove(&["--cuda-noopt-device-debug", "-O"]);
+                self.push(&["-O2", "-Xarch_host", "-O0"]);
+            }
+        }
+    }
+
+    /// Stops a link from stripping.
+    pub fn keep_symbols(&mut self) {
+        let strips = |option: &str| ["-s", "-S", "--strip-all", "--strip-debug"].contains(&option);
+        self.remove(&["-s"]);
+        self.drop_items(&["-Xcompiler", "-Xlinker", "-Wl"], strips, |_| false);
+    }
+
+    pub fn enable_asserts(&mut self) {
+        let is_ndebug = |definition: &str| definition.split('=').next() == Some("NDEBUG");
+        self.drop_items(&["-Xcompiler"], |option| option.strip_prefix("-D").is_some_and(is_ndebug), |_| false);
+        self.arguments.retain_mut(|argument| {
+            if argument.name == "-D" && argument.value.split(',').any(is_ndebug) {
+                argument
+                    .set_value(argument.value.split(',').filter(|item| !is_ndebug(item)).collect::<Vec<_>>().join(","));
+                return !argument.value.is_empty();
+            }
+            true
+        });
+    }
+
+    /// Holds each thread to at most this many registers.
+    pub fn cap_registers(&mut self, most: u32) {
+        let most = self.value("-maxrregcount").and_then(|own| own.parse().ok()).map_or(most, |own: u32| own.min(most));
+        self.remove(&["-maxrregcount"]);
+        let option = format!("-maxrregcount={most}");
+        match self.dialect {
+            Dialect::Nvcc => self.push(&[&option]),
+            Dialect::Gnu => self.push(&["-Xcuda-ptxas", &option]),
+        }
+    }
+
+    /// The one architecture to build for `gpu`. `built` is what the GPU would load from the
+    /// command's last output, which settles it when the command leaves the choice to the toolkit.
+    pub fn narrowing(&self, gpu: Arch, built: Option<Arch>) -> Narrowing {
+        let fitting = self.targets().into_iter().flatten().filter(|target| target.runs_on(gpu));
+        let best = fitting.max_by_key(|target| match target.code {
+            Code::Lto(arch) => (true, arch, true),
+            Code::Machine(arch) => (true, arch, false),
+            Code::Ptx(arch) => (false, arch, false),
+        });
+        let for_gpu = |source: Arch| Code::Machine(if source.code_runs_on(gpu) { source } else { gpu });
+        match best {
+            Some(target) if !matches!(target.code, Code::Ptx(_)) => {
+                Narrowing { source: target.source, code: target.code }
+            }
+            _ => {
+                let source = best.map(|target| target.source).or(built).unwrap_or(gpu);
+                Narrowing { source, code: for_gpu(source) }
+            }
+        }
+    }
+
+    pub fn narrow(&mut self, Narrowing { source, code }: Narrowing) {
+        self.remove(&["-gencode", "-arch", "-code", "--offload-arch"]);
+        let (prefix, arch) = match code {
+            Code::Lto(arch) => ("lto", arch),
+            Code::Machine(arch) => ("sm", arch),
+            Code::Ptx(arch) => ("compute", arch),
+        };
+        match self.dialect {
+            Dialect::Gnu => self.push(&[&format!("--offload-arch={arch}")]),
+            // nvcc refuses `-dlto` beside `-gencode` in a compile.
+            Dialect::Nvcc if self.has("-dlto") || self.has("-ptx") => {
+                self.push(&[&format!("-arch=sm_{}", if self.has("-ptx") { source } else { arch }.bare())])
+            }
+            Dialect::Nvcc => {
+                self.push(&[&format!("-gencode=arch=compute_{},code={prefix}_{}", source.bare(), arch.bare())])
+            }
+        }
+    }
+
+    /// The value of `__CUDA_ARCH_LIST__`, if narrowing would change it.
+    pub fn architecture_list(&self) -> Option<String> {
+        let numbers: std::collections::BTreeSet<_> =
+            self.targets()?.iter().map(|target| target.source.number * 10).collect();
+        (self.dialect == Dialect::Nvcc && numbers.len() > 1)
+            .then(|| numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+    }
+
+    /// Replaces input files, those inside linker lists included.
+    pub fn replace_inputs(&mut self, replacement: impl Fn(&str) -> Option<String>) {
+        for argument in &mut self.arguments {
+            if ["", "-Xlinker", "-Xnvlink", "-Wl"].contains(&&*argument.name) {
+                let items =
+                    if argument.name.is_empty() { vec![&*argument.value] } else { argument.value.split(',').collect() };
+                let replaced = items
+                    .iter()
+                    .map(|item| replacement(item).unwrap_or_else(|| (*item).into()))
+                    .collect::<Vec<_>>()
+                    .join(",");
+                if replaced != argument.value {
+                    argument.set_value(replaced);
+                }
+            }
+        }
+    }
+
+    /// Removes items from the lists that options pass on, and with those that `takes_next`, their values.
+    fn drop_items(&mut self, lists: &[&str], unwanted: impl Fn(&str) -> bool, takes_next: impl Fn(&str) -> bool) {
+        let mut drop_next = false;
+        self.arguments.retain_mut(|argument| {
+            if !lists.contains(&&*argument.name) {
+                return true;
+            }
+            let mut changed = false;
+            // Split in two steps and joined alike, so that an item's own spaces and quotes stay.
+            let mut keep = |item: &&str| {
+                let bare = item.trim_matches(['"', '\'']);
+                let is_dropped = !bare.is_empty() && (std::mem::take(&mut drop_next) || unwanted(bare));
+                drop_next |= is_dropped && takes_next(bare);
+                changed |= is_dropped;
+                !is_dropped
+            };
+            let parts =
+                argument.value.split(',').map(|part| part.split(' ').filter(&mut keep).collect::<Vec<_>>().join(" "));
+            let value = parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join(",");
+            if changed {
+                argument.set_value(value);
+            }
+            !argument.value.is_empty()
+        });
+    }
+}
+
+impl Argument {
+    fn set_value(&mut self, value: String) {
+        let last = self.words.len() - 1;
+        let spelling = self.words[last].strip_suffix(&self.value).unwrap_or_default();
+        self.words[last] = format!("{spelling}{value}");
+        self.value = value;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::text;
+
+    fn after(line: &str, change: impl Fn(&mut CompilerCommand)) -> String {
+        let mut command = CompilerCommand::of_line(line);
+        change(&mut command);
+        text::command_line(command.words())
+    }
+
+    #[test]
+    fn what_fights_debugging_goes_and_what_changes_results_stays() {
+        let full = |line| after(line, |command| command.make_debuggable(DebugLevel::Full));
+        assert_eq!(
+            full(
+                "nvcc -O3 -lineinfo -Werror all-warnings -dopt on --use_fast_math -DNDEBUG -Xptxas -v,-O3 -Xcicc -O3 a.cu"
+            ),
+            "nvcc --use_fast_math -DNDEBUG -Xptxas -v a.cu -g -O0 -G"
+        );
+        assert_eq!(
+            full(
+                r#"nvcc -Xcompiler ',"-Ofast","-fPIC"' -Xptxas --opt-level -Xptxas 3 -gencode=arch=compute_90,code=lto_90 a.cu"#
+            ),
+            r#"nvcc -Xcompiler '"-fPIC"' -gencode=arch=compute_90,code=sm_90 a.cu -g -O0 -Xcompiler -ffast-math -G"#
+        );
+        assert_eq!(full("g++ -O2 -g0 -s -c a.cpp"), "g++ -c a.cpp -g -O0");
+    }
+
+    #[test]
+    fn the_architecture_that_the_gpu_would_run_is_the_one_kept() {
+        let narrowed = |line, gpu| after(line, |command| command.narrow(command.narrowing(Arch::new(gpu), None)));
+        let both = "nvcc -gencode arch=compute_70,code=sm_70 -gencode arch=compute_80,code=[sm_80,compute_80]";
+        assert_eq!(narrowed(both, 86), "nvcc -gencode=arch=compute_80,code=sm_80");
+        assert_eq!(narrowed(both, 90), "nvcc -gencode=arch=compute_80,code=sm_90");
+        assert_eq!(
+            narrowed("nvcc -gencode arch=compute_80,code=sm_80", 90),
+            "nvcc -gencode=arch=compute_90,code=sm_90"
+        );
+        assert_eq!(narrowed("nvcc -arch=sm_90a", 90), "nvcc -gencode=arch=compute_90a,code=sm_90a");
+        assert_eq!(CompilerCommand::of_line(both).architecture_list().unwrap(), "700,800");
+    }
+
+    #[test]
+    fn nothing_is_written_but_the_output() {
+        let line = "g++ -MD -MF a.d -Wl,-Map,a.map,--as-needed -Xlinker -Map -Xlinker b.map -Wl,--dependency-file=l.d -o app a.o";
+        assert_eq!(after(line, |command| command.write_only(Path::new("/x/app"))), "g++ -Wl,--as-needed a.o -o /x/app");
+    }
+
+    #[test]
+    fn asserts_come_back_however_they_were_switched_off() {
+        assert_eq!(
+            after("nvcc -DNDEBUG -D A,NDEBUG=1 -Xcompiler=-DNDEBUG,-Wall", CompilerCommand::enable_asserts),
+            "nvcc -D A -Xcompiler=-Wall"
+        );
+    }
+}

@@ -1,0 +1,157 @@
+//! Configuring and building a CMake project that has no build folder, from a copy of its sources.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, bail};
+
+use super::{Request, progress};
+use crate::{
+    base::{
+        paths, text,
+        workspace::{self, Workspace},
+    },
+    machine::tools,
+    project::{
+        layout,
+        mirror::Mirror,
+        recorded::{BuildFolder, Graph, Step},
+        surroundings::Surroundings,
+    },
+};
+
+/// Marks a folder whose first configuration ran to its end.
+const CONFIGURED: &str = "cubreak-configured";
+
+/// The top of the CMake project around the current folder: the nearest that can stand alone.
+pub fn source_folder() -> Option<PathBuf> {
+    let root = layout::root_of(paths::current());
+    let mut listed = paths::current().ancestors().take_while(|folder| folder.starts_with(&root));
+    let stands_alone = |folder: &&Path| {
+        text::read(&folder.join("CMakeLists.txt"))
+            .is_ok_and(|text| *folder == root || text.to_lowercase().contains("cmake_minimum_required"))
+    };
+    listed.find(stands_alone).map(Into::into)
+}
+
+/// Builds the program that the request means in Debug, and gives the project around it.
+/// A dry run configures, since the commands come from that, and builds nothing.
+pub fn build(source: &Path, request: &Request) -> Result<(Surroundings, PathBuf)> {
+    let workspace = Workspace::open(source)?;
+    let mirror = Mirror::update(source, &workspace)?;
+    let gpu = request.settings.gpu.map(|gpu| gpu.bare());
+    let folder = workspace
+        .folder
+        .join(format!("cmake-{}", workspace::digest(request.preset.iter().chain(&request.definitions).chain(&gpu))));
+    let cmake = || -> Result<Command> {
+        let mut command =
+            Command::new(which::which("cmake").context("cmake is not on PATH, and this project needs it")?);
+        command.current_dir(mirror.copy_of(source)).env("GIT_OPTIONAL_LOCKS", "0");
+        Ok(command)
+    };
+
+    let mut configure = cmake()?;
+    configure.arg("-S").arg(mirror.copy_of(source)).arg("-B").arg(&folder);
+    if !folder.join(CONFIGURED).exists() {
+        std::fs::remove_dir_all(&folder).ok();
+        choose_defaults(&mut configure, request, gpu.as_deref());
+    }
+    configure.args(request.preset.iter().map(|preset| format!("--preset={preset}")));
+    configure.args(request.definitions.iter().map(|definition| format!("-D{definition}")));
+    let opened = || BuildFolder::open(&folder).and_then(|build| Ok((build.graph()?, build)));
+    if !folder.join(CONFIGURED).exists()
+        || opened().map_or(true, |(graph, build)| build.newer_build_file(&graph).is_some())
+    {
+        progress::run_tool(&format!("Configuring {} in {}", source.display(), folder.display()), &mut configure)?;
+        workspace::write_whole(&folder.join(CONFIGURED), "")?;
+    }
+
+    let (graph, build) = opened()?;
+    let project = Surroundings::mirrored(source, mirror.clone(), vec![build]);
+    let (program, libraries) = choose_products(&graph, &project, request)?;
+    if !request.dry_run {
+        let mut make = cmake()?;
+        let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+        make.arg("--build").arg(&folder).arg("--parallel").arg(jobs.to_string()).arg("--target");
+        make.args([program].iter().chain(&libraries).map(|step| target_name(step, &folder)));
+        progress::run_tool(&format!("Building {}", paths::name(program.output())), &mut make)?;
+    }
+    Ok((project, program.output().into()))
+}
+
+/// Set where a preset and the user's `-D` both override them.
+fn choose_defaults(configure: &mut Command, request: &Request, gpu: Option<&str>) {
+    configure.env("CMAKE_BUILD_TYPE", "Debug").envs(gpu.map(|gpu| ("CUDAARCHS", gpu)));
+    configure.env("CMAKE_GENERATOR", if which::which("ninja").is_ok() { "Ninja" } else { "Unix Makefiles" });
+    // CMake 4 refuses older projects without this.
+    configure.env("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
+    if let (None, Ok(nvcc)) = (std::env::var_os("CUDACXX"), tools::nvcc()) {
+        configure.env("CUDACXX", nvcc);
+    }
+    // Before CMake 3.22 the variables above are not read.
+    if request.preset.is_none() {
+        configure.arg("-DCMAKE_BUILD_TYPE=Debug").args(gpu.map(|gpu| format!("-DCMAKE_CUDA_ARCHITECTURES={gpu}")));
+    }
+}
+
+/// The link of the program that a request means, and those of other libraries that hold its files.
+/// Nothing need be built yet.
+pub fn choose_products<'g>(
+    graph: &'g Graph,
+    project: &Surroundings,
+    request: &Request,
+) -> Result<(&'g Step, Vec<&'g Step>)> {
+    let holders: Vec<Vec<PathBuf>> =
+        request.locations.iter().map(|location| project.files_meant_by(location)).collect();
+    let holds = |link: &Step, files: &[PathBuf]| {
+        graph
+            .steps_behind([link.output()])
+            .iter()
+            .any(|step| files.iter().any(|file| graph.reads(step, &project.as_built(file))))
+    };
+    let uses_cuda = |link: &Step| {
+        graph
+            .steps_behind([link.output()])
+            .iter()
+            .filter_map(|step| step.command())
+            .any(|command| command.compiles_cuda())
+    };
+    let (mut libraries, mut programs): (Vec<_>, Vec<_>) =
+        graph.steps.iter().filter(|step| step.links()).partition(|step| step.makes_library());
+    libraries.retain(|library| holders.iter().any(|files| holds(library, files)));
+
+    if let Some(wanted) = &request.program {
+        let known = programs.iter().map(|step| paths::name(step.output())).collect::<Vec<_>>().join(", ");
+        programs.retain(|step| step.output().file_name() == wanted.file_name());
+        let exact = programs.iter().find(|step| step.output() == paths::real(wanted)).or(programs.first());
+        let program = exact.with_context(|| {
+            format!(
+                "{} does not exist, and the project makes no program of that name; it makes {known}",
+                wanted.display()
+            )
+        })?;
+        return Ok((program, libraries));
+    }
+    let holding: Vec<_> = programs
+        .iter()
+        .copied()
+        .filter(|link| uses_cuda(link) && holders.iter().all(|files| holds(link, files)))
+        .collect();
+    match (&holding[..], &programs[..], &libraries[..]) {
+        ([program], ..) | ([], [program], _) | ([], [], [program]) => Ok((program, libraries.clone())),
+        ([], [], _) => bail!("the project makes no program"),
+        ([], several, _) | (several, ..) => {
+            let names: String = several.iter().map(|step| format!("\n  {}", paths::name(step.output()))).collect();
+            bail!("the project makes several programs; name one of them:{names}")
+        }
+    }
+}
+
+/// What the build tool calls a link: for Make the target whose folder holds its rules, for Ninja its path.
+fn target_name(link: &Step, folder: &Path) -> String {
+    let rules =
+        link.inputs.iter().find(|input| input.ends_with("build.make")).and_then(|rules| rules.parent()?.file_stem());
+    rules.map_or(link.output().strip_prefix(folder).unwrap_or(link.output()), Path::new).to_string_lossy().into()
+}

@@ -1,0 +1,156 @@
+//! Running one step into a folder of its own, unless an earlier run left the same result there.
+//!
+//! A step runs in a temporary folder that is renamed when it is whole. So after an interrupt, a
+//! kill or a full disk, a result is either complete or absent.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    base::{paths, process, text, workspace},
+    nvcc::CompilerCommand,
+    project::recorded,
+};
+
+/// Stands for the result's folder in a job's calls, until that is known.
+pub const HERE: &str = "/cubreak-result";
+pub const DEPENDENCY_FILE: &str = "cubreak.d";
+const STAMP_FILE: &str = "cubreak-inputs.json";
+/// Variables that change what a compiler makes.
+const COMPILER_VARIABLES: [&str; 5] = ["NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH"];
+/// A result that no build has used for this long is deleted.
+const KEPT_UNUSED: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
+
+pub struct Job {
+    /// The folder that the calls run in.
+    pub folder: PathBuf,
+    pub calls: Vec<Vec<String>>,
+    /// The name of the file that they make in [`HERE`].
+    pub product: String,
+    /// What they read, beyond what they list in [`DEPENDENCY_FILE`].
+    pub inputs: Vec<PathBuf>,
+}
+
+/// A compiler's complaint, as it gave it.
+#[derive(Debug)]
+pub struct Failure {
+    pub command: String,
+    pub output: String,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "this command failed:\n  {}\n{}", self.command, self.output.trim_end())
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// The folder of all results.
+pub struct Results(PathBuf);
+
+impl Results {
+    pub fn in_workspace(workspace: &Path) -> Self {
+        Self(workspace.join("results"))
+    }
+
+    /// Deletes what interrupted runs left, and what has long been unused. The workspace must be locked.
+    pub fn tidy(&self) {
+        for folder in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let unused = paths::modified(&folder.join(STAMP_FILE)).and_then(|used| used.elapsed().ok());
+            if unused.is_none_or(|unused| unused > KEPT_UNUSED) || paths::name(&folder).starts_with('.') {
+                fs::remove_dir_all(&folder).ok();
+            }
+        }
+    }
+
+    fn folder_of(&self, job: &Job) -> PathBuf {
+        let variables = COMPILER_VARIABLES.map(|name| env::var(name).unwrap_or_default());
+        let folder = job.folder.to_string_lossy().into_owned();
+        self.0.join(workspace::digest(job.calls.iter().flatten().chain(&variables).chain([&folder])))
+    }
+
+    pub fn product_of(&self, job: &Job) -> PathBuf {
+        self.folder_of(job).join(&job.product)
+    }
+
+    /// The job as lines of shell.
+    pub fn commands_of(&self, job: &Job) -> Vec<String> {
+        let folder = text::quoted(&job.folder.to_string_lossy());
+        let result = self.folder_of(job);
+        job.calls.iter().map(|call| format!("cd {folder} && {}", text::command_line(placed(call, &result)))).collect()
+    }
+
+    /// Whether the job's result is there, and nothing that it was made from has changed.
+    pub fn is_current(&self, job: &Job) -> bool {
+        let file = self.folder_of(job).join(STAMP_FILE);
+        let then: Option<Stamps> = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let is_current =
+            then.is_some_and(|then| !then.is_empty() && then == stamps(then.iter().map(|(file, _)| file.clone())));
+        is_current && fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
+    }
+
+    pub fn run(&self, job: &Job) -> Result<()> {
+        workspace::create_private(&self.0)?;
+        let scratch = tempfile::tempdir_in(&self.0).with_context(|| format!("cannot write to {}", self.0.display()))?;
+        let started = SystemTime::now();
+        for call in job.calls.iter().map(|call| placed(call, scratch.path())) {
+            let mut command = Command::new(&call[0]);
+            command.args(&call[1..]).current_dir(&job.folder);
+            let finished = process::capture(without_caches(&mut command), None)?;
+            if !finished.status.success() {
+                return Err(Failure { command: text::command_line(&call), output: finished.output }.into());
+            }
+        }
+
+        let headers = recorded::in_dependency_file(&scratch.path().join(DEPENDENCY_FILE), &job.folder);
+        let tools =
+            job.calls.iter().filter_map(|call| which::which_in(&call[0], env::var_os("PATH"), &job.folder).ok());
+        let mut read = stamps(job.inputs.iter().cloned().chain(headers.unwrap_or_default()).chain(tools));
+        let result = self.folder_of(job);
+        // A file that was saved while the compiler ran may not be the one that it read.
+        if read
+            .iter()
+            .any(|(_, stamp)| stamp.is_some_and(|(_, modified)| modified > started && modified <= SystemTime::now()))
+        {
+            read.clear();
+        } else {
+            read.push((result.join(&job.product), stamp(&scratch.path().join(&job.product))));
+        }
+        fs::write(scratch.path().join(STAMP_FILE), serde_json::to_vec(&read)?)
+            .context("cannot record a finished step")?;
+        fs::remove_dir_all(&result).ok();
+        fs::rename(scratch.keep(), &result).with_context(|| format!("cannot write {}", result.display()))
+    }
+}
+
+/// Keeps compiler caches out in both directions, also where one stands in for the compiler by a link.
+pub fn without_caches(command: &mut Command) -> &mut Command {
+    CompilerCommand::FLAG_VARIABLES
+        .iter()
+        .fold(command, |command, name| command.env_remove(name))
+        .env("CCACHE_DISABLE", "1")
+}
+
+fn placed(call: &[String], folder: &Path) -> Vec<String> {
+    call.iter()
+        .map(|word| word.strip_prefix(HERE).map_or_else(|| word.clone(), |rest| format!("{}{rest}", folder.display())))
+        .collect()
+}
+
+fn stamp(file: &Path) -> Option<(u64, SystemTime)> {
+    let data = fs::metadata(file).ok()?;
+    Some((data.len(), data.modified().ok()?))
+}
+
+fn stamps(files: impl Iterator<Item = PathBuf>) -> Stamps {
+    files.map(|file| (file.clone(), stamp(&file))).collect()
+}

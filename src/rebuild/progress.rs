@@ -1,0 +1,54 @@
+//! Progress, on standard error.
+
+use std::{
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::jobs::{Failure, without_caches};
+use crate::base::{process, text};
+
+/// A numbered line for each step and, on a terminal, a clock under them.
+pub struct Progress {
+    clock: ProgressBar,
+    started: AtomicUsize,
+    total: usize,
+}
+
+impl Progress {
+    pub fn new(total: usize) -> Self {
+        let style =
+            ProgressStyle::with_template("{spinner} {elapsed}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let clock = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+        clock.enable_steady_tick(Duration::from_millis(120));
+        Self { clock, started: AtomicUsize::new(0), total }
+    }
+
+    /// Counts a step, and says what it does unless there is nothing to do.
+    pub fn step(&self, doing: Option<&str>) {
+        let number = self.started.fetch_add(1, Ordering::Relaxed) + 1;
+        doing.inspect(|doing| self.say(&format!("[{number}/{}] {doing}", self.total)));
+    }
+
+    pub fn say(&self, line: &str) {
+        self.clock.suspend(|| eprintln!("{}", text::printable(line)));
+    }
+}
+
+/// Runs one of the project's build tools, whose output is shown only if it fails.
+pub fn run_tool(doing: &str, command: &mut Command) -> Result<String> {
+    let progress = Progress::new(1);
+    progress.say(doing);
+    let finished = process::capture(without_caches(command), None)?;
+    ensure!(finished.status.success(), Failure { command: shown(command), output: finished.output });
+    Ok(finished.output)
+}
+
+/// A command as a line of shell.
+pub fn shown(command: &Command) -> String {
+    text::command_line([command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()))
+}

@@ -1,0 +1,80 @@
+//! What is done to a compiler command for a debug copy, whichever build system it came from.
+
+use std::{path::Path, process::Command, time::Duration};
+
+use anyhow::Result;
+
+use super::Settings;
+use crate::{
+    artifact::Artifact,
+    base::{arch::Arch, process, workspace},
+    device::PtxPolicy,
+    nvcc::{Code, CompilerCommand, Dialect},
+};
+
+impl Settings {
+    /// Rewrites a command. `debug` says whether its sources are among those that get debug info,
+    /// `last_output` is what it made before, and `scratch` a folder of ours for a header.
+    pub fn apply(&self, command: &mut CompilerCommand, debug: bool, last_output: &Path, scratch: &Path) -> Result<()> {
+        command.absorb_environment();
+        command.keep_symbols();
+        if debug {
+            command.make_debuggable(self.level);
+        }
+        if self.asserts {
+            command.enable_asserts();
+        }
+        if let Some(most) = self.register_cap.filter(|_| debug && command.compiles_cuda()) {
+            command.cap_registers(most);
+        }
+        let links_device_code = command.dialect == Dialect::Nvcc && command.sources().next().is_none();
+        if let Some(gpu) = self.gpu.filter(|_| command.compiles_cuda() || links_device_code) {
+            narrow(command, gpu, last_output, scratch)?;
+        }
+        Ok(())
+    }
+}
+
+fn narrow(command: &mut CompilerCommand, gpu: Arch, last_output: &Path, scratch: &Path) -> Result<()> {
+    let built = command.targets().is_none().then(|| loaded_architecture(last_output, gpu)).flatten();
+    let mut narrowing = command.narrowing(gpu, built);
+    if !narrowing.source.code_runs_on(gpu) && !knows(command, gpu) {
+        narrowing.code = Code::Ptx(narrowing.source);
+    }
+    // Thrust and CUB put the list in their symbols' names, so the other objects expect it unchanged.
+    if let Some(list) = command.architecture_list().filter(|_| command.compiles_cuda()) {
+        let header = scratch.join(format!("architectures-{}.h", list.replace(',', "-")));
+        if !header.exists() {
+            workspace::write_whole(&header, format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {list}\n"))?;
+        }
+        command.insert(&["-include", &header.to_string_lossy()]);
+    }
+    command.narrow(narrowing);
+    Ok(())
+}
+
+fn loaded_architecture(file: &Path, gpu: Arch) -> Option<Arch> {
+    let artifact = Artifact::open(file).ok()?;
+    let mut modules = artifact.parts.iter().map(|part| &part.module);
+    modules.find_map(|module| Some(module.images[module.image_for(gpu, PtxPolicy::Fallback)?].arch))
+}
+
+/// Whether the toolkit can make machine code for the GPU. An older one can only leave PTX to the driver.
+fn knows(command: &CompilerCommand, gpu: Arch) -> bool {
+    if command.dialect != Dialect::Nvcc {
+        return true;
+    }
+    let listed = process::capture(Command::new(&command.program).arg("--list-gpu-code"), Some(Duration::from_secs(20)));
+    listed
+        .ok()
+        .filter(|listed| listed.status.success())
+        .is_none_or(|listed| listed.output.lines().any(|name| name.parse() == Ok(Arch::new(gpu.number))))
+}
+
+/// Whether a compiler's complaint is about `-G` being too much for it, and not about the source.
+pub fn is_overwhelmed(output: &str) -> bool {
+    const SIGNS: [&str; 6] =
+        ["ptxas fatal", "ptxas error", "died due to signal", "out of memory", "Killed", "LLVM ERROR"];
+    let output = output.split_whitespace().collect::<Vec<_>>().join(" ");
+    SIGNS.iter().any(|sign| output.contains(sign)) && !output.contains("No space left")
+}

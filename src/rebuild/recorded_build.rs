@@ -1,0 +1,102 @@
+//! The debug copy of a program whose build folder recorded its commands.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::{
+    Request, Settings,
+    jobs::{Failure, Results},
+    placement::Placement,
+    plan::{Plan, Purpose},
+    registers,
+    replay::Replay,
+    request::DebugBuild,
+};
+use crate::{
+    base::{paths, workspace::Workspace},
+    facts::copy::DebugCopy,
+    project::{recorded::Step, surroundings::Build},
+};
+
+/// How a program comes to load a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Program,
+    Linked,
+    Opened,
+}
+
+/// A file that a launch loads, and the step that makes it.
+pub struct Product<'g> {
+    /// Its real path, which differs from the step's output if it was installed or copied.
+    pub file: PathBuf,
+    pub step: &'g Step,
+    pub role: Role,
+}
+
+/// Runs a plan, again with a register cap if the copy needs one to link or launch.
+pub fn make(build: &Build, plan: &Plan, products: &[Product], program: &Path, request: &Request) -> Result<DebugBuild> {
+    let workspace = Workspace::open(&build.folder.path)?;
+    Results::in_workspace(&workspace.folder).tidy();
+    let attempt = |settings| make_with(settings, plan, products, program, &workspace, request.dry_run);
+    let first = attempt(request.settings);
+    let cap = match &first {
+        Ok(made) if !request.dry_run => registers::cap_needed(&made.replaced, request.settings.gpu),
+        Ok(_) => None,
+        Err(error) => error.downcast_ref::<Failure>().and_then(|failure| registers::cap_in_complaint(&failure.output)),
+    };
+    let mut made = match cap.filter(|_| request.settings.register_cap.is_none() && plan.has(Purpose::Debug)) {
+        // Some code cannot be held to a limit, and a copy that may launch is better than none.
+        Some(cap) => attempt(Settings { register_cap: Some(cap), ..request.settings }).or(first)?,
+        None => first?,
+    };
+    made.facts.stale_generated = plan.stale_generated.clone();
+    Ok(made)
+}
+
+fn make_with(
+    settings: Settings,
+    plan: &Plan,
+    products: &[Product],
+    program: &Path,
+    workspace: &Workspace,
+    dry_run: bool,
+) -> Result<DebugBuild> {
+    let replayed: HashSet<_> = plan.steps.iter().map(|(step, _)| step.output()).collect();
+    let products: Vec<_> = products.iter().filter(|product| replayed.contains(product.step.output())).collect();
+    let debugged = plan.steps.iter().filter(|(_, purpose)| *purpose == Purpose::Debug);
+    let sources: Vec<_> = debugged.flat_map(|(step, _)| step.sources()).collect();
+    let identity =
+        products.iter().map(|product| &product.file).chain(&sources).cloned().chain([format!("{settings:?}").into()]);
+    let placement = Placement::new(&workspace.folder, identity);
+
+    let files =
+        |role| products.iter().filter(|product| product.role == role).map(|product| &*product.file).collect::<Vec<_>>();
+    let (linked, opened) = (files(Role::Linked), files(Role::Opened));
+    let mut library_folders: Vec<_> =
+        linked.iter().filter_map(|file| Some(placement.path_for(file.parent()?))).collect();
+    library_folders.dedup();
+    let replayed = Replay { plan, settings, workspace: &workspace.folder, library_folders, dry_run }.run()?;
+    if !dry_run {
+        let made = |product: &&Product| (product.file.clone(), replayed.products[product.step.output()].clone());
+        placement.fill(&products.iter().map(made).collect::<Vec<_>>())?;
+    }
+    Ok(DebugBuild {
+        program: files(Role::Program)
+            .first()
+            .map_or_else(|| paths::current().join(program), |file| placement.path_for(file)),
+        environment: placement.environment(&linked, &opened, dry_run)?,
+        replaced: products.iter().map(|product| (product.file.clone(), placement.path_for(&product.file))).collect(),
+        sources,
+        commands: replayed.commands,
+        facts: DebugCopy {
+            register_cap: settings.register_cap,
+            lines_only: replayed.lines_only,
+            ..DebugCopy::default()
+        },
+    })
+}

@@ -1,0 +1,175 @@
+//! Running a plan: the recorded commands, rewritten, with every output in our own folder.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{
+    Settings,
+    jobs::{DEPENDENCY_FILE, Failure, HERE, Job, Results},
+    plan::{Plan, Purpose},
+    progress::Progress,
+    recipe,
+};
+use crate::{
+    base::{level::DebugLevel, paths},
+    nvcc::CompilerCommand,
+    project::recorded::{Action, Step},
+};
+
+pub struct Replay<'a> {
+    pub plan: &'a Plan<'a>,
+    pub settings: Settings,
+    pub workspace: &'a Path,
+    /// Where the replaced shared libraries will be.
+    pub library_folders: Vec<PathBuf>,
+    pub dry_run: bool,
+}
+
+#[derive(Default)]
+pub struct Replayed {
+    /// The new file for each recorded output.
+    pub products: HashMap<PathBuf, PathBuf>,
+    pub commands: Vec<String>,
+    /// Sources on which `-G` failed.
+    pub lines_only: Vec<PathBuf>,
+}
+
+impl Replay<'_> {
+    pub fn run(&self) -> Result<Replayed> {
+        let progress = Progress::new(self.plan.steps.len());
+        let mut replayed = Replayed::default();
+        // Compiles need nothing that is replayed and run side by side; the rest go in order.
+        let (compiles, rest): (Vec<_>, Vec<_>) =
+            self.plan.steps.iter().partition(|(step, _)| step.compiles() && !step.links());
+        for batch in [&compiles[..]].into_iter().chain(rest.chunks(1)) {
+            let done =
+                batch.par_iter().map(|&&(step, purpose)| self.step(step, purpose, &replayed.products, &progress));
+            for done in done.collect::<Result<Vec<_>>>()? {
+                replayed.products.extend(done.products);
+                replayed.commands.extend(done.commands);
+                replayed.lines_only.extend(done.lines_only);
+            }
+        }
+        Ok(replayed)
+    }
+
+    fn step(
+        &self,
+        step: &Step,
+        purpose: Purpose,
+        made: &HashMap<PathBuf, PathBuf>,
+        progress: &Progress,
+    ) -> Result<Replayed> {
+        let results = Results::in_workspace(self.workspace);
+        let done = |job: &Job, commands, lines_only| Replayed {
+            products: [(step.output().into(), results.product_of(job))].into(),
+            commands,
+            lines_only,
+        };
+        let job = self.job(step, purpose, self.settings, made)?;
+        if self.dry_run {
+            return Ok(done(&job, results.commands_of(&job), Vec::new()));
+        }
+        let can_fall_back = purpose == Purpose::Debug
+            && self.settings.level == DebugLevel::Full
+            && step.command().is_some_and(CompilerCommand::compiles_cuda);
+        let lesser = can_fall_back
+            .then(|| self.job(step, purpose, Settings { level: DebugLevel::Lines, ..self.settings }, made))
+            .transpose()?;
+        if results.is_current(&job) {
+            progress.step(None);
+            return Ok(done(&job, Vec::new(), Vec::new()));
+        }
+        progress.step(Some(&self.describe(step, purpose)));
+        let Err(error) = results.run(&job) else { return Ok(done(&job, results.commands_of(&job), Vec::new())) };
+
+        let complaint = error
+            .downcast_ref::<Failure>()
+            .map(|failure| &failure.output)
+            .filter(|output| recipe::is_overwhelmed(output));
+        let (Some(complaint), Some(lesser)) = (complaint, lesser) else { return Err(error) };
+        progress.say(&format!("{}\n-G failed on {}; trying -lineinfo", complaint.trim_end(), sources(step)));
+        if !results.is_current(&lesser) && results.run(&lesser).is_err() {
+            return Err(error);
+        }
+        Ok(done(&lesser, results.commands_of(&lesser), step.sources().collect()))
+    }
+
+    fn job(&self, step: &Step, purpose: Purpose, settings: Settings, made: &HashMap<PathBuf, PathBuf>) -> Result<Job> {
+        let product = paths::name(step.output());
+        let output = Path::new(HERE).join(&product);
+        let replacement = |word: &str| {
+            let file = paths::real(step.folder.join(word));
+            let new = if file == step.output() { Some(&output) } else { made.get(&file) };
+            new.map(|new| new.to_string_lossy().into_owned())
+        };
+        let mut inputs: Vec<_> =
+            step.inputs.iter().map(|input| made.get(&paths::real(input)).unwrap_or(input).clone()).collect();
+        let calls = match &step.action {
+            Action::Compiler(recorded) => {
+                let mut command = recorded.clone();
+                settings.apply(&mut command, purpose == Purpose::Debug, step.output(), self.workspace)?;
+                command.write_only(&output);
+                command.replace_inputs(replacement);
+                self.lead_to_new_libraries(&mut command, step, made);
+                if step.compiles() && !step.links() && step.sources().count() == 1 {
+                    command.push(&["-MD", "-MF", &format!("{HERE}/{DEPENDENCY_FILE}")]);
+                } else {
+                    inputs.extend(self.plan.graph.headers(step));
+                }
+                vec![command.words()]
+            }
+            Action::Archiver(calls) => calls
+                .iter()
+                .map(|call| call.iter().map(|word| replacement(word).unwrap_or_else(|| word.clone())).collect())
+                .collect(),
+            Action::Alias | Action::Custom => Vec::new(),
+        };
+        Ok(Job { folder: step.folder.clone(), calls, product, inputs })
+    }
+
+    /// Makes `-l` find the libraries that were rebuilt, and the loader too.
+    fn lead_to_new_libraries(&self, command: &mut CompilerCommand, step: &Step, made: &HashMap<PathBuf, PathBuf>) {
+        let libraries = step
+            .inputs
+            .iter()
+            .filter(|input| paths::name(input).starts_with("lib"))
+            .filter_map(|input| made.get(&paths::real(input)));
+        let libraries: Vec<_> =
+            libraries.filter(|library| library.extension().is_none_or(|extension| extension != "o")).collect();
+        let is_searched = |library: &&&PathBuf| {
+            command.all("-l").any(|name| paths::name(library).starts_with(&format!("lib{}.", name.value)))
+        };
+        let folders: Vec<_> = libraries.iter().filter(is_searched).filter_map(|library| library.parent()).collect();
+        folders.iter().for_each(|folder| command.insert(&[&format!("-L{}", folder.display())]));
+        if step.links() && libraries.iter().any(|library| paths::name(library).contains(".so")) {
+            // Where the new library lies now, the linker cannot find what that needs in turn.
+            command.push(&["-Xlinker", "--allow-shlib-undefined"]);
+            for folder in &self.library_folders {
+                command.insert(&["-Xlinker", &format!("-rpath={}", folder.display())]);
+            }
+        }
+    }
+
+    fn describe(&self, step: &Step, purpose: Purpose) -> String {
+        let is_cuda = step.command().is_some_and(CompilerCommand::compiles_cuda);
+        match (purpose, self.settings.level) {
+            _ if matches!(step.action, Action::Archiver(_)) => format!("Archiving {}", paths::name(step.output())),
+            _ if !step.compiles() => format!("Linking {}", paths::name(step.output())),
+            (Purpose::Debug, _) if !is_cuda => format!("Compiling {} with -g -O0", sources(step)),
+            (Purpose::Debug, DebugLevel::Full) => format!("Compiling {} with -g -G", sources(step)),
+            (Purpose::Debug, _) => format!("Compiling {} with -g -lineinfo", sources(step)),
+            (Purpose::OutOfDate, _) => format!("Compiling {}, which is out of date", sources(step)),
+            _ => format!("Compiling {} to match", sources(step)),
+        }
+    }
+}
+
+fn sources(step: &Step) -> String {
+    step.sources().map(|source| paths::shown(&source)).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,61 @@
+//! The report of `build`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Report, human};
+use crate::{
+    artifact::loader::Environment,
+    base::{paths, text},
+    rebuild::Prepared,
+    rules::Judgement,
+};
+
+#[derive(Serialize)]
+pub struct Built<'a> {
+    program: &'a PathBuf,
+    env: &'a Environment,
+    artifacts: &'a [PathBuf],
+    /// The sources that were given debug info.
+    rebuilt: &'a [PathBuf],
+    /// What was run or, in a dry run, would be.
+    commands: &'a [String],
+    #[serde(flatten)]
+    judgement: &'a Judgement,
+    #[serde(skip)]
+    prepared: &'a Prepared,
+    #[serde(skip)]
+    dry_run: bool,
+}
+
+impl<'a> Built<'a> {
+    pub fn new(prepared: &'a Prepared, dry_run: bool) -> Self {
+        let (build, artifacts, judgement) = (&prepared.build, &prepared.artifacts, &prepared.judgement);
+        let (program, env, rebuilt, commands) = (&build.program, &build.environment, &build.sources, &build.commands);
+        Self { program, env, artifacts, rebuilt, commands, judgement, prepared, dry_run }
+    }
+}
+
+impl Report for Built<'_> {
+    fn human(&self) -> String {
+        let (build, mut shown) = (&self.prepared.build, String::new());
+        if self.dry_run && !build.replaced.is_empty() {
+            shown.extend(self.commands.iter().map(|command| format!("{command}\n")));
+        } else {
+            let program = if build.replaced.is_empty() { paths::shown(self.program) } else { "the debug copy".into() };
+            for (facts, _) in &self.prepared.breakpoints {
+                shown += &format!("{} {} in {program}\n", facts.location, facts.verdict.outcome());
+            }
+            let settings = self.env.0.iter().map(|(name, value)| format!("{name}={} ", text::quoted(value)));
+            shown += &match (build.replaced.is_empty(), self.prepared.is_ready) {
+                (true, true) => "Nothing needs rebuilding.\n".into(),
+                (true, false) => "No rebuild can help.\n".into(),
+                (false, _) => {
+                    format!("{}{}\n", settings.collect::<String>(), text::quoted(&self.program.to_string_lossy()))
+                }
+            };
+        }
+        text::printable(&shown) + &human::judgement(self.judgement)
+    }
+}
