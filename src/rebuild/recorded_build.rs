@@ -98,5 +98,6 @@ fn make_with(
             lines_only: replayed.lines_only,
             ..DebugCopy::default()
         },
+        ..DebugBuild::default()
     })
 }

@@ -44,6 +44,10 @@ impl Request {
 pub struct DebugBuild {
     pub program: PathBuf,
     pub environment: Environment,
+    /// What goes before the user's own arguments.
+    pub arguments: Vec<String>,
+    /// The folder to launch in, if not the current one.
+    pub folder: Option<PathBuf>,
     /// Each file of the user's that it replaces, with its replacement.
     pub replaced: Vec<(PathBuf, PathBuf)>,
     /// The sources that were given debug info.

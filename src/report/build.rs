@@ -16,6 +16,9 @@ use crate::{
 pub struct Built<'a> {
     program: &'a PathBuf,
     env: &'a Environment,
+    /// What goes before the user's own arguments, and the folder to launch in, for a test.
+    arguments: &'a [String],
+    folder: &'a Option<PathBuf>,
     artifacts: &'a [PathBuf],
     /// The sources that were given debug info.
     rebuilt: &'a [PathBuf],
@@ -33,7 +36,8 @@ impl<'a> Built<'a> {
     pub fn new(prepared: &'a Prepared, dry_run: bool) -> Self {
         let (build, artifacts, judgement) = (&prepared.build, &prepared.artifacts, &prepared.judgement);
         let (program, env, rebuilt, commands) = (&build.program, &build.environment, &build.sources, &build.commands);
-        Self { program, env, artifacts, rebuilt, commands, judgement, prepared, dry_run }
+        let (arguments, folder) = (&build.arguments, &build.folder);
+        Self { program, env, arguments, folder, artifacts, rebuilt, commands, judgement, prepared, dry_run }
     }
 }
 
