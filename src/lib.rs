@@ -8,6 +8,7 @@ mod base;
 mod cli;
 mod device;
 mod facts;
+mod fix;
 mod machine;
 mod nvcc;
 mod project;

@@ -1,13 +1,17 @@
 //! `cubreak check`: are these source folders and build folders debuggable?
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context as _, Result, bail};
 
 use super::{Context, Status};
 use crate::{
-    base::{arch::Arch, paths},
-    project::blame::{self, Settings},
+    base::{arch::Arch, level::DebugLevel, paths},
+    fix::{self, Rewrite},
+    project::blame::{self, Settings, Survey},
     report::{self, check::CheckReport},
 };
 
@@ -31,6 +35,12 @@ pub struct Args {
     /// Let CMake configure a copy of the project, and read its trace. This runs the project's CMake code
     #[arg(long)]
     trace: bool,
+    /// Make the smallest edit of the CMake files that gives Debug builds -g -G and leaves other configurations alone
+    #[arg(long)]
+    fix: bool,
+    /// Show what --fix would change, and change nothing
+    #[arg(long)]
+    diff: bool,
 }
 
 /// Reads `NAME=VALUE` or `NAME:TYPE=VALUE`.
@@ -59,6 +69,18 @@ fn folder_of(path: &Path) -> Result<PathBuf> {
     }
 }
 
+/// Plans edits for the sources that have findings, which leaves out those that the user has exempted.
+fn plan_fix(folder: &Path, settings: &Settings, survey: &Survey, context: &Context) -> Result<Vec<Rewrite>> {
+    let mut faulty = HashSet::new();
+    for unit in &survey.units {
+        let judgement = context.rules.judge(unit)?;
+        if !judgement.findings.is_empty() && (unit.level == Some(DebugLevel::Full) || judgement.has_errors()) {
+            faulty.insert((paths::real(&unit.file), &unit.target));
+        }
+    }
+    fix::plan(folder, settings, &|compile| faulty.contains(&(paths::real(&compile.source), &compile.target)))
+}
+
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let folders = args.paths.iter().map(|path| folder_of(path)).collect::<Result<Vec<_>>>()?;
     let settings = Settings {
@@ -70,7 +92,16 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     };
     let mut report = CheckReport::default();
     for folder in &folders {
-        report.add_project(folder, blame::project(folder, &settings)?, &context.rules)?;
+        let mut survey = blame::project(folder, &settings)?;
+        if args.fix || args.diff {
+            let rewrites = plan_fix(folder, &settings, &survey, context)?;
+            if !args.diff && !rewrites.is_empty() {
+                rewrites.iter().try_for_each(Rewrite::write)?;
+                survey = blame::project(folder, &settings)?;
+            }
+            rewrites.iter().for_each(|rewrite| report.add_edit(&rewrite.file, rewrite.diff(), !args.diff));
+        }
+        report.add_project(folder, survey, &context.rules)?;
     }
     report.judgement.merge(context.rules.judge_exemptions(&folders)?);
     report::print(&report, context.format)?;

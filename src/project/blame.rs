@@ -82,15 +82,9 @@ pub struct MacroSwitch {
 
 /// Every CUDA source of the source folder or build folder at `folder`, a real path.
 pub fn project(folder: &Path, settings: &Settings) -> Result<Survey> {
-    let build = BuildFolder::is_at(folder).then(|| BuildFolder::open(folder)).transpose()?;
-    if let Some(build) = build.filter(|build| build.cache.is_some()) {
-        let source =
-            build.source.as_ref().with_context(|| format!("the cache in {} names no sources", paths::shown(folder)))?;
-        return cmake::survey(source, Some(&build), settings);
-    }
-    if folder.join(cmake::FILE).is_file() {
-        let survey = cmake::survey(folder, None, settings)?;
-        if !survey.units.is_empty() || !survey.gaps.is_empty() || settings.are_for_cmake() {
+    if let Some((source, build)) = cmake_project_at(folder)? {
+        let survey = cmake::survey(&source, build.as_ref(), settings)?;
+        if build.is_some() || !survey.units.is_empty() || !survey.gaps.is_empty() || settings.are_for_cmake() {
             return Ok(survey);
         }
     }
@@ -108,6 +102,17 @@ pub fn project(folder: &Path, settings: &Settings) -> Result<Survey> {
         survey.gaps.extend(inner.gaps);
     }
     Ok(survey)
+}
+
+/// The sources of the CMake project that a folder holds or was configured from, and in that case the build.
+pub fn cmake_project_at(folder: &Path) -> Result<Option<(PathBuf, Option<BuildFolder>)>> {
+    let build = BuildFolder::is_at(folder).then(|| BuildFolder::open(folder)).transpose()?;
+    let Some(build) = build.filter(|build| build.cache.is_some()) else {
+        return Ok(folder.join(cmake::FILE).is_file().then(|| (folder.into(), None)));
+    };
+    let source =
+        build.source.clone().with_context(|| format!("the cache in {} names no sources", paths::shown(folder)))?;
+    Ok(Some((source, Some(build))))
 }
 
 /// The outermost CMake projects below a folder that hold CUDA sources which nothing else builds.

@@ -36,6 +36,15 @@ pub struct CheckReport {
     sources: Vec<Source>,
     /// What could not be read.
     gaps: Vec<Gap>,
+    edits: Vec<Edit>,
+}
+
+/// A change that `--fix` made, or that `--diff` shows.
+#[derive(Serialize)]
+struct Edit {
+    file: PathBuf,
+    diff: String,
+    applied: bool,
 }
 
 /// A finding, and the other files and lines that have the same fault and the same cure.
@@ -107,6 +116,10 @@ impl CheckReport {
         Ok(())
     }
 
+    pub fn add_edit(&mut self, file: &Path, diff: String, applied: bool) {
+        self.edits.push(Edit { file: paths::shown(file).into(), diff, applied });
+    }
+
     /// Whether everything could be judged.
     pub fn is_complete(&self) -> bool {
         self.gaps.is_empty()
@@ -117,7 +130,17 @@ impl CheckReport {
 
 impl Report for CheckReport {
     fn human(&self) -> String {
-        let mut shown = human::judgement(&self.judgement);
+        let diffs: String = self.edits.iter().map(|edit| edit.diff.as_str()).collect();
+        // Tabs and line ends stay as they are, so that a diff can be piped to `patch`.
+        let is_layout = |c| c == '\t' || c == '\r';
+        let printable = |piece: &str| {
+            text::printable(piece.trim_end_matches(is_layout)) + &piece[piece.trim_end_matches(is_layout).len()..]
+        };
+        let mut shown: String = diffs.split_inclusive(is_layout).map(printable).collect();
+        if self.edits.iter().any(|edit| !edit.applied) {
+            return shown;
+        }
+        shown += &human::judgement(&self.judgement);
         for gap in &self.gaps {
             let place = gap.at.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
             shown += &text::printable(&format!("\nnot checked: {place}{}\n", gap.what));

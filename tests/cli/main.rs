@@ -1,4 +1,5 @@
 //! The command line, run on real projects with the real nvcc, CMake and debugger.
 
+mod cmake_cases;
 mod doctor;
 mod support;

@@ -142,14 +142,16 @@ impl Compiles {
                 self.gaps.push((at, format!("some sources of `{}` are not known", target.name)));
             }
             let language = property("LANGUAGE");
-            let is_cuda =
-                if language.is_empty() { name.text().ends_with(".cu") } else { language.text().contains("CUDA") };
+            let named_cuda =
+                language.cases(listed).unwrap_or_default().into_iter().filter(|(_, name)| name.text() == "CUDA");
+            let by_extension = listed & !language.exists() & name.text().ends_with(".cu").into();
+            let listed = named_cuda.fold(by_extension, |any, (guard, _)| any | guard);
             let is_wrapped = || {
                 model.wrapped.iter().any(|other| {
                     other.source == source && other.declared.directory == index && other.route == Route::Findcuda
                 })
             };
-            if !is_cuda || !is_false_constant(property("HEADER_FILE_ONLY").text()) || is_wrapped() {
+            if !listed.is_possible() || !is_false_constant(property("HEADER_FILE_ONLY").text()) || is_wrapped() {
                 continue;
             }
             let Some((_, enabled)) = model.language else {

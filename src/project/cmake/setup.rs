@@ -35,14 +35,13 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// A project that has not been configured. Unless told otherwise, Debug is judged.
-    pub fn of_source(source: &Path, settings: &Settings, files: &Files) -> Result<Self> {
-        let binary = source.join("cubreak-unbuilt");
-        let setup = Self { source: source.into(), binary, configuration: "Debug".into(), ..Self::default() };
-        setup.adjusted(settings, files)
-    }
-
-    pub fn of_build(source: &Path, build: &BuildFolder, settings: &Settings, files: &Files) -> Result<Self> {
+    /// The project as its build folder and then `settings` configure it. With neither, Debug is judged.
+    pub fn new(source: &Path, build: Option<&BuildFolder>, settings: &Settings, files: &Files) -> Result<Self> {
+        let Some(build) = build else {
+            let binary = source.join("cubreak-unbuilt");
+            let setup = Self { source: source.into(), binary, configuration: "Debug".into(), ..Self::default() };
+            return setup.adjusted(settings, files);
+        };
         let file = files.data(&build.path.join(Cache::FILE))?;
         let entries = build.cache.iter().flat_map(|cache| &cache.entries);
         let cache = entries.map(|(name, entry)| {

@@ -34,10 +34,7 @@ use crate::{
 /// Every CUDA source of the project at `source`, as `build` or else `settings` configure it.
 pub fn survey(source: &Path, build: Option<&BuildFolder>, settings: &Settings) -> Result<Survey> {
     let files = Rc::new(Files::default());
-    let setup = match build {
-        Some(build) => Setup::of_build(source, build, settings, &files)?,
-        None => Setup::of_source(source, settings, &files)?,
-    };
+    let setup = Setup::new(source, build, settings, &files)?;
     let is_as_recorded = settings.definitions.is_empty()
         && settings.preset.is_none()
         && (settings.configuration.is_none() || setup.is_multi_config());
@@ -126,7 +123,7 @@ fn project_for(question: &Question) -> Result<Project> {
     let build = question.build.context("there is no build folder")?;
     let source = build.source.as_ref().context("the build folder does not name its sources")?;
     let files = Rc::new(Files::default());
-    let mut setup = Setup::of_build(source, build, &Settings::default(), &files)?;
+    let mut setup = Setup::new(source, Some(build), &Settings::default(), &files)?;
     if let Some(name) = question.command.and_then(|command| configuration_of(command, &setup)) {
         setup.configuration = name;
     }

@@ -114,7 +114,8 @@ impl Patient<'_> {
         let writes = self.project.model.writes.iter().rev();
         let mut writes =
             writes.filter(|(name, event)| name.starts_with(variable) && self.descends_from(event.directory));
-        let with = written.filter(in_script).next_back().or_else(|| writes.next().map(|(_, event)| event.at));
+        let last_write = writes.next().filter(|_| self.compile.route != Route::Custom).map(|(_, event)| event.at);
+        let with = written.filter(in_script).next_back().or(last_write);
         let remedy = match self.compile.dialect {
             Dialect::Nvcc => self.add_to_folder(),
             Dialect::Gnu => "clang has no -G: give it -g with -O0, or with --cuda-noopt-device-debug".into(),

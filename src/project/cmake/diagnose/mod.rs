@@ -12,7 +12,7 @@ mod written;
 use std::path::Path;
 
 pub use self::{flags::fault_in_command, written::Clues};
-use super::{Project, compile::Compile, language::files::Origin, prediction::Outcome};
+use super::{Project, compile::Compile, language::files::Origin, model::Route, prediction::Outcome};
 use crate::{
     base::place::Place,
     facts::unit::{Cause, CauseKind},
@@ -54,6 +54,14 @@ impl Patient<'_> {
             return self
                 .forced_build_type()
                 .or_else(|| self.debug_would_do())
+                .unwrap_or_else(|| self.never_requested());
+        }
+        if self.compile.route == Route::Custom {
+            let in_settings = || self.debug_would_do().or_else(|| self.behind_switch());
+            return self
+                .fault_in_flags()
+                .or_else(in_settings)
+                .or_else(|| self.line_info())
                 .unwrap_or_else(|| self.never_requested());
         }
         self.fault_in_flags()

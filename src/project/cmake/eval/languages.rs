@@ -112,8 +112,13 @@ impl Evaluator<'_> {
 
     pub(super) fn languages(&mut self, command: &str, languages: Arguments) -> Result<()> {
         if command == "check_language" {
-            let language = languages.word(0);
-            self.cache_tool(&format!("CMAKE_{language}_COMPILER"), if language == "CUDA" { "nvcc" } else { "cc" });
+            match languages.word(0) {
+                "CUDA" => self.cache_tool("CMAKE_CUDA_COMPILER", "nvcc"),
+                other => {
+                    let compiler = self.hole(Hole::Harmless);
+                    self.cache_default(&format!("CMAKE_{other}_COMPILER"), &compiler);
+                }
+            }
             return Ok(());
         }
         if self.is_bound("CMAKE_SYSTEM_LOADED") != Guard::ALWAYS {

@@ -20,6 +20,11 @@ impl Evaluator<'_> {
             self.load_findcuda(false);
             return Ok(());
         }
+        let own_modules = self.value("CMAKE_ROOT");
+        if !own_modules.is_empty() && name.text().starts_with(own_modules.text()) {
+            self.load_standard_module(paths::name(Path::new(name.text())).trim_end_matches(".cmake"));
+            return Ok(());
+        }
         let is_module = name.known().is_some_and(|name| !name.starts_with(['/', '.']) && !name.contains('.'));
         let module = if is_module { self.module(name.text()) } else { None };
         let file = module.or_else(|| self.path(&name));

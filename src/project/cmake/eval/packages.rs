@@ -23,7 +23,10 @@ impl Evaluator<'_> {
         self.packages.push((name.to_uppercase() + "_", self.event.at));
         match name {
             "CUDA" => self.load_findcuda(is_required),
-            "CUDAToolkit" => self.cache_tool("CUDAToolkit_NVCC_EXECUTABLE", "nvcc"),
+            "CUDAToolkit" => {
+                self.cache_tool("CUDAToolkit_NVCC_EXECUTABLE", "nvcc");
+                self.packages.push(("CUDA_".into(), self.event.at));
+            }
             _ => {
                 let wants_module = !arguments.has("CONFIG") && !arguments.has("NO_MODULE");
                 let module = self.module(&format!("Find{name}")).filter(|_| wants_module);

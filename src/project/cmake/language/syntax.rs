@@ -74,19 +74,6 @@ impl Syntax {
         }
         found
     }
-
-    /// Every command but those that close a block, in the order written.
-    pub fn commands(&self) -> Vec<&Command> {
-        fn collect<'a>(statements: &'a [Statement], commands: &mut Vec<&'a Command>) {
-            for clause in statements.iter().flat_map(|statement| &statement.clauses) {
-                commands.push(&clause.head);
-                collect(&clause.body, commands);
-            }
-        }
-        let mut commands = Vec::new();
-        collect(&self.statements, &mut commands);
-        commands
-    }
 }
 
 /// What is wrong with a file, and at which byte.
@@ -247,7 +234,7 @@ mod tests {
 
     fn arguments(text: &str) -> Vec<String> {
         let syntax = parse(text, Origin::default()).unwrap_or_else(|error| panic!("{}: {}", error.0, error.1));
-        syntax.commands()[0].arguments.iter().map(|argument| argument.raw.clone()).collect()
+        syntax.statements[0].clauses[0].head.arguments.iter().map(|argument| argument.raw.clone()).collect()
     }
 
     #[test]

@@ -1,0 +1,241 @@
+//! The edits that might bring one compile nearer to full debug info, smallest first.
+
+use std::{ops::Range, rc::Rc};
+
+use crate::{
+    base::level::DebugLevel,
+    nvcc::{Obstacle, ObstacleKind},
+    project::cmake::{
+        Project,
+        compile::Compile,
+        language::{
+            files::{File, Origin},
+            syntax::Command,
+        },
+        model::Route,
+        prediction::{Malformed, Outcome},
+        setup::BUILD_TYPE,
+    },
+};
+
+const IS_DEBUG: &str = "CMAKE_BUILD_TYPE STREQUAL \"Debug\"";
+
+/// Replacements in one file, in the order of the text.
+pub struct Edit {
+    pub file: Rc<File>,
+    changes: Vec<(Range<usize>, String)>,
+}
+
+impl Edit {
+    pub fn applied(&self) -> String {
+        let mut text = self.file.text.clone();
+        self.changes.iter().rev().for_each(|(range, new)| text.replace_range(range.clone(), new));
+        text
+    }
+}
+
+/// A command in its file.
+struct Site {
+    file: Rc<File>,
+    command: Command,
+}
+
+impl Site {
+    fn at(project: &Project, origin: Origin) -> Option<Self> {
+        let file = project.files.get(origin);
+        Some(Self { command: file.command_at(origin)?.clone(), file })
+    }
+
+    /// The lines that it stands on, with a comment after it, and without the last line's end.
+    fn lines(&self) -> Range<usize> {
+        let (text, end) = (&self.file.text, self.command.end);
+        let start = text[..self.command.start.offset].rfind('\n').map_or(0, |newline| newline + 1);
+        start..text[end..].find(['\r', '\n']).map_or(text.len(), |length| end + length)
+    }
+
+    fn newline(&self) -> &'static str {
+        let text = &self.file.text;
+        let nearest = text[self.lines().end..].find('\n').map(|at| self.lines().end + at).or(text.rfind('\n'));
+        if nearest.is_some_and(|at| text[..at].ends_with('\r')) { "\r\n" } else { "\n" }
+    }
+
+    /// New lines with the indent of this command, and in its letter case.
+    fn formatted(&self, lines: &[&str]) -> String {
+        let written = &self.file.text[self.lines()];
+        let indent = &written[..written.len() - written.trim_start().len()];
+        let is_upper = self.file.text[self.command.start.offset..].starts_with(&self.command.name.to_uppercase());
+        let one = |line: &&str| match line.split_once('(') {
+            Some((name, rest)) if is_upper => format!("{indent}{}({rest}", name.to_uppercase()),
+            _ => format!("{indent}{line}"),
+        };
+        lines.iter().map(one).collect::<Vec<_>>().join(self.newline())
+    }
+
+    fn edit(&self, changes: Vec<(Range<usize>, String)>) -> Edit {
+        Edit { file: self.file.clone(), changes }
+    }
+
+    fn before(&self, lines: &[&str]) -> Edit {
+        let start = self.lines().start;
+        self.edit(vec![(start..start, self.formatted(lines) + self.newline())])
+    }
+
+    fn after(&self, lines: &[&str]) -> Edit {
+        let end = self.lines().end;
+        self.edit(vec![(end..end, format!("{}{}", self.newline(), self.formatted(lines)))])
+    }
+
+    fn unless_debug(&self) -> Edit {
+        let (mut opening, closing) = (self.before(&[&format!("if(NOT {IS_DEBUG})")]), self.after(&["endif()"]));
+        opening.changes[0].1 += "  ";
+        self.edit([opening.changes, closing.changes].concat())
+    }
+
+    /// The name of the target that the command makes, as it is written.
+    fn target(&self) -> Option<&str> {
+        Some(&self.command.arguments.first()?.raw)
+    }
+}
+
+pub fn for_compile(project: &Project, compile: &Compile, outcome: &Outcome) -> Vec<Edit> {
+    let finder = Finder { project, compile, outcome };
+    if let Some(malformed) = &outcome.malformed {
+        return finder.reformatted(malformed);
+    }
+    let mut edits = Vec::new();
+    if compile.configuration.known().is_some_and(|name| name != "Debug") {
+        edits.extend(finder.writes_of(BUILD_TYPE).map(|site| site.unless_debug()));
+    }
+    edits.extend(outcome.effect.obstacles.iter().flat_map(|obstacle| finder.without(obstacle).unwrap_or_default()));
+    edits.extend(finder.with_flags());
+    edits
+}
+
+struct Finder<'a> {
+    project: &'a Project,
+    compile: &'a Compile,
+    outcome: &'a Outcome,
+}
+
+impl Finder<'_> {
+    /// The last few commands on the way to the source that assign a variable.
+    fn writes_of(&self, variable: &str) -> impl Iterator<Item = Site> {
+        let (model, own) = (&self.project.model, self.compile.declared.directory);
+        let is_near = move |folder| folder == own || model.descent(own).any(|entered| entered.directory == folder);
+        let writes =
+            model.writes.iter().rev().filter(move |(name, event)| name == variable && is_near(event.directory));
+        writes.take(3).filter_map(|(_, event)| Site::at(self.project, event.at))
+    }
+
+    fn with_flags(&self) -> Vec<Edit> {
+        let (effect, model) = (&self.outcome.effect, &self.project.model);
+        let missing = [("-g", effect.host != DebugLevel::Full), ("-G", effect.asks_full.is_none())];
+        let flags: Vec<_> = missing.into_iter().filter(|(_, is_missing)| *is_missing).map(|(flag, _)| flag).collect();
+        if flags.is_empty() {
+            return Vec::new();
+        }
+        let (variable, line, enabled) = match (self.compile.route, flags.join(" ")) {
+            (Route::Findcuda, flags) => {
+                ("CUDA_NVCC_FLAGS_DEBUG", format!("list(APPEND CUDA_NVCC_FLAGS_DEBUG {flags})"), model.findcuda)
+            }
+            (_, flags) => {
+                let line = format!("string(APPEND CMAKE_CUDA_FLAGS_DEBUG \" {flags}\")");
+                ("CMAKE_CUDA_FLAGS_DEBUG", line, model.language.map(|(event, _)| event))
+            }
+        };
+        let site = |origin| Site::at(self.project, origin);
+        let declared = self.compile.declared;
+        let earlier = enabled.and_then(|event| site(event.at)).into_iter().chain(self.writes_of(variable));
+        let later = model.descent(declared.directory).take(1).chain([declared]).filter_map(|event| site(event.at));
+        let mut edits: Vec<_> =
+            earlier.map(|site| site.after(&[&line])).chain(later.map(|site| site.before(&[&line]))).collect();
+        if let Some(site) = site(declared.at).filter(|_| self.compile.route == Route::Native) {
+            let options = format!("\"$<$<AND:$<CONFIG:Debug>,$<COMPILE_LANGUAGE:CUDA>>:{}>\"", flags.join(";"));
+            edits.extend(
+                site.target().map(|name| site.after(&[&format!("target_compile_options({name} PRIVATE {options})")])),
+            );
+        }
+        edits
+    }
+
+    fn reformatted(&self, malformed: &Malformed) -> Vec<Edit> {
+        match malformed {
+            Malformed::List(name, _) => {
+                let line = format!("string(REPLACE \";\" \" \" {name} \"${{{name}}}\")");
+                self.writes_of(name).map(|site| site.after(&[&line])).collect()
+            }
+            Malformed::Joined(word) => {
+                let found = word.origin().and_then(|origin| Some((Site::at(self.project, origin)?, origin.offset)));
+                let found = found.filter(|(site, start)| site.file.text[*start..].starts_with(word.text()));
+                let list = word.text().split_whitespace().collect::<Vec<_>>().join(";");
+                Vec::from_iter(found.map(|(site, start)| site.edit(vec![(start..start + word.text().len(), list)])))
+            }
+        }
+    }
+
+    fn without(&self, obstacle: &Obstacle) -> Option<Vec<Edit>> {
+        let argument = self.outcome.command.arguments.iter().find(|argument| argument.index == obstacle.index)?;
+        let origin = self.outcome.origin(obstacle.index)?;
+        let site = Site::at(self.project, origin)?;
+        let mut edits = Vec::from_iter(skip_block(&site));
+        let is_lto = obstacle.kind == ObstacleKind::DeviceLto;
+        if is_lto {
+            const OFF: &str = "INTERPROCEDURAL_OPTIMIZATION_DEBUG OFF";
+            let target = Site::at(self.project, self.compile.declared.at)?;
+            edits.push(site.after(&[&format!("set(CMAKE_{OFF})")]));
+            edits.push(target.after(&[&format!("set_property(TARGET {} PROPERTY {OFF})", target.target()?)]));
+        }
+        // The device link would still ask for what the objects no longer hold.
+        if is_lto && self.compile.link.iter().any(|word| word.text().contains("lto")) {
+            return Some(edits);
+        }
+        let span = |(at, word): (usize, &String)| {
+            let start = self.outcome.origin(obstacle.index + at).filter(|&start| site.command.contains(start))?.offset;
+            site.file.text.get(start..)?.starts_with(word).then(|| start..start + word.len())
+        };
+        let Some(spans) = argument
+            .words
+            .iter()
+            .enumerate()
+            .map(span)
+            .collect::<Option<Vec<_>>>()
+            .filter(|spans| spans.is_sorted_by_key(|span| span.start))
+        else {
+            return Some(edits);
+        };
+        let text = &site.file.text;
+        let with_space = |span: &Range<usize>| span.start - usize::from(text[..span.start].ends_with(' '))..span.end;
+        let outside_debug =
+            |span: &Range<usize>| (span.clone(), format!("$<$<NOT:$<CONFIG:Debug>>:{}>", &text[span.clone()]));
+        let mut small = vec![
+            site.edit(spans.iter().map(|span| (with_space(span), String::new())).collect()),
+            site.edit(spans.iter().map(outside_debug).collect()),
+        ];
+        for (variable, separator) in [("CMAKE_CUDA_FLAGS", " "), ("CUDA_NVCC_FLAGS", ";")] {
+            let removal =
+                format!("  string(REPLACE \"{}\" \"\" {variable} \"${{{variable}}}\")", argument.words.join(separator));
+            let lines = [&format!("if({IS_DEBUG})"), removal.as_str(), "endif()"];
+            edits.extend(self.writes_of(variable).take(1).map(|write| write.after(&lines)));
+        }
+        small.append(&mut edits);
+        Some(small)
+    }
+}
+
+/// Keeps Debug out of the `if` around a command, when all that the block does is set flags.
+fn skip_block(site: &Site) -> Option<Edit> {
+    let around = site.file.syntax.around(site.command.start.offset);
+    let (_, clause) = around.iter().rev().nth(1).filter(|(_, clause)| clause.head.name.ends_with("if"))?;
+    let sets_flags = |command: &Command| {
+        let is_about_flags = command
+            .arguments
+            .iter()
+            .any(|argument| ["CUDA", "NVCC", "INTERPROCEDURAL"].iter().any(|part| argument.raw.contains(part)));
+        command.name.ends_with("_options")
+            || command.name == "message"
+            || is_about_flags && ["set", "string", "list"].iter().any(|start| command.name.starts_with(start))
+    };
+    let end = clause.head.end - 1;
+    let is_safe = clause.body.iter().all(|statement| sets_flags(&statement.clauses[0].head));
+    is_safe.then(|| site.edit(vec![(end..end, format!(" AND NOT {IS_DEBUG}"))]))
+}
