@@ -248,7 +248,7 @@ impl Evaluator<'_> {
                 ("DEFINED", ..) => this.tested(text).defined,
                 ("TARGET", ..) => match this.model.target(text) {
                     Some(target) => target.exists,
-                    None if text.starts_with("CUDA::") => return None,
+                    None if text.starts_with("CUDA::") => this.is_of_a_package("CUDAToolkit").into(),
                     None if this.is_of_a_package(text) => return None,
                     None => Guard::NEVER,
                 },
@@ -305,9 +305,11 @@ impl Evaluator<'_> {
                 if left == right || !has_holes(left) && !has_holes(right) {
                     return compare(operator, left, right).map(Guard::from);
                 }
-                // Two texts differ if what is known of their starts does.
-                let mut known = left.chars().zip(right.chars()).take_while(|&(a, b)| Hole::of(a.max(b)).is_none());
-                (operator == "STREQUAL" && known.any(|(a, b)| a != b)).then_some(Guard::NEVER)
+                // Two texts differ if what is known of their starts or their ends does.
+                let is_known = |&(a, b): &(char, char)| Hole::of(a.max(b)).is_none();
+                let starts = left.chars().zip(right.chars()).take_while(is_known);
+                let ends = left.chars().rev().zip(right.chars().rev()).take_while(is_known);
+                (operator == "STREQUAL" && starts.chain(ends).any(|(a, b)| a != b)).then_some(Guard::NEVER)
             }))
         })
     }
