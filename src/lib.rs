@@ -9,6 +9,7 @@ mod cli;
 mod device;
 mod facts;
 mod fix;
+mod launch;
 mod machine;
 mod nvcc;
 mod project;

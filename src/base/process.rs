@@ -2,7 +2,8 @@
 
 use std::{
     io::{Read, Seek},
-    process::{Command, ExitStatus, Stdio},
+    os::unix::process::CommandExt,
+    process::{Child, Command, ExitStatus, Stdio},
     time::Duration,
 };
 
@@ -38,4 +39,28 @@ pub fn capture(command: &mut Command, limit: Option<Duration>) -> Result<Finishe
     log.rewind()?;
     log.read_to_end(&mut bytes)?;
     Ok(Finished { status, output: String::from_utf8_lossy(&bytes).into_owned() })
+}
+
+/// Has the program told to end when cubreak does, however that happens, so that no GPU stays held.
+pub fn ending_with_us(command: &mut Command) -> &mut Command {
+    // SAFETY: `prctl` is safe to call between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+            Ok(())
+        })
+    }
+}
+
+/// Asks a program to end.
+pub fn terminate(child: &Child) {
+    // SAFETY: the child has not been waited for, so the number is still its own.
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+}
+
+/// A command as a line of shell.
+pub fn shown(command: &Command) -> String {
+    super::text::command_line(
+        [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()),
+    )
 }

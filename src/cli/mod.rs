@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod config;
+mod debug;
 mod doctor;
 mod explain;
 mod facts;
@@ -40,6 +41,8 @@ enum Command {
     Check(check::Args),
     /// Say whether a breakpoint will stop, and if not, why and which line to change
     Why(why::Args),
+    /// Build what is needed and leave you in cuda-gdb, stopped on the line
+    Debug(debug::Args),
     /// Make a debug copy of a program in which the breakpoints stop, leaving the project as it is
     Build(build::Args),
     /// List the kernels in a file, the GPUs they are for, and how much debug info each has
@@ -110,6 +113,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
     match command {
         Command::Check(args) => check::run(&args, context),
         Command::Why(args) => why::run(&args, context),
+        Command::Debug(args) => debug::run(&args, context),
         Command::Build(args) => build::run(&args, context),
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Doctor(args) => doctor::run(&args, context),

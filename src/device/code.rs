@@ -8,7 +8,6 @@ use std::{
 
 use crate::base::level::DebugLevel;
 
-const MOST_THREADS: u32 = 1024;
 const WARP: u32 = 32;
 /// A multiprocessor has four partitions of this many registers, given to warps in units of 256.
 const PARTITION_REGISTERS: u32 = 16384;
@@ -57,6 +56,9 @@ pub struct Function {
 }
 
 impl Function {
+    /// The largest block that any GPU allows.
+    pub const MOST_THREADS: u32 = 1024;
+
     /// The most threads in a block that its registers leave room for.
     pub fn largest_block(&self) -> Option<u32> {
         let per_warp = (self.registers?.clamp(1, 256) * WARP).next_multiple_of(256);
@@ -65,7 +67,7 @@ impl Function {
 
     /// The most threads in a block that its source allows.
     pub fn intended_block(&self) -> u32 {
-        self.launch_bound.map_or(MOST_THREADS, |bound| bound.min(MOST_THREADS))
+        self.launch_bound.map_or(Self::MOST_THREADS, |bound| bound.min(Self::MOST_THREADS))
     }
 
     /// The most registers with which a block of this many threads still launches.

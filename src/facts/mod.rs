@@ -8,6 +8,7 @@ pub mod breakpoint;
 pub mod copy;
 pub mod exemption;
 pub mod host;
+pub mod launch;
 pub mod unit;
 
 use schemars::JsonSchema;

@@ -18,6 +18,7 @@ pub const SUBJECTS: &[Entry] = &[
     entry::<facts::copy::DebugCopy>(),
     entry::<facts::exemption::Exemption>(),
     entry::<facts::host::Host>(),
+    entry::<facts::launch::Launch>(),
     entry::<facts::unit::Unit>(),
 ];
 

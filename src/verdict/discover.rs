@@ -69,3 +69,14 @@ pub fn the_program(locations: &[Location], project: &Surroundings, gpu: Option<A
         several => bail!("no program that is built holds {wanted}; name one of these to learn why:{}", listed(several)),
     }
 }
+
+/// Whether every location is known to be host code of a program that is already built.
+pub fn all_on_host(locations: &[Location], program: Option<&Path>) -> bool {
+    let project = Surroundings::of(program);
+    let path = program.map(PathBuf::from).or_else(|| the_program(locations, &project, None).ok().flatten());
+    let Some(program) = path.and_then(|path| Program::load(&path, &Environment::default(), &project).ok()) else {
+        return false;
+    };
+    !locations.is_empty()
+        && locations.iter().all(|location| program.assess(location, None).is_ok_and(|found| !found.facts.device))
+}

@@ -18,6 +18,6 @@ mod target;
 
 pub use assessment::Assessment;
 pub use blame::{Explanation, explain};
-pub use discover::the_program;
+pub use discover::{all_on_host, the_program};
 pub use program::Program;
 pub use target::Target;

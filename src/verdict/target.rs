@@ -3,11 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{evidence::Evidence, line::Ruling};
-use crate::base::paths;
-
-/// True only while a kernel runs. It passes over the host code that a GPU breakpoint also binds to.
-/// A test of `threadIdx` would do that too, but stops the program with an error once CUDA has started.
-const ON_DEVICE: &str = "$cuda_num_present_kernels > 0";
+use crate::{base::paths, facts::breakpoint::Reason};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -19,7 +15,9 @@ pub struct Target {
     /// The functions to break on in place of the line, where only some of its copies are meant.
     pub symbols: Vec<String>,
     pub device: bool,
-    /// An earlier line that every call of the function passes.
+    /// Whether the code has full debug info and its source was read, so that `entry_line` is known.
+    pub is_traceable: bool,
+    /// An earlier line that every call of the function passes. Optimised code has none that is sure.
     pub entry_line: Option<u32>,
 }
 
@@ -32,6 +30,7 @@ impl Target {
             line,
             symbols: Vec::new(),
             device,
+            is_traceable: true,
             entry_line: None,
         }
     }
@@ -42,13 +41,15 @@ impl Target {
         let recorded = on_device.or_else(|| Some(evidence.host.first()?.1.path.to_string_lossy().into()))?;
         let lines = if ruling.device { evidence.device_lines() } else { evidence.host_lines() };
         let entry_line = evidence.definition.and_then(|found| lines.range(found.brace_line + 1..).next().copied());
+        let is_traceable = matches!(ruling.reason, Reason::None | Reason::Heading) && evidence.definition.is_some();
         Some(Self {
             file: evidence.file().into(),
             recorded,
             line,
             symbols: evidence.source.spot.symbols.clone(),
             device: ruling.device,
-            entry_line: entry_line.filter(|&entry| entry < line),
+            is_traceable,
+            entry_line: entry_line.filter(|&entry| entry < line && is_traceable),
         })
     }
 
@@ -57,16 +58,11 @@ impl Target {
         if self.symbols.is_empty() {
             return vec![self.at_line(self.line)];
         }
-        self.symbols.iter().map(|symbol| format!("-function {}{}", quoted(symbol), self.condition())).collect()
+        self.symbols.iter().map(|symbol| format!("-function {}", quoted(symbol))).collect()
     }
 
     pub fn at_line(&self, line: u32) -> String {
-        format!("-source {} -line {line}{}", quoted(self.breakable_name()), self.condition())
-    }
-
-    /// The condition is part of the command, because `condition` disables a pending breakpoint.
-    fn condition(&self) -> String {
-        if self.device { format!(" if {ON_DEVICE}") } else { String::new() }
+        format!("-source {} -line {line}", quoted(self.breakable_name()))
     }
 
     /// As much of the recorded path as gdb can be given: it has no escapes in a location.
@@ -78,9 +74,9 @@ impl Target {
     }
 
     /// The recorded path and the real one, where gdb could not find the source by itself.
-    pub fn substitution(&self) -> Option<(&str, String)> {
+    pub fn substitution(&self) -> Option<(String, String)> {
         let is_found = paths::real(&self.recorded) == self.file;
-        (!is_found && self.file.is_file()).then(|| (self.recorded.as_str(), self.file.to_string_lossy().into()))
+        (!is_found && self.file.is_file()).then(|| (self.recorded.clone(), self.file.to_string_lossy().into()))
     }
 }
 

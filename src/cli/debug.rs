@@ -1,0 +1,169 @@
+//! `cubreak debug`.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context as _, Result, bail};
+
+use super::{Context, Status, build::Options, doctor};
+use crate::{
+    device::Function,
+    facts::{breakpoint as facts, launch::Miss},
+    launch::{
+        Breakpoint, Debugger, Outcome, Session,
+        batch::{self, Questions},
+        interactive,
+    },
+    machine::{
+        gpu::{self, NoGpu},
+        tools,
+    },
+    rebuild::{self, Prepared},
+    report::{
+        self,
+        debug::{self as shown, Debugged},
+    },
+    verdict::{self, Target},
+};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  cubreak debug -b solver/diffuse.cu:13\n  cubreak debug -b diffuse -- build/app --steps 3\n  \
+                        cubreak debug --batch -b solver/diffuse.cu:13 --print i --print 'data[i]'"
+)]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    /// Stop, print and exit, with no terminal
+    #[arg(long)]
+    batch: bool,
+    /// An expression to print at each stop
+    #[arg(long = "print", value_name = "EXPR", requires = "batch", allow_hyphen_values = true)]
+    expressions: Vec<String>,
+    /// Print the local variables at each stop
+    #[arg(long, requires = "batch")]
+    locals: bool,
+    /// Print the call stack at each stop
+    #[arg(long, requires = "batch")]
+    backtrace: bool,
+    /// How often to stop at each breakpoint
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "batch", value_parser = clap::value_parser!(u32).range(1..))]
+    hits: u32,
+    /// Give up after this many seconds of running
+    #[arg(long, value_name = "SECONDS", requires = "batch")]
+    timeout: Option<u64>,
+    /// Leave kernel launches asynchronous, for kernels that wait for each other or for the host
+    #[arg(long)]
+    no_blocking: bool,
+    /// The program and its arguments [default: the one in this project that holds the breakpoints]
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    command: Vec<String>,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Status> {
+    let dry_run = args.options.dry_run;
+    let gpu = gpu::current();
+    let debugger = tools::cuda_gdb(tools::nvcc().ok().as_deref()).and_then(|path| Debugger::examine(&path));
+    let arch = args.options.arch.or(gpu.as_ref().ok().map(|gpu| gpu.arch));
+    let mut request = args.options.request(args.command.first().map(PathBuf::from), arch);
+    let no_gpu = gpu.err().filter(|why| !matches!(why, NoGpu::Mixed(_)));
+    let debugger =
+        if dry_run { debugger.unwrap_or_else(|_| Debugger::assumed()) } else { require(&request, no_gpu, debugger)? };
+
+    loop {
+        let mut prepared = rebuild::prepare(&request, &context.rules)?;
+        let session = session(args, &prepared, &debugger);
+        if !can_launch(&prepared) || dry_run {
+            let script = can_launch(&prepared).then(|| interactive::script(&session, None)).transpose()?;
+            report::print(&Debugged::unlaunched(&prepared, &session, script), context.format)?;
+            return Ok(if can_launch(&prepared) { Status::Fine } else { Status::Faulty });
+        }
+        anstream::eprint!("{}", shown::notice(&prepared, args.batch));
+        let outcome = if args.batch { batch::run(&session, &args.questions()) } else { interactive::run(&session) };
+        let outcome = outcome.inspect_err(|_| {
+            doctor::judge_machine(context)
+                .iter()
+                .for_each(|found| anstream::eprint!("{}", report::human::judgement(found)));
+        })?;
+
+        let cap = Function::registers_for_block(Function::MOST_THREADS);
+        let can_be_capped =
+            prepared.build.facts.register_cap.or(request.settings.register_cap).is_none_or(|old| old > cap);
+        if outcome.ran_out_of_registers() && outcome.stops.is_empty() && can_be_capped {
+            eprintln!(
+                "The launch failed with cudaErrorLaunchOutOfResources. Rebuilding with at most {cap} registers a thread."
+            );
+            request.settings.register_cap = Some(cap);
+            continue;
+        }
+        if !args.batch {
+            // These were shown before the session.
+            prepared.judgement = Default::default();
+        }
+        judge(&outcome, &mut prepared, context)?;
+        report::print(&Debugged::launched(&prepared, &outcome.stops), context.format)?;
+        return Ok(if outcome.misses.is_empty() { Status::Fine } else { Status::Faulty });
+    }
+}
+
+/// Whether a launch would stop. A copy that fell back to line info still does, and so may one in doubt.
+fn can_launch(prepared: &Prepared) -> bool {
+    let would_stop = |(facts, targets): &(facts::Breakpoint, Vec<Target>)| {
+        !targets.is_empty() && (facts.verdict != facts::Verdict::Moves || facts.reason == facts::Reason::Heading)
+    };
+    prepared.is_ready || prepared.breakpoints.iter().all(would_stop)
+}
+
+/// Says everything that is missing at once, before any time goes into a build. Host lines need no GPU.
+fn require(request: &rebuild::Request, no_gpu: Option<NoGpu>, debugger: Result<Debugger>) -> Result<Debugger> {
+    let no_gpu = no_gpu.filter(|_| !verdict::all_on_host(&request.locations, request.program.as_deref()));
+    const ELSEWHERE: &str = "`cubreak why` and `cubreak build --arch sm_90` work without";
+    match (no_gpu, debugger) {
+        (None, Ok(debugger)) => Ok(debugger),
+        (Some(why), Ok(_)) => bail!("there is no GPU to stop on: {why}\n{ELSEWHERE} one"),
+        (None, Err(error)) => Err(error).context("there is no cuda-gdb to run"),
+        (Some(why), Err(error)) => {
+            bail!("there is no GPU to stop on: {why}\nand no cuda-gdb to run: {error:#}\n{ELSEWHERE} both")
+        }
+    }
+}
+
+fn session(args: &Args, prepared: &Prepared, debugger: &Debugger) -> Session {
+    let breakpoints = prepared.breakpoints.iter().map(|(facts, targets)| Breakpoint {
+        location: facts.location.clone(),
+        function: facts.function.clone().unwrap_or_else(|| "its function".into()),
+        targets: targets.clone(),
+    });
+    Session {
+        debugger: debugger.clone(),
+        program: prepared.build.program.clone(),
+        arguments: prepared.build.arguments.iter().chain(args.command.iter().skip(1)).cloned().collect(),
+        environment: prepared.build.environment.clone(),
+        folder: prepared.build.folder.clone(),
+        breakpoints: breakpoints.collect(),
+        source_folders: prepared.mirror.iter().map(|mirror| (mirror.copy.clone(), mirror.original.clone())).collect(),
+        blocking: !args.no_blocking,
+    }
+}
+
+fn judge(outcome: &Outcome, prepared: &mut Prepared, context: &Context) -> Result<()> {
+    for miss in &outcome.misses {
+        prepared.judgement.merge(context.rules.judge(miss)?);
+    }
+    // A debugger that cannot see the GPU looks just like a kernel that never ran.
+    if outcome.misses.iter().any(|miss| miss.device && matches!(miss.miss, Miss::NeverRan | Miss::NotReached)) {
+        prepared.judgement.merge(doctor::judge_machine(context)?);
+    }
+    Ok(())
+}
+
+impl Args {
+    fn questions(&self) -> Questions {
+        Questions {
+            expressions: self.expressions.clone(),
+            locals: self.locals,
+            backtrace: self.backtrace,
+            hits: self.hits as usize,
+            timeout: self.timeout.map(Duration::from_secs),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! An ordinary cuda-gdb on the user's terminal, already stopped on the line.
+
+use std::{
+    path::Path,
+    process::Command,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Outcome, Session, ending::Observed, session::SHELL};
+use crate::base::{process, text, workspace};
+
+/// The script's words, in the log, for how a program ended.
+const ENTERED: &str = "cubreak: entered the function of breakpoint ";
+const EXITED: &str = "cubreak: the program exited with code ";
+const KILLED: &str = "cubreak: the program was killed by signal ";
+/// The exit code with which the script leaves gdb when there is nothing left to debug.
+const ENDED: i32 = 97;
+
+/// The gdb script. With a `log`, it also records how the program ended, and then quits.
+pub fn script(session: &Session, log: Option<&Path>) -> Result<String> {
+    let mut lines = session.settings()?;
+    let traps: Vec<_> = session.traps().into_iter().filter(|trap| log.is_some() || !trap.is_probe).collect();
+    for (at, trap) in traps.iter().enumerate() {
+        lines.push(trap.command.clone());
+        if trap.is_probe {
+            lines.push(format!(
+                "set $cubreak_probe_{at} = $bpnum\ncommands\n  silent\n  set $cubreak_probe_{at} = 0\n  continue\nend"
+            ));
+        } else if trap.device && !session.debugger.counts_kernels {
+            // `$R0` is a register on the GPU, and an unset variable on the host.
+            lines.push("commands\n  if $_isvoid($R0)\n    continue\n  end\nend".into());
+        }
+    }
+    let Some(log) = log else { return Ok(lines.join("\n") + "\nrun\n") };
+
+    let logging = if session.debugger.gdb_version >= 12 { "set logging enabled" } else { "set logging" };
+    lines.push(format!("set logging file {}\n{logging} on\nwith pagination off -- run", log.display()));
+    let probes = || traps.iter().enumerate().filter(|(_, trap)| trap.is_probe);
+    lines.push("if !$_isvoid($_exitcode) || !$_isvoid($_exitsignal)".into());
+    lines.extend(probes().map(|(at, trap)| {
+        format!("  if $cubreak_probe_{at} == 0\n    echo {ENTERED}{}\\n\n  end", trap.breakpoint + 1)
+    }));
+    lines.push(format!("  if $_isvoid($_exitcode)\n    printf \"{KILLED}%d\\n\", $_exitsignal\n  else"));
+    lines.push(format!("    printf \"{EXITED}%d\\n\", $_exitcode\n  end\n  {logging} off\n  quit {ENDED}\nend"));
+    lines.push(format!("{logging} off\nset logging file gdb.txt"));
+    lines.extend(probes().map(|(at, _)| format!("if $cubreak_probe_{at} != 0\n  delete $cubreak_probe_{at}\nend")));
+    Ok(lines.join("\n") + "\nlist\n")
+}
+
+/// The debugger's command line, given its script.
+pub fn command(session: &Session, script: &Path) -> Command {
+    let mut command = Command::new(&session.debugger.path);
+    command
+        .args(["-q", "-x"])
+        .arg(script)
+        .arg("--args")
+        .arg(&session.program)
+        .args(&session.arguments)
+        .env("SHELL", SHELL);
+    command
+}
+
+/// Returns when the user quits, or when the program has ended without stopping.
+pub fn run(session: &Session) -> Result<Outcome> {
+    let home = workspace::home()?;
+    workspace::create_private(&home)?;
+    let folder = tempfile::Builder::new()
+        .prefix("session-")
+        .tempdir_in(&home)
+        .with_context(|| format!("cannot write to {}", home.display()))?;
+    let (file, log) = (folder.path().join("start.gdb"), folder.path().join("log"));
+    ensure!(!log.to_string_lossy().contains(char::is_control), "gdb cannot be given the path {log:?}");
+    workspace::write_whole(&file, script(session, Some(&log))?)?;
+
+    // Ctrl-C is for the debugger, which shares our terminal.
+    let handler = signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false)))?;
+    let status = process::ending_with_us(&mut command(session, &file)).status().context("cannot start cuda-gdb");
+    signal_hook::low_level::unregister(handler);
+    let status = status?;
+    if status.code() != Some(ENDED) {
+        ensure!(status.code().is_some(), "cuda-gdb crashed ({status})");
+        return Ok(Outcome::default());
+    }
+
+    let log = text::read(&log)?;
+    let numbers =
+        |after: &'static str| log.lines().filter_map(move |line| line.strip_prefix(after)?.parse::<i64>().ok());
+    let observed = Observed {
+        entered: numbers(ENTERED).map(|number| number as usize - 1).collect(),
+        exit_code: numbers(EXITED).next(),
+        crash: numbers(KILLED).next().map(|signal| (format!("signal {signal}"), None)),
+        log,
+        timed_out: false,
+    };
+    Ok(Outcome { stops: Vec::new(), misses: observed.explain(session, &session.traps(), 0..session.breakpoints.len()) })
+}

@@ -1,0 +1,121 @@
+//! What to run and where to stop, as gdb commands. They are plain commands, because cuda-gdb may have no Python.
+
+use std::{env, path::PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::{Debugger, debugger::KERNELS_RUNNING};
+use crate::{artifact::loader::Environment, verdict::Target};
+
+/// gdb starts the program through `$SHELL`, whose start-up files could change its environment.
+pub(super) const SHELL: &str = "/bin/sh";
+
+/// One location that the user asked for.
+#[derive(Clone, Debug)]
+pub struct Breakpoint {
+    /// As it was typed.
+    pub location: String,
+    /// The function that holds it, for messages.
+    pub function: String,
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub debugger: Debugger,
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub environment: Environment,
+    /// Where the program runs, if not here.
+    pub folder: Option<PathBuf>,
+    pub breakpoints: Vec<Breakpoint>,
+    /// Folders that the debug info names, each with the folder of the user's that it stands for.
+    pub source_folders: Vec<(PathBuf, PathBuf)>,
+    /// Whether each launch waits for its kernel, so that the program cannot exit first.
+    pub blocking: bool,
+}
+
+/// One `break` or `tbreak`.
+pub(super) struct Trap {
+    pub command: String,
+    /// Its position in [`Session::breakpoints`].
+    pub breakpoint: usize,
+    pub device: bool,
+    /// Whether it only notes that the function was entered, which says why a line was not reached.
+    pub is_probe: bool,
+}
+
+impl Session {
+    fn targets(&self) -> impl Iterator<Item = (usize, &Target)> {
+        self.breakpoints
+            .iter()
+            .enumerate()
+            .flat_map(|(at, breakpoint)| breakpoint.targets.iter().map(move |target| (at, target)))
+    }
+
+    /// The commands that come before any breakpoint.
+    pub(super) fn settings(&self) -> Result<Vec<String>> {
+        let mut commands = vec!["set breakpoint pending on".to_owned()];
+        if self.blocking {
+            commands.push("set cuda launch_blocking on".into());
+        }
+        let shell = env::var("SHELL").ok().filter(|shell| shell != SHELL).map(|shell| ("SHELL".to_owned(), shell));
+        let variables = shell.into_iter().chain(self.environment.0.clone());
+        commands.extend(variables.map(|(name, value)| format!("set environment {name}={value}")));
+        commands.extend(self.folder.iter().map(|folder| format!("set cwd {}", folder.display())));
+
+        let files = self.targets().filter_map(|(_, target)| target.substitution());
+        let folders =
+            self.source_folders.iter().map(|(from, to)| (from.to_string_lossy().into(), to.to_string_lossy().into()));
+        for (from, to) in files.chain(folders) {
+            let command = format!("set substitute-path {} {}", escaped(&from), escaped(&to));
+            // Only the showing of source depends on it, so one that cannot be written is left out.
+            if !commands.contains(&command) && !command.contains(char::is_control) {
+                commands.push(command);
+            }
+        }
+        for command in &commands {
+            ensure!(
+                !command.contains(char::is_control) && !command.ends_with('\\'),
+                "gdb has no way to be told this: {command:?}"
+            );
+        }
+        Ok(commands)
+    }
+
+    /// The user's breakpoints, then the probes.
+    pub(super) fn traps(&self) -> Vec<Trap> {
+        // A GPU breakpoint also binds to host code. `threadIdx` would tell the two apart, but only until
+        // CUDA starts; and the condition is part of the command because `condition` disables a pending one.
+        let trap = |verb: &str, place: String, breakpoint: usize, target: &Target| {
+            let condition = if target.device && self.debugger.counts_kernels {
+                format!(" if {KERNELS_RUNNING} > 0")
+            } else {
+                String::new()
+            };
+            Trap {
+                command: format!("{verb} {place}{condition}"),
+                breakpoint,
+                device: target.device,
+                is_probe: verb == "tbreak",
+            }
+        };
+        let breaks = self.targets().flat_map(|(at, target)| {
+            target.specifications().into_iter().map(move |place| trap("break", place, at, target))
+        });
+        let probes = self.targets().filter_map(|(at, target)| {
+            let is_users = |line| self.targets().any(|(_, other)| other.file == target.file && other.line == line);
+            // Without the condition, host code could use a probe up.
+            let line = target
+                .entry_line
+                .filter(|&line| !is_users(line) && (self.debugger.counts_kernels || !target.device))?;
+            Some(trap("tbreak", target.at_line(line), at, target))
+        });
+        breaks.chain(probes).collect()
+    }
+}
+
+/// A word for the gdb commands that split their arguments as a shell would.
+fn escaped(word: &str) -> String {
+    format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\""))
+}

@@ -1,0 +1,67 @@
+//! One stop of a batch session.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::Serialize;
+
+use super::mi::Value;
+use crate::base::{paths, place::Place};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Stop {
+    /// The location that was asked for. `None` for a crash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    #[serde(flatten)]
+    pub frame: Frame,
+    pub device: bool,
+    /// `None` on the host.
+    pub block: Option<[u32; 3]>,
+    pub thread: Option<[u32; 3]>,
+    /// Each expression, and what the debugger printed for it or why it could not.
+    pub values: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub locals: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub backtrace: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Frame {
+    /// The real path. `None` in code without line info.
+    pub file: Option<PathBuf>,
+    pub line: Option<u32>,
+    pub function: String,
+}
+
+impl Frame {
+    pub(super) fn read(frame: &Value) -> Self {
+        Self {
+            file: frame.text("fullname").or(frame.text("file")).map(paths::real),
+            line: frame.text("line").and_then(|line| line.parse().ok()),
+            function: frame.text("func").unwrap_or("??").into(),
+        }
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        Some(Place::line(self.file.clone()?, self.line?))
+    }
+}
+
+impl Stop {
+    /// Reads a `*stopped` record.
+    pub(super) fn read(stopped: &Value) -> Self {
+        let focus = stopped.get("CudaFocus");
+        let index = |name| {
+            let numbers =
+                focus?.text(name)?.trim_matches(['(', ')']).split(',').map(|number| number.trim().parse().ok());
+            numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()
+        };
+        let frame = stopped.get("frame").map(Frame::read).unwrap_or_default();
+        Self { frame, device: focus.is_some(), block: index("blockIdx"), thread: index("threadIdx"), ..Self::default() }
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        self.frame.place()
+    }
+}

@@ -1,0 +1,132 @@
+//! A running cuda-gdb, spoken to in GDB/MI.
+
+use std::{
+    collections::VecDeque,
+    io::{BufRead, BufReader, ErrorKind, Write},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    process::{Child, Command},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail};
+use wait_timeout::ChildExt;
+
+use super::{
+    Session,
+    mi::{self, Record, Value},
+    session::SHELL,
+};
+use crate::base::{process, text};
+
+/// How long the debugger gets to kill the program and free the GPU.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub struct Wire {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    /// Events that arrived while an answer was awaited.
+    events: VecDeque<(String, Value)>,
+    /// Everything that the debugger printed.
+    pub log: String,
+}
+
+impl Wire {
+    /// The program keeps our standard input, and writes to our standard error.
+    pub fn open(session: &Session) -> Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(SHELL);
+        // The socket serves gdb as both input and output, and the real input waits as descriptor 3.
+        command.args(["-c", r#"exec "$@" 3<&0 0<&1"#, "sh"]).arg(&session.debugger.path);
+        command.args(["-q", "-nx", "--interpreter=mi2"]).arg(&session.program).env("SHELL", SHELL);
+        let child = process::ending_with_us(&mut command)
+            .stdout(OwnedFd::from(theirs))
+            .spawn()
+            .context("cannot start cuda-gdb")?;
+        drop(command);
+        let mut wire = Self { child, socket: BufReader::new(ours), events: VecDeque::new(), log: String::new() };
+        wire.console(&format!("set args {} <&3 3<&- >&2", text::command_line(&session.arguments)))?;
+        Ok(wire)
+    }
+
+    /// Runs an MI command. The inner error is gdb's refusal of it.
+    pub fn ask(&mut self, command: &str) -> Result<Result<Value, String>> {
+        writeln!(self.socket.get_mut(), "{command}").with_context(|| self.ended())?;
+        loop {
+            match self.record(None)? {
+                Some(Record::Answer { class, results }) if class == "error" => {
+                    return Ok(Err(results.text("msg").unwrap_or_default().into()));
+                }
+                Some(Record::Answer { results, .. }) => return Ok(Ok(results)),
+                Some(Record::Event { class, results }) => self.events.push_back((class, results)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Runs an MI command that must succeed.
+    pub fn demand(&mut self, command: &str) -> Result<Value> {
+        self.ask(command)?.map_err(|refusal| anyhow::anyhow!("cuda-gdb refused `{command}`: {refusal}"))
+    }
+
+    /// Runs an ordinary gdb command that must succeed.
+    pub fn console(&mut self, command: &str) -> Result<Value> {
+        self.demand(&format!("-interpreter-exec console {}", mi::quoted(command)))
+    }
+
+    /// The next event of a class. `None` if the deadline passes first.
+    pub fn event(&mut self, wanted: &str, deadline: Option<Instant>) -> Result<Option<Value>> {
+        loop {
+            let record = match self.events.pop_front() {
+                Some((class, results)) => Some(Record::Event { class, results }),
+                None => self.record(deadline)?,
+            };
+            match record {
+                None => return Ok(None),
+                Some(Record::Event { class, results }) if class == wanted => return Ok(Some(results)),
+                // A command that had started the program has failed after all.
+                Some(Record::Answer { class, results }) if class == "error" => {
+                    bail!("cuda-gdb gave up: {}", results.text("msg").unwrap_or_default())
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn record(&mut self, deadline: Option<Instant>) -> Result<Option<Record>> {
+        loop {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left.is_some_and(|left| left.is_zero()) {
+                return Ok(None);
+            }
+            self.socket.get_ref().set_read_timeout(left)?;
+            let mut line = Vec::new();
+            match self.socket.read_until(b'\n', &mut line) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
+                Ok(0) | Err(_) => bail!(self.ended()),
+                Ok(_) => {}
+            }
+            match mi::parse(&String::from_utf8_lossy(&line)) {
+                Some(Record::Printed(text)) => self.log += &text,
+                Some(record) => return Ok(Some(record)),
+                None => {}
+            }
+        }
+    }
+
+    fn ended(&self) -> String {
+        let last: Vec<_> = self.log.lines().rev().take(8).collect();
+        format!("cuda-gdb ended unexpectedly after:\n{}", last.into_iter().rev().collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl Drop for Wire {
+    /// Leaves nothing holding the GPU. On this signal gdb kills the program and exits, even in mid-run.
+    fn drop(&mut self) {
+        process::terminate(&self.child);
+        // gdb must not block on output that nobody reads.
+        self.socket.get_ref().shutdown(std::net::Shutdown::Both).ok();
+        if !matches!(self.child.wait_timeout(GRACE), Ok(Some(_))) {
+            self.child.kill().ok();
+        }
+    }
+}
