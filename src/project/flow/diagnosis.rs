@@ -19,6 +19,8 @@ use crate::{
 
 /// How many other settings of a project's switches are tried.
 const MOST_SWITCHES: usize = 64;
+/// So few are all tried in search of CUDA code, whatever their names.
+const FEW_SWITCHES: usize = 16;
 
 /// Every compile of the sources that are asked about.
 pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
@@ -29,7 +31,12 @@ pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
     let mut case = Case::new(reader, inquiry, Vec::new(), reader.evaluate(&[])?);
     if !compiles_any(&case.evaluation) {
         // CUDA itself is often optional.
-        let found = case.alternatives().find(|(_, other)| compiles_any(other)).map(|(switch, _)| vec![switch.clone()]);
+        let may_enable =
+            |switch: &Switch| case.alternatives.len() <= FEW_SWITCHES || name_says(switch, &["gpu", "cuda", "nvcc"]);
+        let found = case
+            .alternatives(may_enable)
+            .find(|(_, other)| compiles_any(other))
+            .map(|(switch, _)| vec![switch.clone()]);
         let Some(switches) = found else { return Ok(Vec::new()) };
         let evaluation = reader.evaluate(&switches)?;
         case = Case::new(reader, inquiry, switches, evaluation);
@@ -64,17 +71,16 @@ impl<'a> Case<'a> {
                 switches.push(switch);
             }
         }
-        let says = |switch: &Switch, words: &[&str]| {
-            words.iter().any(|word| switch.name.to_lowercase().contains(word) || switch.value.contains(word))
-        };
-        switches.sort_by_key(|switch| !says(switch, &["debug", "dbg", "gpu", "cuda"]));
+        switches.sort_by_key(|switch| {
+            (!name_says(switch, &["debug", "dbg"]), !name_says(switch, &["gpu", "cuda"]), switch.value != "debug")
+        });
         let alternatives = switches.into_iter().take(MOST_SWITCHES).map(|it| (it.clone(), OnceCell::new())).collect();
         Self { reader, inquiry, set, evaluation, alternatives, mentioned: OnceCell::new() }
     }
 
     /// A setting under which the build files cannot be followed is no alternative.
-    fn alternatives(&self) -> impl Iterator<Item = (&Switch, &Evaluation)> {
-        self.alternatives.iter().filter_map(|(switch, outcome)| {
+    fn alternatives(&self, is_tried: impl Fn(&Switch) -> bool) -> impl Iterator<Item = (&Switch, &Evaluation)> {
+        self.alternatives.iter().filter(move |(switch, _)| is_tried(switch)).filter_map(|(switch, outcome)| {
             let evaluate = || self.reader.evaluate(&[&self.set[..], std::slice::from_ref(switch)].concat()).ok();
             Some((switch, outcome.get_or_init(evaluate).as_ref()?))
         })
@@ -120,8 +126,13 @@ impl<'a> Case<'a> {
     fn missing(&self, compile: &Compile, source: &Path) -> Cause {
         let lines_at = place_of(compile, compile.command().effect().asks_lines);
         let mentioned = || self.mentioned.get_or_init(|| strays::mentioned(&self.evaluation)).clone();
+        // An option can bring only a -G that is written somewhere.
+        let is_written = mentioned().is_some_and(|mention| mention.kind == CauseKind::NotReached);
+        let may_bring = |switch: &Switch| {
+            switch.kind == CauseKind::ProfileWithoutDebug || switch.kind == CauseKind::BehindOption && is_written
+        };
         let found = (compile.cause.clone())
-            .or_else(|| self.behind_switch(source, |switch| switch.kind != CauseKind::WrongConfiguration))
+            .or_else(|| self.behind_switch(source, may_bring))
             .or_else(|| strays::astray(&self.evaluation, compile))
             .or_else(|| self.behind_switch(source, |switch| switch.kind == CauseKind::WrongConfiguration))
             .or_else(|| lines_at.map(|at| cause(CauseKind::LineinfoOnly, Some(at))))
@@ -131,8 +142,8 @@ impl<'a> Case<'a> {
         found.unwrap_or_else(never)
     }
 
-    fn behind_switch(&self, source: &Path, is_tried: fn(&Switch) -> bool) -> Option<Cause> {
-        self.alternatives().filter(|(switch, _)| is_tried(switch)).find_map(|(switch, other)| {
+    fn behind_switch(&self, source: &Path, is_tried: impl Fn(&Switch) -> bool) -> Option<Cause> {
+        self.alternatives(is_tried).find_map(|(switch, other)| {
             let mut compiles = other.compiles.iter().filter(|compile| compile.sources.iter().any(|it| it == source));
             let (compile, asks) = compiles.find_map(|compile| {
                 let effect = compile.command().effect();
@@ -147,6 +158,10 @@ impl<'a> Case<'a> {
             })
         })
     }
+}
+
+fn name_says(switch: &Switch, words: &[&str]) -> bool {
+    words.iter().any(|word| switch.name.to_lowercase().contains(word))
 }
 
 fn place_of(compile: &Compile, index: Option<usize>) -> Option<Place> {

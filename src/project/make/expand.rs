@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use super::{
     Make, functions,
     letters::{self, Letter, Text},
+    shell,
     variables::{Rank, Variable},
 };
 use crate::base::files;
@@ -120,6 +121,7 @@ impl Make<'_> {
                 self.read(code.split(|letter| letter.c == '\n').map(Vec::from).collect())?;
                 Text::new()
             }
+            ("shell", _) => shell::answer(&self.expand(text)?, &self.folder).unwrap_or_else(|| self.unknown(whole)),
             ("info" | "warning" | "error", _) => Text::new(),
             ("value" | "origin" | "wildcard" | "abspath" | "realpath", _) => {
                 let operand = self.expand(text)?;

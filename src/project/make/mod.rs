@@ -1,7 +1,7 @@
 //! Makefiles, followed as GNU Make would follow them, with nothing run.
 //!
-//! `$(shell …)` is unknown. Both sides of a condition that depends on it are read, and what they
-//! assign is marked as doubtful.
+//! `$(shell …)` is unknown, but for questions about the platform.
+//! Both sides of a condition that depends on it are read, and what they assign is marked as doubtful.
 
 mod expand;
 mod functions;

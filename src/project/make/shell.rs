@@ -1,6 +1,8 @@
 //! A recipe line as the shell would split it. `shlex` would lose the origins.
 
-use super::letters::{Letter, Origins, Text};
+use std::{env::consts::ARCH, path::Path};
+
+use super::letters::{self, Letter, Origins, Text};
 
 /// The words of each simple command. What the shell would substitute is unknown.
 pub fn commands(line: &[Letter], origins: &mut Origins) -> Vec<Vec<Text>> {
@@ -48,4 +50,27 @@ fn substitution_length(text: &[Letter]) -> usize {
         (_, Some('{')) => up_to('}'),
         _ => 1 + text[1..].iter().take_while(|letter| letter.c.is_alphanumeric() || letter.c == '_').count(),
     }
+}
+
+/// What a command would print, for the few by which Makefiles ask about the platform. Debugging a
+/// kernel needs 64-bit Linux, so their answers are known with nothing run.
+pub fn answer(command: &[Letter], folder: &Path) -> Option<Text> {
+    let written = letters::string(command).replace("2>/dev/null", "").replace("2> /dev/null", "");
+    let words = shlex::split(&written).filter(|_| letters::doubt_in(command).is_none())?;
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let mut stages = words.split(|word| *word == "|");
+    let printed = match stages.next()? {
+        ["uname"] | ["uname", "-s"] => "Linux".into(),
+        ["uname", "-m"] | ["arch"] => ARCH.into(),
+        ["getconf", "LONG_BIT"] => "64".into(),
+        ["pwd"] => folder.display().to_string(),
+        ["which", name] | ["command", "-v", name] => which::which(name).ok()?.display().to_string(),
+        _ => return None,
+    };
+    let filtered = stages.try_fold(printed, |text: String, stage| match stage {
+        ["tr", "[:upper:]" | "A-Z" | "[A-Z]", "[:lower:]" | "a-z" | "[a-z]"] => Some(text.to_lowercase()),
+        ["tr", "[:lower:]" | "a-z" | "[a-z]", "[:upper:]" | "A-Z" | "[A-Z]"] => Some(text.to_uppercase()),
+        _ => None,
+    });
+    filtered.as_deref().map(letters::plain)
 }

@@ -5,7 +5,7 @@ use std::{cell::RefCell, rc::Rc};
 use super::{Expr, MOST_NESTING};
 use crate::{
     base::place::Place,
-    project::flow::{Doubt, Flag, UNKNOWN},
+    project::flow::{Doubt, Flag, UNKNOWN, is_device_debug},
 };
 
 /// The most items that one value is flattened to. A list can hold itself.
@@ -231,15 +231,23 @@ impl Value {
                 items.extend(rest.into_iter().map(|item| item.doubted(&doubt)));
                 Self::list(items, &self.at)
             }
-            // Two spellings of an option, such as `-O2` and `-O3`, are together no more than either is.
-            (Kind::Text(one), Kind::Text(two))
-                if one.get(..2) == two.get(..2) && one.len() > 2 && !one.starts_with("--") =>
-            {
-                Self {
-                    kind: Kind::Text(format!("{}{UNKNOWN}", one.get(..2).unwrap_or_default())),
-                    doubt: Some(doubt),
-                    ..self
-                }
+            (Kind::Map(one), Kind::Map(two)) => {
+                let mut keys: Vec<_> =
+                    one.items.borrow().iter().chain(&*two.items.borrow()).map(|(key, _)| key.clone()).collect();
+                keys.sort();
+                keys.dedup();
+                let side = |map: &Value, key: &str| map.get(key).unwrap_or_else(|| Self::new(Kind::Nothing, &map.at));
+                // A map inside a map is not merged, since it could be the same map.
+                let merged = |key: String| match (side(&self, &key), side(&other, &key)) {
+                    (inner @ Value { kind: Kind::Map(_), .. }, _) => (key, inner.derived()),
+                    (one, two) => (key, one.either(two, doubt.clone())),
+                };
+                Self::new(Kind::Map(Shared::new(keys.into_iter().map(merged).collect(), None).into()), &self.at)
+            }
+            // What they start with alike is known, so a choice between `-O2` and `-O3` is not taken for a possible -G.
+            (Kind::Text(one), Kind::Text(two)) if !is_device_debug(one) && !is_device_debug(two) => {
+                let alike = one.chars().zip(two.chars()).take_while(|(one, two)| one == two).map(|(c, _)| c);
+                Self { kind: Kind::Text(alike.chain([UNKNOWN]).collect()), doubt: Some(doubt), ..self }
             }
             _ => Self { kind: Kind::Unknown, doubt: Some(doubt), ..self },
         }

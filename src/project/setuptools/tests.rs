@@ -18,6 +18,10 @@ fn each_kind_of_fault_is_traced_to_its_line() {
         ),
         ("a = {}\nif torch.version.cuda:\n    a['nvcc'] = ['-G']", "k.cu Unknown setup.py:5"),
         ("a = {'nvcc': torch.flags()}", "k.cu Unknown setup.py:4"),
+        (
+            "if torch.hip:\n    a = {'nvcc': ['-O2']}\nelse:\n    a = {'nvcc': ['-O3']}",
+            "k.cu NeverRequested setup.py:8",
+        ),
         ("a = torch.flags()", "k.cu Unknown setup.py:4"),
         ("a = = 1", "setup.py:4: this is not valid Python"),
     ];
