@@ -19,7 +19,7 @@ use crate::{
 pub struct Args {
     /// Source folders, whose Debug configuration is judged, or build folders, which are judged as configured
     #[arg(default_value = ".")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// Configure with this CMake preset
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,

@@ -104,7 +104,11 @@ fn parse(mut arguments: Vec<OsString>) -> clap::error::Result<(Cli, bool)> {
 }
 
 fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
-    let context = Context { format: cli.format, rules: RuleSet::new(cli.rules.policy(paths::current())?)? };
+    let project = match &cli.command {
+        Command::Check(check::Args { paths, .. }) if paths.len() == 1 => &paths[0],
+        _ => paths::current(),
+    };
+    let context = Context { format: cli.format, rules: RuleSet::new(cli.rules.policy(project)?)? };
     let command = |context: &Context| dispatch(cli.command, context);
     if wants_facts { facts::gather(context, command) } else { command(&context) }
 }

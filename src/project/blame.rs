@@ -97,7 +97,12 @@ pub fn project(folder: &Path, settings: &Settings) -> Result<Survey> {
     let gaps = faults.iter().map(|fault| Gap { at: None, what: format!("{fault:#}") }).collect();
     let mut survey = Survey { units, gaps };
     for project in cmake_projects_below(folder, &survey.units) {
-        let inner = cmake::survey(&project, None, settings)?;
+        let scripted = others::cmake_call(&project).map(|call| Settings {
+            configuration: Some(call.configuration),
+            definitions: call.definitions,
+            ..settings.clone()
+        });
+        let inner = cmake::survey(&project, None, scripted.as_ref().unwrap_or(settings))?;
         survey.units.extend(inner.units);
         survey.gaps.extend(inner.gaps);
     }
@@ -131,7 +136,11 @@ pub fn source(question: &Question) -> Result<Vec<Unit>> {
         return cmake::source(question);
     }
     let &Question { source, program, built, command, gpu, .. } = question;
-    others::blame(Inquiry { source: Some(source), program: Some(program), built, recorded: command, gpu })
+    let units = others::blame(Inquiry { source: Some(source), program: Some(program), built, recorded: command, gpu })?;
+    match units.is_empty().then(|| others::cmake_build_folder(source, program)).flatten() {
+        Some(build) => cmake::source(&Question { build: Some(&build), ..*question }),
+        None => Ok(units),
+    }
 }
 
 /// What would make a macro defined for a source or, without `wanted`, undefined.

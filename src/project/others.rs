@@ -11,7 +11,9 @@ pub use super::flow::Inquiry;
 use super::{
     cargo, compile_commands,
     flow::{self, Reader},
-    make, meson, setuptools,
+    make, meson,
+    recorded::BuildFolder,
+    setuptools,
 };
 use crate::{
     base::{arch::Arch, files, paths, place::Place},
@@ -71,6 +73,13 @@ pub fn survey(root: &Path, gpu: Option<Arch>) -> (Vec<Unit>, Vec<anyhow::Error>)
     let mut found: Vec<_> = folders.into_iter().flat_map(in_folder).collect();
     found.sort_by_key(|(kind, file)| (*kind == Kind::CompileCommands, file.components().count(), *kind, file.clone()));
     let (mut units, mut faults, mut covered) = (Vec::new(), Vec::new(), HashSet::new());
+    if root.join("meson-info").is_dir() {
+        match meson_build_folder(root, gpu) {
+            Ok(configured) => units = configured,
+            Err(fault) => faults.push(fault),
+        }
+        covered.extend(units.iter().map(|unit: &Unit| unit.file.clone()));
+    }
     for (kind, file) in found {
         let inside: Vec<_> =
             sources.iter().filter(|source| file.parent().is_some_and(|folder| source.starts_with(folder))).collect();
@@ -85,11 +94,54 @@ pub fn survey(root: &Path, gpu: Option<Arch>) -> (Vec<Unit>, Vec<anyhow::Error>)
                 units.extend(more);
             }
             // With no CUDA source under it, it is likely the build file of a manual or a tool.
-            Err(_) if inside.is_empty() && (kind != Kind::CompileCommands) => {}
+            Err(_) if inside.is_empty() && kind != Kind::CompileCommands => {}
             Err(fault) => faults.push(fault),
         }
     }
     (units, faults)
+}
+
+/// Meson's sources as a build folder configures them. Where its commands say otherwise, they win.
+fn meson_build_folder(folder: &Path, gpu: Option<Arch>) -> Result<Vec<Unit>> {
+    let build = BuildFolder::open(folder)?;
+    let Some(file) = build.source.as_ref().map(|source| source.join(meson::FILE)) else { return Ok(Vec::new()) };
+    let inquiry = Inquiry { program: Some(folder), gpu, ..Inquiry::default() };
+    let (predicted, mut units) = (Kind::Meson.units(&file, inquiry)?, Vec::new());
+    for step in &build.graph()?.steps {
+        let Some(command) = step.command().filter(|command| command.compiles_cuda()) else { continue };
+        for source in step.sources() {
+            match predicted.iter().find(|unit| unit.file == source && unit.level == Some(command.effect().device)) {
+                Some(unit) => units.push(unit.clone()),
+                None => units.extend(
+                    Kind::Meson.units(&file, Inquiry { source: Some(&source), recorded: Some(command), ..inquiry })?,
+                ),
+            }
+        }
+    }
+    Ok(units)
+}
+
+fn workspaces_around<'a>(file: &Path, inquiry: Inquiry<'a>) -> impl Iterator<Item = cargo::Workspace<'a>> + use<'a> {
+    let manifests = build_files_around(&[file], None).into_iter().filter(|(kind, _)| *kind == Kind::Cargo);
+    manifests.filter_map(move |(_, manifest)| cargo::Workspace::open(&manifest, inquiry).ok())
+}
+
+/// How a cargo build script configures the CMake project in `folder`, if one does.
+pub fn cmake_call(folder: &Path) -> Option<cargo::CmakeCall> {
+    let calls = workspaces_around(folder, Inquiry::default()).filter_map(|workspace| workspace.cmake_calls().ok());
+    calls.flatten().find(|call| call.source == folder)
+}
+
+/// The CMake build folder in which a cargo build script had `source` compiled for `program`.
+pub fn cmake_build_folder(source: &Path, program: &Path) -> Option<BuildFolder> {
+    let inquiry = Inquiry { source: Some(source), program: Some(program), ..Inquiry::default() };
+    let folders = workspaces_around(source, inquiry).flat_map(|workspace| workspace.cmake_build_folders());
+    let compiles_it = |build: &BuildFolder| {
+        build
+            .graph()
+            .is_ok_and(|graph| graph.steps.iter().any(|step| step.sources().any(|compiled| compiled == source)))
+    };
+    folders.filter_map(|folder| BuildFolder::open(&folder).ok()).find(compiles_it)
 }
 
 /// The build files that may have made something from these files, the likeliest first.

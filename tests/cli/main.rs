@@ -2,4 +2,6 @@
 
 mod cmake_cases;
 mod doctor;
+mod other_systems;
+mod rules;
 mod support;

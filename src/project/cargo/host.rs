@@ -1,6 +1,6 @@
 //! What cargo and Rust's standard library give to a build script.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::Result;
 use cargo_metadata::Package;
@@ -29,7 +29,18 @@ pub struct Script<'a> {
     pub asks_profile: Option<Place>,
 }
 
-impl Script<'_> {
+impl<'a> Script<'a> {
+    pub fn new(
+        package: &'a Package,
+        folder: &'a Path,
+        profile: &'a str,
+        settings: &'a Settings,
+        set: &'a [Switch],
+    ) -> Self {
+        let environment = Environment { folder, set, offered: Vec::new() };
+        Self { package, profile, settings, environment, asks_profile: None }
+    }
+
     pub fn setting(&self, key: &str) -> Setting {
         self.settings.of_profile(self.profile, &["package", &self.package.name], key)
     }

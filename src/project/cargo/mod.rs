@@ -1,12 +1,14 @@
 //! cargo workspaces whose build scripts compile CUDA. The scripts are read, never built or run.
 
 mod builders;
+mod cmake_crate;
 mod host;
 mod macros;
 mod profile;
 mod syntax;
 
 use std::{
+    cmp::Reverse,
     env,
     path::{Path, PathBuf},
     time::Duration,
@@ -15,15 +17,16 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use builders::Builders;
 use cargo_metadata::{MetadataCommand, Package};
+pub use cmake_crate::CmakeCall;
 use host::Script;
 use profile::Settings;
 
 use super::{
     flow::{Evaluation, Flag, Inquiry, Reader, Switch},
-    script::{self, Environment, Expr, Outcome},
+    script::{self, Expr, Outcome},
 };
 use crate::{
-    base::{paths, place::Place, process},
+    base::{files, paths, place::Place, process},
     facts::unit::{CauseKind, System},
 };
 
@@ -37,6 +40,8 @@ pub struct Workspace<'a> {
     packages: Vec<(Package, Expr, Vec<PathBuf>)>,
     settings: Settings,
     profile: String,
+    /// The folder, such as `target/debug`, that the program was built in.
+    built_in: Option<PathBuf>,
     inquiry: Inquiry<'a>,
 }
 
@@ -56,9 +61,35 @@ impl<'a> Workspace<'a> {
                 packages.push((package, script, files));
             }
         }
-        let profile = inquiry.program.and_then(|program| profile::of_program(program, &root)).unwrap_or("dev".into());
-        Ok(Self { packages, settings: Settings::read(&root)?, profile, inquiry })
+        let built_in = inquiry.program.and_then(|program| profile::folder_of(program, &root));
+        let profile = built_in.as_deref().map_or("dev".into(), profile::of_folder);
+        Ok(Self { packages, settings: Settings::read(&root)?, profile, built_in, inquiry })
     }
+
+    /// The CMake projects that the scripts build.
+    pub fn cmake_calls(&self) -> Result<Vec<CmakeCall>> {
+        let mut calls = Vec::new();
+        for (package, code, _) in &self.packages {
+            let folder = folder_of(package);
+            let mut script = Script::new(package, &folder, &self.profile, &self.settings, &[]);
+            let objects = script::run(code, &mut script)?.objects;
+            calls.extend(objects.iter().filter_map(|object| cmake_crate::call(object, &script)));
+        }
+        Ok(calls)
+    }
+
+    /// The build folders that the cmake crate made on the way to the program, the newest first.
+    pub fn cmake_build_folders(&self) -> Vec<PathBuf> {
+        let inside =
+            |top: &PathBuf| files::glob(top, "build/*/out/build").iter().map(|name| top.join(name)).collect::<Vec<_>>();
+        let mut folders: Vec<_> = self.built_in.iter().flat_map(inside).collect();
+        folders.sort_by_key(|folder| Reverse(paths::modified(folder)));
+        folders
+    }
+}
+
+fn folder_of(package: &Package) -> PathBuf {
+    paths::real(package.manifest_path.parent().unwrap_or(&package.manifest_path))
 }
 
 fn metadata(manifest: &Path) -> Result<cargo_metadata::Metadata> {
@@ -82,9 +113,8 @@ impl Reader for Workspace<'_> {
         let profile = Switch::value_of(switches, PROFILE).unwrap_or(&self.profile);
         let mut evaluation = Evaluation { configuration: Some(profile.into()), ..Evaluation::default() };
         for (package, code, files) in &self.packages {
-            let folder = paths::real(package.manifest_path.parent().unwrap_or(&package.manifest_path));
-            let environment = Environment { folder: &folder, set: switches, offered: Vec::new() };
-            let mut script = Script { package, profile, settings: &self.settings, environment, asks_profile: None };
+            let folder = folder_of(package);
+            let mut script = Script::new(package, &folder, profile, &self.settings, switches);
             let Outcome { objects, strays } = script::run(code, &mut script)?;
             evaluation.strays.extend(strays);
             let builders = Builders { script: &script, asked: self.inquiry.source };

@@ -89,8 +89,13 @@ impl Settings {
     }
 }
 
-/// The profile that built a program, told by the target folder that holds it or its twin.
-pub fn of_program(program: &Path, workspace: &Path) -> Option<String> {
+/// The profile that a folder such as `target/debug` is for.
+pub fn of_folder(folder: &Path) -> String {
+    Some(paths::name(folder)).filter(|name| name != "debug").unwrap_or("dev".into())
+}
+
+/// The profile's folder that holds a program or, if that was copied out, its twin.
+pub fn folder_of(program: &Path, workspace: &Path) -> Option<PathBuf> {
     let is_profile = |folder: &Path| folder.join(".fingerprint").is_dir();
     let program = paths::real(program);
     let holds_twin = |folder: &PathBuf| {
@@ -98,9 +103,8 @@ pub fn of_program(program: &Path, workspace: &Path) -> Option<String> {
         let size = |file: &Path| fs::metadata(file).ok().map(|data| data.len());
         files.filter(|file| size(file) == size(&program)).any(|file| fs::read(file).ok() == fs::read(&program).ok())
     };
-    let folder = program.ancestors().find(|folder| is_profile(folder)).map(Path::to_owned).or_else(|| {
+    program.ancestors().find(|folder| is_profile(folder)).map(Path::to_owned).or_else(|| {
         let folders = WalkDir::new(workspace).max_depth(4).into_iter().filter_entry(|entry| entry.file_type().is_dir());
         folders.flatten().map(|entry| entry.into_path()).filter(|folder| is_profile(folder)).find(holds_twin)
-    })?;
-    Some(paths::name(&folder)).map(|name| if name == "debug" { "dev".into() } else { name })
+    })
 }

@@ -1,0 +1,3 @@
+extern "C" int run_blend();
+
+int main() { return run_blend(); }

@@ -1,0 +1,4 @@
+NVCCFLAGS ?= -O2
+
+../build/blend.o: blend.cu
+	nvcc -arch=sm_90 $(NVCCFLAGS) -c -o $@ $<

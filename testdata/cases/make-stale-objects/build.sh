@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+make NVCCFLAGS=-arch=sm_90
+make

@@ -1,0 +1,3 @@
+project('blend', 'cpp', 'cuda')
+
+executable('app', 'main.cpp', 'blend.cu', cuda_args: ['-arch=sm_90'])
