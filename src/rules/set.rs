@@ -35,11 +35,6 @@ struct History {
 }
 
 impl RuleSet {
-    /// The rules that are embedded in the program, as they are written.
-    pub fn built_in() -> Result<Self> {
-        Self::new(Policy::default())
-    }
-
     /// The built-in rules and the site's, at the levels that the policy gives them.
     pub fn new(policy: Policy) -> Result<Self> {
         let mut rules = load::built_in()?;
