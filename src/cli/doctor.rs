@@ -6,18 +6,26 @@ use serde::Serialize;
 use super::{Context, Status};
 use crate::{
     base::{paths, text},
-    facts::host::{Host, Tool},
+    facts::host::{DriverState, Host, Tool, Trial},
+    launch::trial,
     machine,
     report::{self, Report, human},
     rules::Judgement,
 };
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Prove it: compile a tiny kernel, stop in it on the GPU and read a variable
+    #[arg(long = "try")]
+    tries: bool,
+}
 
 #[derive(Serialize)]
 struct Examination {
     host: Host,
+    /// Whether a trial was asked for and could not be made.
+    #[serde(skip)]
+    is_untried: bool,
     #[serde(flatten)]
     judgement: Judgement,
 }
@@ -27,9 +35,20 @@ pub fn judge_machine(context: &Context) -> Result<Judgement> {
     context.rules.judge(&machine::examine())
 }
 
-pub fn run(_: &Args, context: &Context) -> Result<Status> {
-    let host = machine::examine();
-    let examination = Examination { judgement: context.rules.judge(&host)?, host };
+/// `None` if a tool or the GPU is missing, which the other findings say.
+fn try_kernel(host: &Host) -> Option<Trial> {
+    let usable = |tool: &Option<Tool>| tool.as_ref().filter(|tool| tool.failure.is_none())?.path.clone();
+    let (nvcc, debugger) = (usable(&host.nvcc)?, usable(&host.debugger)?);
+    host.driver.as_ref().filter(|driver| driver.state == DriverState::Ready)?;
+    eprintln!("Compiling a test kernel and running it under cuda-gdb");
+    Some(Trial { failure: trial::stop_in_kernel(host, &nvcc, &debugger).err().map(|error| format!("{error:#}")) })
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Status> {
+    let mut host = machine::examine();
+    host.trial = args.tries.then(|| try_kernel(&host)).flatten();
+    let is_untried = args.tries && host.trial.is_none();
+    let examination = Examination { judgement: context.rules.judge(&host)?, host, is_untried };
     report::print(&examination, context.format)?;
     Ok(examination.status())
 }
@@ -38,6 +57,7 @@ impl Examination {
     fn status(&self) -> Status {
         match self.judgement.has_errors() {
             true => Status::Faulty,
+            false if self.is_untried => Status::Unable,
             false if self.host.unanswered.is_empty() && self.judgement.not_checked.is_empty() => Status::Fine,
             false => Status::Unable,
         }
@@ -76,6 +96,7 @@ impl Report for Examination {
         let table: String = self.rows().into_iter().map(row).collect();
         let conclusion = match (self.status(), &self.host.trial) {
             (Status::Faulty, _) => "This machine cannot debug a kernel.",
+            (Status::Unable, _) if self.is_untried => "The test kernel could not be tried.",
             (Status::Unable, _) => "Not everything could be checked.",
             (Status::Fine, Some(trial)) if trial.failure.is_none() => {
                 "cuda-gdb stopped in a test kernel and read its variable."

@@ -10,6 +10,7 @@ pub mod interactive;
 mod mi;
 mod session;
 mod stop;
+pub mod trial;
 mod wire;
 
 pub use debugger::Debugger;

@@ -110,3 +110,21 @@ fn the_real_toolkit_starts_and_can_trace() {
     );
     assert!(host["tracing_failure"].is_null(), "{host:#}");
 }
+
+#[test]
+fn a_trial_without_nvcc_is_no_pass() {
+    let run = Run::of(&mut doctor(&machine(&[("nvcc", "exit 1")]), "--try"));
+    assert!(run.code == 2 && run.stdout.ends_with("The test kernel could not be tried.\n"), "{run:#?}");
+}
+
+/// The real nvcc and cuda-gdb, told of a GPU that the program will not find.
+#[test]
+fn a_trial_that_cannot_launch_says_so_and_leaves_nothing_behind() {
+    let project = machine(&[("nvcc", ""), ("cuda-gdb", "")]);
+    let path = format!("{}/bin:{}", project.root.display(), std::env::var("PATH").unwrap());
+    let mut command = project.command("doctor --try --format json --select trial-*");
+    let run = Run::of(command.env("PATH", path).env("CUDA_VISIBLE_DEVICES", "GPU-aa"));
+    assert_eq!((run.code, run.rules()), (1, vec!["trial-did-not-stop".into()]), "{run:#?}");
+    assert!(run.stderr.contains("the test kernel failed: "), "{run:#?}");
+    assert_eq!(fs::read_dir(&project.cache).unwrap().count(), 0);
+}

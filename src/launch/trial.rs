@@ -1,0 +1,99 @@
+//! Proving that this machine can stop in a kernel, by doing it.
+
+use std::{fs, path::Path, process::Command, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    Breakpoint, Debugger, Outcome, Session,
+    batch::{self, Questions},
+};
+use crate::{
+    base::{process, workspace},
+    facts::{host::Host, launch::Miss},
+    verdict::Target,
+};
+
+const SOURCE: &str = include_str!("trial.cu");
+/// The line of the source that is marked, and what its variable holds there.
+const MARK: &str = "// the breakpoint";
+const VARIABLE: (&str, &str) = ("answer", "42");
+/// For the compile, and again for the run.
+const LIMIT: Duration = Duration::from_secs(60);
+
+/// Compiles a tiny kernel for the host's GPUs, stops in it and reads a variable. The error says what went otherwise.
+pub fn stop_in_kernel(host: &Host, nvcc: &Path, debugger: &Path) -> Result<()> {
+    let home = workspace::home()?;
+    workspace::create_private(&home)?;
+    let folder = tempfile::Builder::new().prefix("trial").tempdir_in(home)?;
+    let (source, program) = (folder.path().join("trial.cu"), folder.path().join("trial"));
+    fs::write(&source, SOURCE)?;
+    compile(host, nvcc, &source, &program)?;
+
+    let line = SOURCE.lines().zip(1..).find(|(text, _)| text.ends_with(MARK)).context("the kernel has no mark")?.1;
+    let target = Target::at(&source, line, true);
+    let session = Session {
+        debugger: Debugger::examine(debugger)?,
+        program,
+        arguments: Vec::new(),
+        environment: Default::default(),
+        folder: None,
+        breakpoints: vec![Breakpoint {
+            location: format!("trial.cu:{line}"),
+            function: "the test kernel".into(),
+            targets: vec![target],
+        }],
+        source_folders: Vec::new(),
+        blocking: true,
+    };
+    let questions = Questions {
+        expressions: vec![VARIABLE.0.into()],
+        locals: false,
+        backtrace: false,
+        hits: 1,
+        timeout: Some(LIMIT),
+    };
+    judge(&batch::run(&session, &questions)?)
+}
+
+fn compile(host: &Host, nvcc: &Path, source: &Path, program: &Path) -> Result<()> {
+    let gpus = host.driver.iter().flat_map(|driver| &driver.gpus);
+    let mut command = Command::new(nvcc);
+    command.args(gpus.map(|gpu| format!("-gencode=arch=compute_{0},code=sm_{0}", gpu.capability)));
+    command.args(["-g", "-G", "-o"]).arg(program).arg(source);
+    let finished =
+        process::capture(command.env_remove("NVCC_APPEND_FLAGS").env_remove("NVCC_PREPEND_FLAGS"), Some(LIMIT))?;
+    ensure!(finished.status.success(), "nvcc could not compile it: {}", finished.output.trim());
+    Ok(())
+}
+
+fn judge(outcome: &Outcome) -> Result<()> {
+    let (name, expected) = VARIABLE;
+    if let Some(stop) = outcome.stops.iter().find(|stop| stop.device) {
+        let read = stop.values.get(name).map_or("nothing", String::as_str);
+        ensure!(read == expected, "it stopped, but read {read} for a variable that holds {expected}");
+        return Ok(());
+    }
+    let miss = outcome.misses.first().context("it stopped on the host alone")?;
+    match (miss.miss, miss.error.as_ref().or(miss.signal.as_ref()), miss.exit_code) {
+        (Miss::TimedOut, ..) => bail!("nothing happened in {} s", LIMIT.as_secs()),
+        (_, Some(error), _) => bail!("the program failed with {error}"),
+        (_, _, Some(0)) => bail!("the kernel ran, and the debugger did not see it"),
+        _ => bail!("the kernel could not be launched"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::launch::Stop;
+
+    #[test]
+    fn only_the_right_value_on_the_gpu_is_proof() {
+        let stopped = |device, value: &str| {
+            let stop = Stop { device, values: [("answer".into(), value.into())].into(), ..Stop::default() };
+            judge(&Outcome { stops: vec![stop], misses: Vec::new() }).is_ok()
+        };
+        assert_eq!([stopped(true, "42"), stopped(true, "<optimized out>"), stopped(false, "42")], [true, false, false]);
+    }
+}
