@@ -2,7 +2,6 @@ use std::process::Command;
 
 use proptest::prelude::*;
 
-use super::*;
 use crate::project::others::{
     self,
     testing::{diagnosis, expect, project},
