@@ -66,7 +66,8 @@ impl Make<'_> {
             match paths::name(Path::new(&letters::string(program))).as_str() {
                 "cd" => folder = paths::resolve(&folder, letters::string(&letters::joined(arguments))),
                 "make" | "gmake" => self.nested(line, |make| make.recurse(&folder, arguments))?,
-                name if TALKERS.contains(&name) => {}
+                // An `echo` that may be absent is a dry-run switch before the real command.
+                name if TALKERS.contains(&name) && letters::doubt_in(program).is_none() => {}
                 _ => {
                     let flags: Vec<_> = words[start..].iter().map(|word| self.session.origins.flag(word)).collect();
                     self.compiler_call(&flags, &folder, self.session.origins.line(line), rule)?;

@@ -38,6 +38,7 @@ fn each_kind_of_fault_is_traced_to_its_line() {
         ("ifeq ($(shell id),x)\nF = -G\nendif", "k.cu Unknown Makefile:1"),
         ("F = -G\nifeq ($(shell id),x)\nF := -m64 $(F)\nelse\nF += -O2\nendif", "k.cu None"),
         ("ifeq ($(shell uname -s | tr A-Z a-z),linux)\nF = -G\nendif", "k.cu None"),
+        ("ifeq ($(shell id),x)\nCCACHE = @echo skipped\nendif", "k.cu NeverRequested Makefile:7"),
         ("include site.mk", "k.cu Unknown Makefile:1"),
         ("ifdef X", "Makefile:1: this has no `endif`"),
         ("F := $(G", "Makefile:1: a `$(` is not closed"),
