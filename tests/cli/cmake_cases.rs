@@ -39,8 +39,8 @@ impl Case {
     }
 }
 
-/// Configures the project afresh, and judges the build folder.
-fn configured(project: &Project, build_type: &str) -> Run {
+/// Configures the project afresh in `build`.
+pub fn configure(project: &Project, build_type: &str) {
     project.sh(&format!(
         "rm -rf build; mkdir -p build/CMakeFiles; cp -r {}/build/CMakeFiles/[0-9]* build/CMakeFiles
          echo CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1 > build/CMakeCache.txt
@@ -48,6 +48,10 @@ fn configured(project: &Project, build_type: &str) -> Run {
              -DCUDA_NVCC_EXECUTABLE=$(command -v nvcc)",
         PROBED.root.display()
     ));
+}
+
+fn configured(project: &Project, build_type: &str) -> Run {
+    configure(project, build_type);
     project.cubreak(&format!("{CHECK} build"))
 }
 
@@ -113,7 +117,7 @@ fn a_fix_gives_debug_full_info_and_leaves_release_alone() {
             return;
         }
         let release = || {
-            configured(project, "Release");
+            configure(project, "Release");
             project.sh("ninja -C build -t commands; cat $(find build -name '*.Release.cmake') /dev/null | grep -v _DEBUG || true")
         };
         let before = release();

@@ -54,8 +54,9 @@ impl Patient<'_> {
     fn is_variant_of(&self, base: &str, name: &str) -> bool {
         let configuration = self.compile.configuration.text().to_uppercase();
         let is_default = configuration.is_empty() && base == FINDCUDA;
-        name.strip_prefix(base)
-            .is_some_and(|rest| rest.is_empty() || rest[1..] == configuration || is_default && rest == "_DEBUG")
+        name.strip_prefix(base).is_some_and(|rest| {
+            rest.is_empty() || rest.strip_prefix('_') == Some(&configuration) || is_default && rest == "_DEBUG"
+        })
     }
 
     fn reads_variable(&self, name: &str) -> bool {
