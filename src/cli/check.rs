@@ -11,6 +11,7 @@ use super::{Context, Status};
 use crate::{
     base::{arch::Arch, level::DebugLevel, paths},
     fix::{self, Rewrite},
+    machine::gpu,
     project::blame::{self, Settings, Survey},
     report::{self, check::CheckReport},
 };
@@ -29,7 +30,7 @@ pub struct Args {
     /// Judge this CMake configuration instead of Debug
     #[arg(long, value_name = "NAME")]
     build_type: Option<String>,
-    /// Also require code that runs on this GPU, such as sm_90
+    /// Require code that runs on this GPU, such as sm_90 [default: this machine's, if it has one]
     #[arg(long)]
     arch: Option<Arch>,
     /// Let CMake configure a copy of the project, and read its trace. This runs the project's CMake code
@@ -87,7 +88,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         preset: args.preset.clone(),
         definitions: args.definitions.clone(),
         configuration: args.build_type.clone(),
-        gpu: args.arch,
+        gpu: args.arch.or_else(|| Some(gpu::current().ok()?.arch)),
         trace: args.trace,
     };
     let mut report = CheckReport::default();

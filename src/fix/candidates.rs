@@ -11,6 +11,7 @@ use crate::{
         language::{
             files::{File, Origin},
             syntax::Command,
+            value::Value,
         },
         model::Route,
         prediction::{Malformed, Outcome},
@@ -165,61 +166,89 @@ impl Finder<'_> {
                 self.writes_of(name).map(|site| site.after(&[&line])).collect()
             }
             Malformed::Joined(word) => {
-                let found = word.origin().and_then(|origin| Some((Site::at(self.project, origin)?, origin.offset)));
-                let found = found.filter(|(site, start)| site.file.text[*start..].starts_with(word.text()));
+                let site = word.origin().and_then(|origin| Site::at(self.project, origin));
                 let list = word.text().split_whitespace().collect::<Vec<_>>().join(";");
-                Vec::from_iter(found.map(|(site, start)| site.edit(vec![(start..start + word.text().len(), list)])))
+                Vec::from_iter(site.and_then(|site| Some(site.edit(vec![(span(&site.file, word)?, list)]))))
             }
         }
     }
 
     fn without(&self, obstacle: &Obstacle) -> Option<Vec<Edit>> {
         let argument = self.outcome.command.arguments.iter().find(|argument| argument.index == obstacle.index)?;
-        let origin = self.outcome.origin(obstacle.index)?;
-        let site = Site::at(self.project, origin)?;
-        let mut edits = Vec::from_iter(skip_block(&site));
+        let site = Site::at(self.project, self.outcome.origin(obstacle.index)?)?;
+        let words = &self.outcome.words[argument.index..argument.index + argument.words.len()];
         let is_lto = obstacle.kind == ObstacleKind::DeviceLto;
+        let mut edits = match argument.name.as_str() {
+            "-gencode" | "-code" | "-arch" => self.with_machine_code(&site, words),
+            _ => self.without_words(&site, words),
+        };
+        // The device link must not go on asking for what the objects no longer hold.
+        let on_link: Vec<_> =
+            self.compile.link.iter().filter(|word| is_lto && word.text().ends_with("-dlto")).collect();
+        edits.retain_mut(|edit| {
+            let changes: Option<Vec<_>> =
+                on_link.iter().map(|word| Some(outside_debug(&edit.file, span(&edit.file, word)?))).collect();
+            let Some(changes) = changes else { return false };
+            edit.changes.extend(changes);
+            edit.changes.sort_by_key(|(range, _)| range.start);
+            edit.changes.dedup_by_key(|(range, _)| range.end);
+            true
+        });
         if is_lto {
             const OFF: &str = "INTERPROCEDURAL_OPTIMIZATION_DEBUG OFF";
             let target = Site::at(self.project, self.compile.declared.at)?;
             edits.push(site.after(&[&format!("set(CMAKE_{OFF})")]));
             edits.push(target.after(&[&format!("set_property(TARGET {} PROPERTY {OFF})", target.target()?)]));
         }
-        // The device link would still ask for what the objects no longer hold.
-        if is_lto && self.compile.link.iter().any(|word| word.text().contains("lto")) {
-            return Some(edits);
-        }
-        let span = |(at, word): (usize, &String)| {
-            let start = self.outcome.origin(obstacle.index + at).filter(|&start| site.command.contains(start))?.offset;
-            site.file.text.get(start..)?.starts_with(word).then(|| start..start + word.len())
-        };
-        let Some(spans) = argument
-            .words
-            .iter()
-            .enumerate()
-            .map(span)
-            .collect::<Option<Vec<_>>>()
-            .filter(|spans| spans.is_sorted_by_key(|span| span.start))
-        else {
-            return Some(edits);
-        };
-        let text = &site.file.text;
-        let with_space = |span: &Range<usize>| span.start - usize::from(text[..span.start].ends_with(' '))..span.end;
-        let outside_debug =
-            |span: &Range<usize>| (span.clone(), format!("$<$<NOT:$<CONFIG:Debug>>:{}>", &text[span.clone()]));
-        let mut small = vec![
-            site.edit(spans.iter().map(|span| (with_space(span), String::new())).collect()),
-            site.edit(spans.iter().map(outside_debug).collect()),
-        ];
-        for (variable, separator) in [("CMAKE_CUDA_FLAGS", " "), ("CUDA_NVCC_FLAGS", ";")] {
-            let removal =
-                format!("  string(REPLACE \"{}\" \"\" {variable} \"${{{variable}}}\")", argument.words.join(separator));
-            let lines = [&format!("if({IS_DEBUG})"), removal.as_str(), "endif()"];
-            edits.extend(self.writes_of(variable).take(1).map(|write| write.after(&lines)));
-        }
-        small.append(&mut edits);
-        Some(small)
+        edits.extend(skip_block(&site));
+        Some(edits)
     }
+
+    fn without_words(&self, site: &Site, words: &[Value]) -> Vec<Edit> {
+        let spans: Option<Vec<_>> = words.iter().map(|word| span(&site.file, word)).collect();
+        let mut edits = Vec::new();
+        if let Some(spans) = spans.filter(|spans| spans.is_sorted_by(|a, b| a.end < b.start)) {
+            let with_gap = |span: &Range<usize>| {
+                span.start - usize::from(site.file.text[..span.start].ends_with([' ', ';']))..span.end
+            };
+            edits.push(site.edit(spans.iter().map(|span| (with_gap(span), String::new())).collect()));
+            edits.push(site.edit(spans.into_iter().map(|span| outside_debug(&site.file, span)).collect()));
+        }
+        let words: Vec<_> = words.iter().map(Value::text).collect();
+        edits.extend(self.replaced_in_debug(&words, ""));
+        edits
+    }
+
+    /// Turns `code=lto_90` into `code=sm_90` in Debug.
+    fn with_machine_code(&self, site: &Site, words: &[Value]) -> Vec<Edit> {
+        let written = words.iter().find_map(|word| {
+            let at = word.text().find("lto_")?;
+            span(&site.file, &word.slice(at..at + "lto".len()))
+        });
+        let in_place = written.map(|span| site.edit(vec![(span, "$<IF:$<CONFIG:Debug>,sm,lto>".into())]));
+        in_place.into_iter().chain(self.replaced_in_debug(&["lto_"], "sm_")).collect()
+    }
+
+    /// Edits that replace some words in the flag variables, when the build type is Debug.
+    fn replaced_in_debug(&self, old: &[&str], new: &str) -> Vec<Edit> {
+        let one = |(variable, separator): (&str, &str)| {
+            let line =
+                format!("  string(REPLACE \"{}\" \"{new}\" {variable} \"${{{variable}}}\")", old.join(separator));
+            Some(self.writes_of(variable).next()?.after(&[&format!("if({IS_DEBUG})"), &line, "endif()"]))
+        };
+        let variables = [("CMAKE_CUDA_FLAGS", " "), ("CMAKE_CUDA_FLAGS_DEBUG", " "), ("CUDA_NVCC_FLAGS", ";")];
+        variables.into_iter().filter_map(one).collect()
+    }
+}
+
+/// The bytes of a word, if it stands in this file just as it is.
+fn span(file: &File, word: &Value) -> Option<Range<usize>> {
+    let start = word.origin().filter(|origin| origin.file == file.start.file)?.offset;
+    file.text.get(start..)?.starts_with(word.text()).then(|| start..start + word.text().len())
+}
+
+fn outside_debug(file: &File, span: Range<usize>) -> (Range<usize>, String) {
+    (span.clone(), format!("$<$<NOT:$<CONFIG:Debug>>:{}>", &file.text[span]))
 }
 
 /// Keeps Debug out of the `if` around a command, when all that the block does is set flags.

@@ -37,7 +37,13 @@ fn distance(compile: &Compile, prediction: &Prediction) -> Option<usize> {
         let is_refused = effect.asks_full.is_some() && effect.obstacles.iter().any(|obstacle| obstacle.kind.is_fatal());
         let lacks =
             [effect.asks_full.is_none(), effect.host != DebugLevel::Full].into_iter().filter(|&lacks| lacks).count();
-        lacks + effect.obstacles.len() + 3 * usize::from(is_refused) + 10 * usize::from(outcome.malformed.is_some())
+        let lto =
+            outcome.words.iter().filter(|word| word.text().contains("lto_") || word.text().ends_with("-dlto")).count();
+        lacks
+            + lto
+            + effect.obstacles.len()
+            + 3 * usize::from(is_refused)
+            + 10 * usize::from(outcome.malformed.is_some())
     };
     Some(prediction.outcomes.iter().map(one).max()? + 10 * usize::from(is_forced))
 }

@@ -83,7 +83,13 @@ pub struct MacroSwitch {
 /// Every CUDA source of the source folder or build folder at `folder`, a real path.
 pub fn project(folder: &Path, settings: &Settings) -> Result<Survey> {
     if let Some((source, build)) = cmake_project_at(folder)? {
-        let survey = cmake::survey(&source, build.as_ref(), settings)?;
+        let mut survey = cmake::survey(&source, build.as_ref(), settings)?;
+        if build.is_none() && source != folder {
+            let is_inside = |unit: &Unit| {
+                unit.declared.iter().map(|place| &place.file).chain([&unit.file]).any(|file| file.starts_with(folder))
+            };
+            survey.units.retain(is_inside);
+        }
         if build.is_some() || !survey.units.is_empty() || !survey.gaps.is_empty() || settings.are_for_cmake() {
             return Ok(survey);
         }
@@ -113,7 +119,7 @@ pub fn project(folder: &Path, settings: &Settings) -> Result<Survey> {
 pub fn cmake_project_at(folder: &Path) -> Result<Option<(PathBuf, Option<BuildFolder>)>> {
     let build = BuildFolder::is_at(folder).then(|| BuildFolder::open(folder)).transpose()?;
     let Some(build) = build.filter(|build| build.cache.is_some()) else {
-        return Ok(folder.join(cmake::FILE).is_file().then(|| (folder.into(), None)));
+        return Ok(cmake::top_of(folder).map(|top| (top.into(), None)));
     };
     let source =
         build.source.clone().with_context(|| format!("the cache in {} names no sources", paths::shown(folder)))?;

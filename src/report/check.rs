@@ -110,9 +110,8 @@ impl CheckReport {
             }
             self.sources.push(Source { file: paths::shown(&file).into(), target, configuration, level, rules: fired });
         }
-        let mut grouped = Judgement::default();
-        grouped.findings = groups.into_iter().map(Group::into_finding).collect();
-        self.judgement.merge(grouped);
+        let findings = groups.into_iter().map(Group::into_finding).collect();
+        self.judgement.merge(Judgement { findings, ..Judgement::default() });
         Ok(())
     }
 

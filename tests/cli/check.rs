@@ -71,6 +71,7 @@ fn what_cannot_be_evaluated_is_neither_an_error_nor_a_pass() {
         "include(${CMAKE_BINARY_DIR}/made_later.cmake)\n",
         "find_package(Site)\nif(Site_FOUND)\n  add_compile_options(-G)\nendif()\n",
         "find_package(Site REQUIRED)\nsite_set_up()\n",
+        "add_compile_options($<$<CONFIG:Debug>:-g -G>)\n",
         "find_package(Site REQUIRED)\nlink_libraries(Site::cuda_flags)\n",
         "if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER 12)\n  add_compile_options(-G)\nendif()\n",
         "include(CheckCompilerFlag)\ncheck_compiler_flag(CUDA -G ok)\nadd_compile_options($<$<BOOL:${ok}>:-G>)\n",
@@ -125,6 +126,21 @@ fn finding_nothing_to_check_is_no_pass() {
     "#);
     assert_eq!(Project::of(&[]).cubreak("check").code, 2);
     assert_eq!(project(&format!("add_compile_options(-G)\n{APP}add_subdirectory(gone)")).cubreak("check").code, 2);
+}
+
+#[test]
+fn a_subfolder_is_judged_as_part_of_its_project() {
+    let run = Project::copy("cases/flags-after-add-subdirectory").cubreak("check filters --format json");
+    assert_eq!(run.rules(), ["device-debug-too-late"]);
+    assert_eq!(run.json()["sources"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_flag_from_a_preset_is_blamed_on_the_preset() {
+    let project = Project::copy("cases/cmake-presets");
+    project.sh("sed -i 's/\"-G\"/\"-lineinfo\"/' CMakePresets.json; cmake --preset dev");
+    let location = &project.cubreak("check build --format json").json()["findings"][0]["location"];
+    assert_eq!((&location["file"], &location["line"]), (&"CMakePresets.json".into(), &14.into()));
 }
 
 #[test]
@@ -200,7 +216,7 @@ fn bad_input_is_refused_with_its_line() {
     error: CMakeLists.txt:3: calls and blocks nest more than 200 deep, which is cubreak's limit; if CMake can configure this, use `check --trace`
     error: CMakeLists.txt:3: calls and blocks nest more than 200 deep, which is cubreak's limit; if CMake can configure this, use `check --trace`
     error: CMakeLists.txt:3: a loop has more than 1000000 rounds, which is cubreak's limit; if CMake can configure this, use `check --trace`
-    error: CMakeLists.txt:5: a value is longer than 4 MiB, which is cubreak's limit; if CMake can configure this, use `check --trace`
+    error: CMakeLists.txt:5: a value takes more than 4 MiB, which is cubreak's limit; if CMake can configure this, use `check --trace`
     error: CMakeLists.txt:3: more than 1000000 commands have run, which is cubreak's limit; if CMake can configure this, use `check --trace`
     "#);
 }

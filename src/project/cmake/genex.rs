@@ -153,9 +153,7 @@ impl<'a> Context<'a> {
         }
         let among = |own: &Value, names: &[Value]| {
             self.test(own, |own| {
-                names
-                    .iter()
-                    .fold(Guard::NEVER, |any, name| any | self.test(name, |name| name.eq_ignore_ascii_case(own).into()))
+                names.iter().fold(Guard::NEVER, |any, name| any | self.test(name, |name| (name == own).into()))
             })
         };
         let both = |a: &Value, b: &Value, test: &dyn Fn(&str, &str) -> bool| {
@@ -164,7 +162,11 @@ impl<'a> Context<'a> {
         let compiler = |language: &str| self.model.variable(self.directory, &format!("CMAKE_{language}_COMPILER_ID"));
         let is_one_of = |own: Value, names: &[Value]| if names.is_empty() { own } else { among(&own, names).into() };
         Some(match (name.known()?, arguments) {
-            ("CONFIG" | "CONFIGURATION", names) => is_one_of(self.configuration.clone(), names),
+            ("CONFIG" | "CONFIGURATION", []) => self.configuration.clone(),
+            ("CONFIG", names) => {
+                let upper = |name: &Value| name.mapped(str::to_ascii_uppercase);
+                among(&upper(self.configuration), &names.iter().map(upper).collect::<Vec<_>>()).into()
+            }
             ("COMPILE_LANGUAGE", names) => is_one_of("CUDA".into(), names),
             ("PLATFORM_ID", names) => is_one_of("Linux".into(), names),
             ("COMPILE_LANG_AND_ID", [language, names @ ..]) => {

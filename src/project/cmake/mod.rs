@@ -8,27 +8,50 @@ mod diagnose;
 mod eval;
 mod genex;
 pub mod language;
+mod macros;
 pub mod model;
 pub mod prediction;
 pub mod presets;
 pub mod setup;
 mod survey;
 mod traced;
+mod unit;
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    path::Path,
+    rc::Rc,
+};
 
 use anyhow::Result;
 
-pub use self::survey::{macro_switch, source, survey};
 use self::{
     compile::{Compile, Compiles},
     language::files::Files,
     model::Model,
     setup::Setup,
 };
+pub use self::{
+    macros::macro_switch,
+    survey::{source, survey},
+};
 
 /// The file that makes a folder a CMake project.
 pub const FILE: &str = "CMakeLists.txt";
+
+/// The folder that CMake would be started in for the one at hand: the nearest whose file calls `project`.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    let declares_project = |folder: &&Path| {
+        let script = Files::default().script(&folder.join(FILE));
+        script.is_ok_and(|script| {
+            script.syntax.statements.iter().any(|statement| statement.clauses[0].head.name == "project")
+        })
+    };
+    let mut above = folder.ancestors().filter(|folder| folder.join(FILE).is_file());
+    let own = above.next().filter(|own| *own == folder)?;
+    Some(std::iter::once(own).chain(above).find(declares_project).unwrap_or(own))
+}
 
 /// One evaluation of a project, which can be asked what would change under other settings.
 pub struct Project {
@@ -37,7 +60,7 @@ pub struct Project {
     pub model: Model,
     pub compiles: Compiles,
     variants: RefCell<HashMap<Change, Option<Rc<Project>>>>,
-    clues: std::cell::OnceCell<diagnose::Clues>,
+    clues: OnceCell<diagnose::Clues>,
 }
 
 /// Another way to configure a project.
@@ -58,12 +81,12 @@ impl Project {
 
     fn of(setup: Setup, files: Rc<Files>, model: Model) -> Self {
         let compiles = Compiles::of(&model, &setup);
-        Self { setup, files, model, compiles, variants: RefCell::default(), clues: Default::default() }
+        Self { setup, files, model, compiles, variants: RefCell::default(), clues: OnceCell::new() }
     }
 
     /// The project after a change, unless CMake would refuse it or trying has cost too much already.
     fn variant(&self, change: &Change) -> Option<Rc<Self>> {
-        const MOST_STEPS_IN_ALL: usize = 3_000_000;
+        const MOST_STEPS_IN_ALL: usize = 1_000_000;
         if let Some(known) = self.variants.borrow().get(change) {
             return known.clone();
         }

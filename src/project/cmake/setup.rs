@@ -11,9 +11,12 @@ use super::{
     language::{files::Files, value::Value},
     presets::Preset,
 };
-use crate::project::{
-    blame::Settings,
-    recorded::{BuildFolder, Cache},
+use crate::{
+    base::paths,
+    project::{
+        blame::Settings,
+        recorded::{BuildFolder, Cache},
+    },
 };
 
 pub const BUILD_TYPE: &str = "CMAKE_BUILD_TYPE";
@@ -51,8 +54,27 @@ impl Setup {
         });
         let (source, binary) = (source.into(), build.path.clone());
         let mut setup = Self { source, binary, is_configured: true, cache: cache.collect(), ..Self::default() };
+        setup.credit_preset(files);
         setup.configuration = if setup.is_multi_config() { "Debug" } else { setup.cached(BUILD_TYPE) }.into();
         setup.adjusted(settings, files)
+    }
+
+    /// Makes the cache's values point into the preset that the build folder was configured with, if one fits.
+    fn credit_preset(&mut self, files: &Files) {
+        let fits = |name: &String| {
+            Preset::load(&self.source, name).is_ok_and(|preset| {
+                let mut flags =
+                    preset.variables.iter().filter(|(name, _)| name.contains("CUDA_FLAGS") || *name == BUILD_TYPE);
+                preset.binary_dir.is_some_and(|folder| paths::real(folder) == self.binary)
+                    && flags.all(|(name, (value, _))| self.cached(name) == value)
+            })
+        };
+        let name = Preset::names(&self.source).unwrap_or_default().into_iter().find(fits);
+        if let Some(mut credited) = name.and_then(|name| self.with_preset(&name, files).ok()) {
+            credited.cache.retain(|name, value| self.cache.get(name).is_some_and(|own| own.text() == value.text()));
+            self.cache.append(&mut credited.cache);
+            (self.preset, self.environment) = (credited.preset, credited.environment);
+        }
     }
 
     fn adjusted(mut self, settings: &Settings, files: &Files) -> Result<Self> {

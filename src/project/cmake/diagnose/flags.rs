@@ -41,7 +41,7 @@ pub fn fault_in_command(command: &CompilerCommand) -> Cause {
 
 impl Patient<'_> {
     pub(super) fn fault_in_flags(&self) -> Option<Cause> {
-        let declared = self.compile.declared.at;
+        let (declared, mut with) = (self.compile.declared.at, None);
         let (kind, name, at, remedy) = match &self.outcome.malformed {
             Some(Malformed::List(name, after)) => {
                 let remedy = match name.starts_with("CMAKE_") {
@@ -55,6 +55,7 @@ impl Patient<'_> {
                 let at = own.or_else(|| {
                     writes.find(|(_, event)| self.descends_from(event.directory)).map(|(_, event)| event.at)
                 });
+                with = after.origin().filter(|_| own.is_none());
                 (CauseKind::ListInString, name.clone(), at.or(after.origin()), remedy)
             }
             Some(Malformed::Joined(word)) => {
@@ -63,7 +64,7 @@ impl Patient<'_> {
             }
             None => return self.outcome.effect.asks_full.and_then(|_| self.blocked()),
         };
-        Some(Cause { name: Some(name), ..self.found(kind, at.unwrap_or(declared), None, remedy) })
+        Some(Cause { name: Some(name), ..self.found(kind, at.unwrap_or(declared), with, remedy) })
     }
 
     /// A flag that defeats `-G`, or one that would make the compile fail if `-G` were added.
@@ -108,14 +109,14 @@ impl Patient<'_> {
     pub(super) fn never_requested(&self) -> Cause {
         let is_debug_flag = |text: &str| ["-g", "--debug", "-O0"].iter().any(|flag| text.ends_with(flag));
         let variable = if self.compile.route == Route::Findcuda { "CUDA_NVCC_FLAGS" } else { "CMAKE_CUDA_FLAGS" };
-        let written =
+        let mut written =
             self.outcome.words.iter().filter(|word| is_debug_flag(word.text())).filter_map(|word| word.origin());
         let in_script = |origin: &_| self.project.files.get(*origin).command_at(*origin).is_some();
         let writes = self.project.model.writes.iter().rev();
         let mut writes =
             writes.filter(|(name, event)| name.starts_with(variable) && self.descends_from(event.directory));
         let last_write = writes.next().filter(|_| self.compile.route != Route::Custom).map(|(_, event)| event.at);
-        let with = written.filter(in_script).next_back().or(last_write);
+        let with = written.rfind(in_script).or(last_write);
         let remedy = match self.compile.dialect {
             Dialect::Nvcc => self.add_to_folder(),
             Dialect::Gnu => "clang has no -G: give it -g with -O0, or with --cuda-noopt-device-debug".into(),

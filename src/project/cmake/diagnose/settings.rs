@@ -65,12 +65,16 @@ impl Patient<'_> {
 
     /// The line that keeps this configuration from the `-G` at `flag`.
     fn decision(&self, flag: Origin) -> Option<Origin> {
-        self.build_type_line().or_else(|| self.project.conditions_around(flag).pop().map(|condition| condition.start))
+        let condition = || self.project.conditions_around(flag).pop().map(|condition| condition.start);
+        let in_preset = self.compile.configuration.origin().filter(|_| self.project.setup.preset.is_some());
+        self.build_type_line().or_else(condition).or(in_preset)
     }
 
     /// What is at fault in Debug, when another configuration is judged and shows nothing of its own.
     pub(super) fn cause_in_debug(&self) -> Option<Cause> {
-        Some(()).filter(|()| !self.project.setup.is_debug() && !self.project.clues().in_code.is_empty())?;
+        if self.project.setup.is_debug() || !self.project.has_flag_anywhere() {
+            return None;
+        }
         let debug = self.project.variant(&in_configuration("Debug"))?;
         let compile = debug.counterpart(self.compile)?;
         let prediction = Some(Prediction::of(compile)).filter(|prediction| prediction.doubt.is_none())?;
@@ -84,7 +88,7 @@ impl Patient<'_> {
     }
 
     pub(super) fn in_other_configuration(&self) -> Option<Cause> {
-        let clues = Some(self.project.clues()).filter(|clues| !clues.in_code.is_empty())?;
+        let clues = Some(self.project.clues()).filter(|_| self.project.has_flag_anywhere())?;
         let mut names = CONFIGURATIONS.into_iter().chain(clues.configurations.iter().map(String::as_str));
         let (name, at) = names.find_map(|name| Some((name, self.cured_by(&in_configuration(name))?)))?;
         let remedy = match name.eq_ignore_ascii_case("Debug") {

@@ -4,8 +4,8 @@ use super::Patient;
 use crate::{
     facts::unit::{Cause, CauseKind},
     project::cmake::{
-        language::files::Origin,
-        model::{Event, Holder, Move, Route},
+        language::{files::Origin, value::Value},
+        model::{Event, Holder, Move, Route, Target},
     },
 };
 
@@ -238,8 +238,8 @@ impl Patient<'_> {
                 .and_then(|command| command.arguments.first().cloned())
                 .is_some_and(|first| first.raw == *name)
         };
-        let reads = self.project.model.reads.get(name)?.iter();
-        let read = reads.filter(|read| self.descends_from(read.directory) && !is_write(read)).next_back()?;
+        let mut reads = self.project.model.reads.get(name)?.iter();
+        let read = reads.rfind(|read| self.descends_from(read.directory) && !is_write(read))?;
         match moved.holder {
             Holder::IgnoredDefault { .. } => self.at_move(
                 CauseKind::CacheDefaultIgnored,
@@ -293,13 +293,26 @@ impl Patient<'_> {
                 if property == "INTERFACE_COMPILE_OPTIONS"
                     || is_for_compiles(property) && !self.is_own_target(name) =>
             {
-                self.at_move(CauseKind::WrongTarget, moved, self.add_to_target())
+                Some(self.found(CauseKind::WrongTarget, self.spot(moved), self.link_to(name), self.add_to_target()))
             }
             Holder::Target { name, property } if self.is_own_target(name) && !is_for_compiles(property) => {
                 unread(property)
             }
             _ => None,
         }
+    }
+
+    /// The link that was perhaps expected to carry a target's options to the source.
+    fn link_to(&self, holder: &str) -> Option<Origin> {
+        let model = &self.project.model;
+        let link = |from: &Target, to: &str| {
+            let libraries =
+                ["LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES"].into_iter().filter_map(|name| from.properties.get(name));
+            let is_it = |library: &Value| model.target(library.text()).is_some_and(|library| library.name == to);
+            libraries.flat_map(Value::items).find(is_it)?.origin()
+        };
+        let downwards = model.target(holder).zip(self.compile.target.as_ref()).and_then(|(from, to)| link(from, to));
+        downwards.or_else(|| model.targets.iter().find_map(|from| link(from, holder)))
     }
 
     /// Whether the `-G` went on from this variable to something else.

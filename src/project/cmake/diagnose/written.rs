@@ -61,6 +61,10 @@ impl Project {
         })
     }
 
+    pub(super) fn has_flag_anywhere(&self) -> bool {
+        !self.model.moves.is_empty() || !self.clues().in_code.is_empty()
+    }
+
     /// Where the files that ran hold what `find` finds: in commands that do more than talk, and in comments.
     pub(in crate::project::cmake) fn mentions(&self, find: impl Fn(&str) -> Vec<usize>) -> (Vec<Origin>, Vec<Origin>) {
         let (mut in_code, mut in_comments, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
@@ -243,7 +247,7 @@ impl Patient<'_> {
                     .split(' ')
                     .all(|word| word.is_empty() || word.starts_with(['-', '$']))
         });
-        flags.sort_by_key(|&flag| !line_before(flag).split_once('#').is_some_and(|(code, _)| !code.trim().is_empty()));
+        flags.sort_by_key(|&flag| line_before(flag).split_once('#').is_none_or(|(code, _)| code.trim().is_empty()));
         Some(self.found(CauseKind::OnlyInComment, *flags.first()?, flags.get(1).copied(), self.add_to_folder()))
     }
 }

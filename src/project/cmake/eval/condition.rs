@@ -11,7 +11,7 @@ use crate::project::cmake::{
         syntax::{Argument, Quoting},
         value::{Hole, MOST_CASES, Value, has_holes},
     },
-    model::Switch,
+    model::{Switch, Variable},
 };
 
 const UNARY: [&str; 11] = [
@@ -230,7 +230,7 @@ impl Evaluator<'_> {
     }
 
     /// A variable that a condition looks at. One that is not defined is a switch that `-D` could set.
-    fn tested(&mut self, name: &str) -> crate::project::cmake::model::Variable {
+    fn tested(&mut self, name: &str) -> Variable {
         let variable = self.variable(name);
         if !self.is_bound(name).is_possible() && !self.model.switches.contains_key(name) {
             self.model.switches.insert(name.into(), Switch { at: self.event.at, declared: false });

@@ -60,7 +60,7 @@ impl Evaluator<'_> {
                     Some(argument) => value.push(&argument.given(self.guard)),
                     None => value.push(&self.reference(opening, &name)),
                 }
-                ensure!(value.text().len() <= LONGEST, self.past_limit("a value is longer than 4 MiB"));
+                ensure!(value.size() <= LONGEST, self.past_limit("a value takes more than 4 MiB"));
             } else if let Some(escaped) = rest.strip_prefix('\\').filter(|_| escapes) {
                 let length =
                     if escaped.starts_with("\r\n") { 2 } else { escaped.chars().next().map_or(0, char::len_utf8) };

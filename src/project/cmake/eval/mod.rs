@@ -3,6 +3,7 @@
 //! Both sides of a condition that cannot be evaluated are run, each under its [`Guard`], and what
 //! they assign carries that guard. So an unknown spoils only the answers that really hang on it.
 
+mod arguments;
 mod assign;
 mod condition;
 mod custom;
@@ -23,7 +24,7 @@ mod targets;
 pub mod trace;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -31,15 +32,16 @@ use std::{
 use anyhow::{Result, bail, ensure};
 
 pub use self::condition::{compare_versions, is_false_constant};
-use self::{flow::Definition, scope::Scope};
+use self::{arguments::Arguments, flow::Definition, scope::Scope};
 use super::{
+    FILE,
     language::{
         files::{Files, Origin},
         guard::Guard,
         syntax::{Command, Statement},
         value::{Hole, MOST_CASES, Value},
     },
-    model::{Directory, Event, Model, Properties, Variable, debug_flags},
+    model::{Directory, Event, Holder, Model, Properties, Variable, debug_flags},
     setup::Setup,
 };
 use crate::base::paths;
@@ -47,7 +49,7 @@ use crate::base::paths;
 /// How many commands may run, each round of a loop counted.
 const MOST_STEPS: usize = 1_000_000;
 /// How many bytes of arguments the commands may expand in all.
-const MOST_EXPANDED: usize = 128 << 20;
+const MOST_EXPANDED: usize = 1 << 30;
 /// How deeply calls, files and blocks may nest.
 const DEEPEST: usize = 200;
 /// How much work conditions that cannot be evaluated may cost.
@@ -55,7 +57,7 @@ const MOST_EFFORT: usize = 2_000_000;
 
 /// Evaluates the project that `setup` names.
 pub fn evaluate(setup: &Setup, files: &Files) -> Result<Model> {
-    let top = files.script(&setup.source.join(crate::project::cmake::FILE))?;
+    let top = files.script(&setup.source.join(FILE))?;
     let mut evaluator = Evaluator::new(setup, files, top.start);
     let entered = evaluator.enter_directory(&setup.source, &setup.binary);
     evaluator.describe_platform();
@@ -86,8 +88,8 @@ struct Evaluator<'a> {
     packages: Vec<(String, Origin)>,
     /// The variables of packages that have been looked at.
     package_variables: HashMap<String, Variable>,
-    /// The files that have an `include_guard`, each with the folder that it holds for.
-    included: HashSet<(PathBuf, usize)>,
+    /// When each file that runs only once has run, by the folder that this holds for.
+    included: HashMap<(PathBuf, usize), Guard>,
     /// What the project writes into files of its own.
     written: HashMap<PathBuf, Value>,
     /// The calls to make when each folder ends.
@@ -120,7 +122,7 @@ impl<'a> Evaluator<'a> {
             global_properties: Properties::new(),
             packages: Vec::new(),
             package_variables: HashMap::new(),
-            included: HashSet::new(),
+            included: HashMap::new(),
             written: HashMap::new(),
             deferred: Vec::new(),
             questions: HashMap::new(),
@@ -133,13 +135,18 @@ impl<'a> Evaluator<'a> {
         };
         for (name, value) in &setup.cache {
             evaluator.store_in_cache(name, value, Guard::ALWAYS);
+            if let Some(at) = value.origin().filter(|_| name.contains("FLAGS")) {
+                evaluator.event.at = at;
+                evaluator.follow(|| Holder::Variable { name: name.clone(), scope: Some(0) }, &Value::default(), value);
+            }
         }
+        evaluator.event.at = start;
         evaluator
     }
 
     fn run_directory(&mut self, source: &Path, binary: &Path) -> Result<()> {
         let entered = self.enter_directory(source, binary);
-        self.run_file(&source.join(crate::project::cmake::FILE))?;
+        self.run_file(&source.join(FILE))?;
         self.run_deferred()?;
         self.leave_directory(entered);
         Ok(())
@@ -355,49 +362,5 @@ impl<'a> Evaluator<'a> {
     /// The file that a path in a command means, if the path is known.
     fn path(&self, written: &Value) -> Option<PathBuf> {
         Some(paths::resolve(self.source_folder(), written.known()?))
-    }
-}
-
-/// The expanded arguments of a command. One that is missing reads as empty, as bad input must not panic.
-#[derive(Clone, Copy)]
-struct Arguments<'a>(&'a [Value]);
-
-impl<'a> Arguments<'a> {
-    fn word(self, index: usize) -> &'a str {
-        self.0.get(index).map_or("", Value::text)
-    }
-
-    fn value(self, index: usize) -> Value {
-        self.0.get(index).cloned().unwrap_or_default()
-    }
-
-    fn from(self, index: usize) -> &'a [Value] {
-        self.0.get(index..).unwrap_or_default()
-    }
-
-    fn last(self) -> &'a str {
-        self.0.last().map_or("", Value::text)
-    }
-
-    fn position(self, keyword: &str) -> Option<usize> {
-        self.0.iter().position(|argument| argument.text() == keyword)
-    }
-
-    fn has(self, keyword: &str) -> bool {
-        self.position(keyword).is_some()
-    }
-
-    fn after(self, keyword: &str) -> Option<&'a Value> {
-        self.0.get(self.position(keyword)? + 1)
-    }
-
-    /// The arguments from `index` up to the next of `keywords`.
-    fn until(self, index: usize, keywords: &[&str]) -> &'a [Value] {
-        self.from(index).split(|argument| keywords.contains(&argument.text())).next().unwrap_or_default()
-    }
-
-    /// The arguments between `keyword` and the next of `keywords`.
-    fn section(self, keyword: &str, keywords: &[&str]) -> &'a [Value] {
-        self.position(keyword).map_or(&[], |at| self.until(at + 1, keywords))
     }
 }

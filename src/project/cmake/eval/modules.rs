@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Arguments, Evaluator};
+use super::{Arguments, Evaluator, FILE};
 use crate::{
     base::paths,
     project::cmake::language::{
@@ -61,19 +61,20 @@ impl Evaluator<'_> {
     pub(super) fn include_guard(&mut self, arguments: Arguments) {
         let file = self.files.get(self.event.at).path.clone();
         let here = if arguments.has("GLOBAL") { 0 } else { self.event.directory };
-        let mut above = self.model.descent(here).map(|entered| entered.directory).chain([here]);
-        let was_included = above.any(|directory| self.included.contains(&(file.clone(), directory)));
-        drop(above);
-        if was_included {
-            self.guard = Guard::NEVER;
-        } else if self.guard == Guard::ALWAYS {
-            self.included.insert((file, here));
-        }
+        let above = self.model.descent(here).map(|entered| entered.directory).chain([here]);
+        let earlier = above.filter_map(|directory| self.included.get(&(file.clone(), directory)));
+        let was_included = earlier.fold(Guard::NEVER, |any, &guard| any | guard);
+        self.included.insert((file, here), was_included | self.guard);
+        self.guard = self.guard & !was_included;
     }
 
     pub(super) fn add_subdirectory(&mut self, arguments: Arguments) -> Result<()> {
         let name = arguments.value(0);
-        match self.path(&name).filter(|folder| folder.join(crate::project::cmake::FILE).is_file()) {
+        // The folder's variable is one that a package may have left unset.
+        if matches!(name.text(), "" | "EXCLUDE_FROM_ALL" | "SYSTEM") {
+            return Ok(());
+        }
+        match self.path(&name).filter(|folder| folder.join(FILE).is_file()) {
             Some(folder) => {
                 let binary = self.binary_folder_for(arguments);
                 self.run_directory(&folder, &binary)
@@ -125,9 +126,9 @@ impl Evaluator<'_> {
                 self.path(&local).filter(|_| !local.is_empty()).unwrap_or(downloads.join(format!("{name}-src")));
             if !folder.is_dir() {
                 self.packages.push((name.to_uppercase() + "_", self.event.at));
-            } else if self.included.insert((folder.clone(), 0)) {
+            } else if self.included.insert((folder.clone(), 0), self.guard).is_none() {
                 self.set_path(&format!("{name}_SOURCE_DIR"), &folder);
-                if folder.join(crate::project::cmake::FILE).is_file() {
+                if folder.join(FILE).is_file() {
                     self.run_directory(&folder, &downloads.join(format!("{name}-build")))?;
                 }
             }

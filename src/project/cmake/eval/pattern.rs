@@ -93,7 +93,7 @@ impl Evaluator<'_> {
             }
             result.push(&if whole.is_empty() { filled } else { filled.under(matched.exists()) });
             copied = whole.end;
-            if result.text().len() > super::expand::LONGEST {
+            if result.size() > super::expand::LONGEST {
                 break;
             }
         }

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 
 use super::{Arguments, Evaluator};
-use crate::project::cmake::{
-    language::value::{Hole, Value},
-    model::{Holder, Properties},
+use crate::{
+    base::paths,
+    project::cmake::{
+        language::value::{Hole, Value},
+        model::{Holder, Properties},
+    },
 };
 
 pub enum Owner {
@@ -33,7 +36,7 @@ impl Evaluator<'_> {
     pub(super) fn property(&mut self, owner: &Owner, name: &str) -> Option<Value> {
         let guard = self.guard;
         let value = self.properties(owner).get(name)?.given(guard);
-        self.expanded += value.text().len();
+        self.expanded += value.size();
         Some(value)
     }
 
@@ -72,7 +75,7 @@ impl Evaluator<'_> {
                 if folders.is_empty() {
                     folders.push(self.event.directory);
                 }
-                let files = names.iter().map(|name| crate::base::paths::resolve(self.source_folder(), name.text()));
+                let files = names.iter().map(|name| paths::resolve(self.source_folder(), name.text()));
                 files.flat_map(|file| folders.iter().map(move |&folder| Owner::Source(file.clone(), folder))).collect()
             }
             _ => Vec::new(),

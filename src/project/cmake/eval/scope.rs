@@ -65,7 +65,7 @@ impl Evaluator<'_> {
             None if self.model.cache.contains_key(name) => self.cached(name),
             None => self.package_variable(name).map_or_else(Variable::undefined, |made| self.as_seen_here(&made)),
         };
-        self.expanded += variable.value.text().len();
+        self.expanded += variable.value.size();
         variable
     }
 

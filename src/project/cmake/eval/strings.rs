@@ -38,7 +38,7 @@ impl Evaluator<'_> {
             _ => (1, None),
         };
         let result = result.unwrap_or_else(|| self.unknown_from(arguments.0));
-        ensure!(result.text().len() <= LONGEST, self.past_limit("a value is longer than 4 MiB"));
+        ensure!(result.size() <= LONGEST, self.past_limit("a value takes more than 4 MiB"));
         self.assign(arguments.word(output), Some(&result));
         Ok(())
     }
@@ -59,7 +59,7 @@ impl Evaluator<'_> {
         {
             filled.push(&template.slice(copied..reference.start()));
             filled.push(&self.read(reference.as_str().trim_matches('@')));
-            ensure!(filled.text().len() <= LONGEST, self.past_limit("a value is longer than 4 MiB"));
+            ensure!(filled.size() <= LONGEST, self.past_limit("a value takes more than 4 MiB"));
             copied = reference.end();
         }
         filled.push(&template.slice(copied..template.text().len()));
@@ -82,7 +82,7 @@ fn replaced(text: &Value, old: &str, new: &Value) -> Value {
         result.push(&text.slice(copied..at));
         copied = at + old.len();
         result.push(&new.under(text.slice(at..copied).exists()));
-        if result.text().len() > LONGEST {
+        if result.size() > LONGEST {
             break;
         }
     }

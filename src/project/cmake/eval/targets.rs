@@ -28,7 +28,7 @@ impl Evaluator<'_> {
             "target_compile_definitions" => self.give(arguments, "COMPILE_DEFINITIONS"),
             "target_link_options" => self.give(arguments, "LINK_OPTIONS"),
             "target_link_libraries" => self.give(arguments, "LINK_LIBRARIES"),
-            "add_compile_options" => self.append_to_directory("COMPILE_OPTIONS", arguments.0),
+            "add_compile_options" => self.add_compile_options(arguments),
             "add_compile_definitions" => self.append_to_directory("COMPILE_DEFINITIONS", arguments.0),
             "add_link_options" => self.append_to_directory("LINK_OPTIONS", arguments.0),
             "link_libraries" => self.append_to_directory("LINK_LIBRARIES", &libraries(arguments.0)),
@@ -42,6 +42,19 @@ impl Evaluator<'_> {
             _ => return false,
         }
         true
+    }
+
+    /// Unlike `target_compile_options`, this keeps its arguments apart, which tears an unquoted expression.
+    fn add_compile_options(&mut self, arguments: Arguments) {
+        let is_torn = |option: &Value| option.text().matches("$<").count() > option.text().matches('>').count();
+        if arguments.0.iter().any(is_torn)
+            && arguments.0.iter().any(|option| debug_flags(option.text()).next().is_some())
+        {
+            let gap = "CMake tears this generator expression apart; put it in quotes, with `;` between its flags";
+            self.model.gaps.push((self.event.at, gap.into()));
+            return self.run_unread_code();
+        }
+        self.append_to_directory("COMPILE_OPTIONS", arguments.0);
     }
 
     pub(super) fn add_library(&mut self, arguments: Arguments) {

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Arguments, Evaluator, scope::Scope};
+use super::{Arguments, Evaluator, FILE, scope::Scope};
 use crate::project::cmake::{
     language::{
         files::{Files, Origin},
@@ -41,7 +41,7 @@ struct Replay<'a, I: Iterator<Item = Traced>> {
 }
 
 pub fn replay(setup: &Setup, files: &Files, trace: Vec<Traced>, modules: &Path) -> Result<Model> {
-    let top = files.script(&setup.source.join(crate::project::cmake::FILE))?;
+    let top = files.script(&setup.source.join(FILE))?;
     let mut evaluator = Evaluator::new(setup, files, top.start);
     evaluator.is_replaying = true;
     let mut replay = Replay { evaluator, commands: trace.into_iter().peekable(), functions: HashSet::new(), modules };

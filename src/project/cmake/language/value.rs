@@ -108,6 +108,11 @@ impl Value {
         self.guards().all(|guard| guard == Guard::ALWAYS)
     }
 
+    /// About how many bytes it takes, which limits are held against.
+    pub fn size(&self) -> usize {
+        self.text.len() + self.runs.len() * size_of::<Run>()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.text.is_empty()
     }
