@@ -148,9 +148,7 @@ fn presets_and_toolchain_files_are_followed() {
     let project = Project::copy("cases/cmake-presets");
     assert_eq!(project.cubreak("check --preset dev").code, 0);
     assert!(project.cubreak("check").stdout.contains("cmake --preset dev"));
-    assert_snapshot!(project.cubreak("check --preset base").stderr, @r#"
-    error: there is no preset `base`; the presets are: release, dev
-    "#);
+    assert_snapshot!(project.cubreak("check --preset base").stderr, @"error: there is no preset `base`; the presets are: release, dev");
     project.write("site.cmake", "set(CMAKE_CUDA_FLAGS_DEBUG_INIT $ENV{SITE_FLAGS})\n");
     project.write(
         "CMakeUserPresets.json",
@@ -269,9 +267,7 @@ fn a_diff_can_be_applied_and_a_read_only_file_is_left_alone() {
      add_executable(app a.cu)
     "#);
     project.sh("chmod a-w CMakeLists.txt");
-    assert_snapshot!(project.cubreak("check --fix").stderr, @r#"
-    error: cannot fix CMakeLists.txt: it is read-only
-    "#);
+    assert_snapshot!(project.cubreak("check --fix").stderr, @"error: cannot fix CMakeLists.txt: it is read-only");
     project.write("fix.diff", diff);
     project.sh("chmod u+w CMakeLists.txt; git apply -p0 fix.diff");
     assert_eq!(project.cubreak("check").code, 0);

@@ -285,6 +285,15 @@ fn architecture_flags(context: &Context, configuration: &Value, dialect: Dialect
             let flag = match (number, dialect) {
                 _ if is_false_constant(number) => continue,
                 ("all" | "native", _) => written(&format!("-arch={}", item.text())),
+                // Not as `-gencode`: one that cannot be read would hide those of the project's own.
+                _ if has_holes(number) => {
+                    let optimized = Value::derived("-dlto", optimization.origin());
+                    Value::either(
+                        lto & (dialect == Dialect::Nvcc).into(),
+                        &optimized,
+                        &written(&format!("--architectures={number}")),
+                    )
+                }
                 (_, Dialect::Gnu) => written(&format!("--cuda-gpu-arch=sm_{number}")),
                 _ => {
                     let ptx = if kind == "real" { String::new() } else { format!("compute_{number},") };
@@ -294,8 +303,7 @@ fn architecture_flags(context: &Context, configuration: &Value, dialect: Dialect
                     } else {
                         format!("{start}sm_{number}]")
                     });
-                    // For the toolkit's default architecture, `-dlto` says the same.
-                    let optimized = if has_holes(number) { "-dlto".into() } else { format!("{start}lto_{number}]") };
+                    let optimized = format!("{start}lto_{number}]");
                     Value::either(
                         lto & (kind != "virtual").into(),
                         &Value::derived(&optimized, optimization.origin()),

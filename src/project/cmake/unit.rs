@@ -69,6 +69,8 @@ impl Project {
         };
         let names_architectures =
             |text: &str| text.contains("sm_") || text.contains("compute_") || text.contains("arch");
+        let has_unknown_architectures =
+            outcome.words.iter().any(|word| word.known().is_none() && names_architectures(word.text()));
         let has_sure_architectures = compile
             .flags
             .iter()
@@ -77,7 +79,9 @@ impl Project {
         self.take_from(
             recorded.unwrap_or(&outcome.command),
             &mut unit,
-            gpu.filter(|_| recorded.is_some() || has_sure_architectures && !outcome.has_wild_words()),
+            gpu.filter(|_| {
+                recorded.is_some() || has_sure_architectures && !outcome.has_wild_words() && !has_unknown_architectures
+            }),
             Some(outcome),
         );
         unit.level = level;
