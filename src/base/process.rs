@@ -19,10 +19,15 @@ pub struct Finished {
 
 /// Runs `command` to its end with no input. Past `limit` it is killed, which is an error.
 pub fn capture(command: &mut Command, limit: Option<Duration>) -> Result<Finished> {
+    capture_from(Stdio::null(), command, limit)
+}
+
+/// As [`capture`], with this input.
+pub fn capture_from(input: Stdio, command: &mut Command, limit: Option<Duration>) -> Result<Finished> {
     let name = command.get_program().to_string_lossy().into_owned();
     // A file, not a pipe: a grandchild that outlives the program cannot keep us waiting.
     let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    command.stdin(input).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
     let status = match limit {
         None => child.wait()?,

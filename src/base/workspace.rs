@@ -1,15 +1,22 @@
 //! cubreak's own folder, where everything that it writes goes.
 
 use std::{
+    collections::HashSet,
     env,
+    ffi::OsStr,
     fs::{self, DirBuilder, File, TryLockError},
     io::Write,
-    os::unix::{ffi::OsStrExt, fs::DirBuilderExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{DirBuilderExt, MetadataExt},
+    },
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use super::paths;
 
@@ -84,5 +91,60 @@ impl Workspace {
         fs::write(&marker, owner.as_os_str().as_bytes())
             .with_context(|| format!("cannot write {}", marker.display()))?;
         Ok(Self { folder, _lock: lock })
+    }
+}
+
+/// A workspace as `clean` sees it.
+#[derive(Serialize)]
+pub struct Kept {
+    pub project: String,
+    pub folder: PathBuf,
+    pub bytes: u64,
+    #[serde(rename = "deleted")]
+    pub is_deleted: bool,
+    #[serde(rename = "in_use")]
+    pub is_busy: bool,
+}
+
+/// Every workspace. `CUBREAK_DIR` may hold other things, so only a folder with the name that its
+/// marker leads to is one.
+pub fn all() -> Result<Vec<Kept>> {
+    let kept = |folder: PathBuf| {
+        let project = PathBuf::from(OsStr::from_bytes(&fs::read(folder.join(MARKER)).ok()?));
+        let mut seen = HashSet::new();
+        let files =
+            WalkDir::new(&folder).into_iter().flatten().filter_map(|entry| entry.path().symlink_metadata().ok());
+        let bytes = files.filter(|data| data.is_file() && seen.insert(data.ino())).map(|data| data.len()).sum();
+        let is_ours = !folder.is_symlink() && Workspace::path_for(&project).is_ok_and(|own| own == folder);
+        is_ours.then(|| Kept {
+            project: project.display().to_string(),
+            folder,
+            bytes,
+            is_deleted: false,
+            is_busy: false,
+        })
+    };
+    let mut all: Vec<_> =
+        fs::read_dir(home()?).into_iter().flatten().flatten().filter_map(|entry| kept(entry.path())).collect();
+    all.sort_by(|a, b| a.project.cmp(&b.project));
+    Ok(all)
+}
+
+impl Kept {
+    /// Deletes it unless a build is using it. Links in it are not followed.
+    pub fn delete(&mut self) -> Result<()> {
+        let marker = self.folder.join(MARKER);
+        let lock = File::options().append(true).open(&marker)?;
+        self.is_busy = matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
+        if !self.is_busy {
+            // The marker goes last, so that an interrupted run can be finished.
+            let inside = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path()).filter(|path| *path != marker);
+            for path in inside.chain([self.folder.clone()]).collect::<Vec<_>>() {
+                let removed = if path.is_file() { fs::remove_file(&path) } else { fs::remove_dir_all(&path) };
+                removed.with_context(|| format!("cannot delete {}", path.display()))?;
+            }
+            self.is_deleted = true;
+        }
+        Ok(())
     }
 }

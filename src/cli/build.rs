@@ -8,13 +8,15 @@ use super::{Context, Status};
 use crate::{
     base::{arch::Arch, level::DebugLevel, location::Location},
     machine::gpu,
-    rebuild::{self, Request, Settings},
+    rebuild::{self, Request, Selection, Settings},
     report::{self, build::Built},
 };
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  cubreak build -b solver/diffuse.cu:13\n  cubreak build --all --arch sm_90 build/app"
+    after_help = "Examples:\n  cubreak build -b solver/diffuse.cu:13\n  cubreak build --all --arch sm_90 build/app\n  \
+                  cubreak build -b kernels/scale.cu:9 --example blur --features cuda\n  \
+                  cubreak build -b scale.cu:9 --build-command 'make GPU=1' ./app"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -43,12 +45,48 @@ pub struct Options {
     /// Configure the project with this CMake preset, in cubreak's own folder
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
-    /// Configure the project with this CMake cache entry, in cubreak's own folder
+    /// Build with this CMake cache entry, Meson option or Make variable, in cubreak's own folder
     #[arg(short = 'D', value_name = "NAME=VALUE")]
     definitions: Vec<String>,
+    /// Build with this line of shell, in a copy of the project
+    #[arg(long, value_name = "CMD")]
+    build_command: Option<String>,
+    /// The CTest test, or cargo's test target, to use as the program
+    #[arg(long, value_name = "NAME", group = "target")]
+    test: Option<String>,
     /// Print what would be run, and build nothing
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    cargo: CargoOptions,
+}
+
+#[derive(clap::Args)]
+struct CargoOptions {
+    /// The package that has the program
+    #[arg(short, long, value_name = "NAME", help_heading = "cargo")]
+    package: Option<String>,
+    /// The binary target to use as the program
+    #[arg(long, value_name = "NAME", group = "target", help_heading = "cargo")]
+    bin: Option<String>,
+    /// The example to use as the program
+    #[arg(long, value_name = "NAME", group = "target", help_heading = "cargo")]
+    example: Option<String>,
+    /// Features to turn on, between commas or spaces
+    #[arg(short = 'F', long, help_heading = "cargo")]
+    features: Vec<String>,
+    /// Turn on every feature
+    #[arg(long, help_heading = "cargo")]
+    all_features: bool,
+    /// Leave the default features off
+    #[arg(long, help_heading = "cargo")]
+    no_default_features: bool,
+    /// Build in the release profile, but for the code of the breakpoints
+    #[arg(short, long, conflicts_with = "profile", help_heading = "cargo")]
+    release: bool,
+    /// Build in this profile, but for the code of the breakpoints
+    #[arg(long, value_name = "NAME", help_heading = "cargo")]
+    profile: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -66,6 +104,7 @@ impl Options {
             Level::Full => DebugLevel::Full,
             Level::Lines => DebugLevel::Lines,
         };
+        let cargo = &self.cargo;
         Request {
             locations: self.locations.clone(),
             program,
@@ -73,6 +112,17 @@ impl Options {
             settings: Settings { gpu, level, asserts: self.asserts, register_cap: None },
             preset: self.preset.clone(),
             definitions: self.definitions.clone(),
+            selection: Selection {
+                package: cargo.package.clone(),
+                bin: cargo.bin.clone(),
+                example: cargo.example.clone(),
+                test: self.test.clone(),
+                profile: cargo.profile.clone().or(cargo.release.then(|| "release".into())),
+                features: cargo.features.clone(),
+                all_features: cargo.all_features,
+                no_default_features: cargo.no_default_features,
+            },
+            build_command: self.build_command.clone(),
             dry_run: self.dry_run,
         }
     }

@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod clean;
 mod config;
 mod debug;
 mod doctor;
@@ -18,6 +19,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     base::{paths, text},
+    rebuild::intercept,
     report::Format,
     rules::RuleSet,
 };
@@ -49,6 +51,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Say whether this machine can debug a kernel
     Doctor(doctor::Args),
+    /// Show what cubreak keeps in its own folder, and delete it
+    Clean(clean::Args),
     /// Say what a rule means, or list the rules
     Explain(explain::Args),
     /// Describe the facts that rules can use, or print those that a command gathers
@@ -77,7 +81,12 @@ pub enum Status {
 /// Runs cubreak with these arguments, the program's name first, and gives its exit code:
 /// 0 if all is well, 1 if something is at fault, 2 if the job could not be done.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let status = match parse(arguments.into_iter().collect()) {
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    if arguments.get(1).is_some_and(|word| word == intercept::INTERCEPTED) {
+        let code = intercept::stand_in(&arguments[2..]).inspect_err(|error| eprintln!("cubreak: {error:#}"));
+        return ExitCode::from(code.unwrap_or(Status::Unable as u8));
+    }
+    let status = match parse(arguments) {
         Ok((cli, wants_facts)) => start(cli, wants_facts).unwrap_or_else(|error| {
             eprintln!("error: {}", text::printable(&format!("{error:#}")));
             Status::Unable
@@ -121,6 +130,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         Command::Build(args) => build::run(&args, context),
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Doctor(args) => doctor::run(&args, context),
+        Command::Clean(args) => clean::run(&args, context),
         Command::Explain(args) => explain::run(&args, context),
         Command::Facts(_) => facts::describe(context),
         Command::TestRules(args) => test_rules::run(&args, context),

@@ -24,6 +24,11 @@ pub struct DebugCopy {
     pub register_cap: Option<u32>,
     /// Sources on which `-G` failed, and which have line info only.
     pub lines_only: Vec<PathBuf>,
+    /// A compiler that was asked for the most that it gives, which is lines and no variables.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_toolchain: Option<String>,
+    /// Whether the program compiles the code as it runs, so that there is no copy to check beforehand.
+    pub compiled_on_import: bool,
 }
 
 impl Subject for DebugCopy {

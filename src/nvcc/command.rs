@@ -10,6 +10,7 @@ use crate::base::{paths, text};
 /// Programs that stand before a compiler and are no part of the compilation.
 const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "c", "cc", "cpp", "cxx", "c++", "C", "cp"];
+const NVCC_WRAPPER: &str = "nvcc_wrapper";
 const MOST_RESPONSE_FILES: usize = 64;
 
 /// Whose option syntax a command follows.
@@ -52,6 +53,13 @@ impl CompilerCommand {
     /// Reads a whole command, less any compiler cache before it. `None` if it calls no known compiler.
     pub fn parse(words: &[String]) -> Option<Self> {
         let start = words.iter().position(|word| !LAUNCHERS.contains(&paths::name(Path::new(word)).as_str()))?;
+        // Kokkos's launcher is given the wrapper, a compiler to replace, and the command that uses that.
+        if let [launcher, wrapper, replaced, compiler, flags @ ..] = &words[start..]
+            && launcher.ends_with("kokkos_launch_compiler")
+        {
+            let uses_kokkos = compiler == replaced && flags.iter().any(|flag| flag == "-DKOKKOS_DEPENDENCE");
+            return Self::parse(&[std::slice::from_ref(if uses_kokkos { wrapper } else { compiler }), flags].concat());
+        }
         let dialect = dialect_of(&words[start])?;
         Some(Self::new(&words[start], dialect, &words[start + 1..]))
     }
@@ -160,8 +168,20 @@ impl CompilerCommand {
     pub fn compiles_cuda(&self) -> bool {
         match self.value("-x") {
             Some(language) => matches!(language, "cu" | "cuda"),
-            None => self.sources().any(|source| source.ends_with(".cu")),
+            None => {
+                self.sources().any(|source| source.ends_with(".cu") || self.wraps_nvcc() && !source.ends_with(".c"))
+            }
         }
+    }
+
+    /// Whether the compiler is Kokkos's script, which has nvcc compile C++ as CUDA.
+    fn wraps_nvcc(&self) -> bool {
+        self.program.ends_with(NVCC_WRAPPER) && !self.has("--host-only")
+    }
+
+    /// Whether it makes a file of device code, which something other than a linker must take further.
+    pub fn makes_bare_device_code(&self) -> bool {
+        ["-ptx", "-cubin", "-fatbin", "-optix-ir", "--cuda-device-only"].iter().any(|option| self.has(option))
     }
 
     /// Whether its device code needs a device link.
@@ -203,7 +223,7 @@ fn dialect_of(program: &str) -> Option<Dialect> {
         "mpicxx", "mpic++", "mpiCC",
     ];
     let name = paths::name(Path::new(program));
-    if name.split(['-', '.']).any(|part| part == "nvcc") {
+    if name.split(['-', '.']).any(|part| part == "nvcc" || part == NVCC_WRAPPER) {
         Some(Dialect::Nvcc)
     } else {
         name.split(['-', '.']).any(|part| GNU.contains(&part)).then_some(Dialect::Gnu)

@@ -224,9 +224,8 @@ impl CompilerCommand {
         match self.dialect {
             Dialect::Gnu => self.push(&[&format!("--offload-arch={arch}")]),
             // nvcc refuses `-dlto` beside `-gencode` in a compile.
-            Dialect::Nvcc if self.has("-dlto") || self.has("-ptx") => {
-                self.push(&[&format!("-arch=sm_{}", if self.has("-ptx") { source } else { arch }.bare())])
-            }
+            Dialect::Nvcc if self.has("-dlto") => self.push(&[&format!("-arch={arch}")]),
+            Dialect::Nvcc if self.has("-ptx") || self.has("-optix-ir") => self.push(&[&format!("-arch={source}")]),
             Dialect::Nvcc => {
                 self.push(&[&format!("-gencode=arch=compute_{},code={prefix}_{}", source.bare(), arch.bare())])
             }

@@ -9,7 +9,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::recorded::BuildFolder;
-use crate::base::workspace;
+use crate::base::{paths, text, workspace};
 
 const BUILD_FILES: [&str; 8] = [
     "CMakeLists.txt",
@@ -30,8 +30,36 @@ const MOST_ENTRIES: usize = 100_000;
 /// How deep build folders lie, as in `out/build/debug`.
 const BUILD_FOLDER_DEPTH: usize = 3;
 
-fn has_build_file(folder: &Path) -> bool {
+pub fn has_build_file(folder: &Path) -> bool {
     BUILD_FILES.iter().any(|name| folder.join(name).is_file())
+}
+
+/// Whether Make may read the file, as a Makefile or as a part of one.
+pub fn is_makefile(file: &Path) -> bool {
+    let name = paths::name(file).to_lowercase();
+    ["makefile", "gnumakefile", "make."].iter().any(|start| name.starts_with(start))
+        || [".mk", ".make", ".mak"].iter().any(|end| name.ends_with(end))
+}
+
+/// Whether the file is given to a compiler, as opposed to included.
+pub fn is_compiled(file: &Path) -> bool {
+    file.extension().is_some_and(|found| ["cu", "c", "cc", "cpp", "cxx"].iter().any(|known| found == *known))
+}
+
+/// The files and folders that a build file in `folder` names by way of `..`.
+pub fn reached_by(text: &str, folder: &Path) -> Vec<PathBuf> {
+    let words = text.split(|c: char| !(c.is_alphanumeric() || "./_-+".contains(c)));
+    let named = words.filter_map(|word| Some(paths::resolve(folder, &word[word.find("../")?..])));
+    // A file's neighbours may be what it includes.
+    let folders = named.filter(|path| path.exists()).map(|path| match path.parent() {
+        Some(parent) if path.is_file() && !folder.starts_with(parent) => parent.into(),
+        _ => path,
+    });
+    folders.filter(|path| !folder.starts_with(path)).collect()
+}
+
+pub fn reach_of_makefile(folder: &Path) -> Vec<PathBuf> {
+    reached_by(&super::make::file_in(folder).and_then(|file| text::read(&file).ok()).unwrap_or_default(), folder)
 }
 
 /// A folder and those above it, short of the home folder and the root.

@@ -6,12 +6,16 @@ use std::{
     fs::{self, File, Metadata},
     os::unix::fs::{MetadataExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::layout;
+use super::{
+    layout,
+    recorded::{BuildFolder, Cache},
+};
 use crate::base::{
     paths,
     workspace::{self, Workspace},
@@ -20,31 +24,84 @@ use crate::base::{
 /// Data files above this size are linked, not copied.
 const LARGEST_COPIED: u64 = 4 << 20;
 const MOST_FILES: usize = 500_000;
+/// How much of a folder outside the project is looked at to tell what it is for.
+const MOST_LOOKED_AT: usize = 2000;
 
 /// The size and time of each original when it was last copied.
 type Stamps = BTreeMap<PathBuf, (u64, i64, i64)>;
 
 #[derive(Clone, Debug)]
 pub struct Mirror {
-    /// The top of the tree that was copied.
+    /// The folder above all that is copied.
     pub original: PathBuf,
     pub copy: PathBuf,
+    /// The trees that are copied, none inside another.
+    parts: Vec<PathBuf>,
+    record: PathBuf,
 }
 
 impl Mirror {
-    /// Brings the copy of the tree around `project` up to date. What a build left in it stays.
+    /// The mirror in `folder` of the tree around `project`, and of what it reaches outside that.
+    pub fn around(project: &Path, reach: &[PathBuf], folder: &Path) -> Self {
+        let top = layout::top_of(project);
+        let mut parts: Vec<_> = reach.iter().cloned().chain([top.clone()]).collect();
+        parts.sort();
+        parts.dedup_by(|inner, outer| inner.starts_with(outer));
+        let original = top.ancestors().find(|above| parts.iter().all(|part| part.starts_with(above))).unwrap_or(&top);
+        let copy = folder.join("mirror").join(original.file_name().unwrap_or("root".as_ref()));
+        Self { original: original.into(), copy, parts, record: folder.join("mirror.json") }
+    }
+
+    /// Brings the copy of the tree around `project` up to date.
     pub fn update(project: &Path, workspace: &Workspace) -> Result<Self> {
-        let original = layout::top_of(project);
-        let copy = workspace.folder.join("mirror").join(original.file_name().unwrap_or("root".as_ref()));
-        let mirror = Self { original, copy };
-        let record = workspace.folder.join("mirror.json");
-        let before = fs::read(&record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        let after = mirror.copy_changes(&before)?;
-        for gone in before.keys().filter(|file| !after.contains_key(*file)) {
-            fs::remove_file(mirror.copy.join(gone)).ok();
+        let mirror = Self::around(project, &[], &workspace.folder);
+        mirror.refresh().map(|()| mirror)
+    }
+
+    pub fn parts(&self) -> &[PathBuf] {
+        &self.parts
+    }
+
+    /// Copies what has changed. What a build left in the copy stays.
+    pub fn refresh(&self) -> Result<()> {
+        let before: Stamps =
+            fs::read(&self.record).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let last_copied = paths::modified(&self.record);
+        let mut after = Stamps::new();
+        self.walk(|from, data| {
+            let to = self.copy_of(from);
+            if data.is_dir() && !is_read_by_builds(from) {
+                return workspace::create_private(&to);
+            }
+            if before.get(from) != Some(&stamp(data)) || to.symlink_metadata().is_err() {
+                self.place(from, &to, data).with_context(|| format!("cannot copy {}", paths::shown(from)))?;
+                // An older version that was moved into place must still look new to a build tool.
+                let is_backdated =
+                    before.get(from).is_some_and(|old| *old != stamp(data)) && data.modified().ok() < last_copied;
+                if is_backdated && to.is_file() && !to.is_symlink() {
+                    File::open(&to)?.set_modified(SystemTime::now())?;
+                }
+            }
+            after.insert(from.into(), stamp(data));
+            Ok(())
+        })?;
+        for gone in before.keys().filter(|file| !after.contains_key(*file)).map(|file| self.copy_of(file)) {
+            gone.starts_with(&self.copy).then(|| fs::remove_file(gone));
         }
-        workspace::write_whole(&record, serde_json::to_vec(&after)?)?;
-        Ok(mirror)
+        workspace::write_whole(&self.record, serde_json::to_vec(&after)?)
+    }
+
+    /// A digest that changes whenever one of the user's files does.
+    pub fn survey(&self) -> Result<String> {
+        let mut stamps = Stamps::new();
+        self.walk(|file, data| Ok(stamps.extend((!data.is_dir()).then(|| (file.into(), stamp(data))))))?;
+        Ok(workspace::digest([serde_json::to_vec(&stamps)?]))
+    }
+
+    /// Deletes the copy, with all that builds left in it.
+    pub fn clear(&self) {
+        fs::remove_file(&self.record).ok();
+        fs::remove_dir_all(&self.copy).ok();
     }
 
     /// The copy of a path in the tree. Other paths are their own copy.
@@ -57,64 +114,118 @@ impl Mirror {
         Some(paths::resolve(&self.original, path.strip_prefix(&self.copy).ok()?)).filter(|original| original.exists())
     }
 
-    fn copy_changes(&self, before: &Stamps) -> Result<Stamps> {
-        let (mut stamps, home) = (Stamps::new(), workspace::home()?);
-        let mut walk = WalkDir::new(&self.original).into_iter();
-        // What cannot be read cannot be part of the user's own build either.
-        while let Some(entry) = walk.by_ref().find_map(Result::ok) {
-            let (from, to) = (entry.path(), self.copy_of(entry.path()));
-            let (Ok(data), Some(name)) = (from.symlink_metadata(), from.strip_prefix(&self.original)?.to_str()) else {
-                continue;
-            };
-            if data.is_dir() && (entry.depth() == 0 || from != home && !is_foreign(from)) {
-                workspace::create_private(&to)?;
-                continue;
+    /// Text in which every absolute path into the copied trees leads into the copy.
+    pub fn relocated(&self, text: &str) -> String {
+        let is_in_name = |c: char| c.is_alphanumeric() || "._-+".contains(c);
+        let own = workspace::home().unwrap_or_default().to_string_lossy().into_owned();
+        self.parts.iter().fold(text.into(), |text: String, part| {
+            let (from, to) = (part.to_string_lossy(), self.copy_of(part));
+            let (mut moved, mut rest) = (String::new(), &*text);
+            while let Some(at) = rest.find(&*from) {
+                let (before, after) = (&rest[..at], &rest[at + from.len()..]);
+                // Letters before it are an option, as in `-I/…`, unless they are the start of a longer path.
+                let is_whole = !after.starts_with(is_in_name) && !before.trim_end_matches(is_in_name).ends_with('/');
+                let is_ours = own.starts_with(&*from) && rest[at..].starts_with(&own);
+                moved += before;
+                moved += &if is_whole && !is_ours { to.to_string_lossy() } else { from.clone() };
+                rest = after;
             }
-            if data.is_dir() {
-                walk.skip_current_dir();
+            moved + rest
+        })
+    }
+
+    /// Visits each folder and file to copy, a folder before what is in it.
+    fn walk(&self, mut visit: impl FnMut(&Path, &Metadata) -> Result<()>) -> Result<()> {
+        let (home, mut count) = (workspace::home()?, 0);
+        for part in &self.parts {
+            let mut walk = WalkDir::new(part).into_iter();
+            // What cannot be read cannot be part of the user's own build either.
+            while let Some(entry) = walk.by_ref().find_map(Result::ok) {
+                let path = entry.path();
+                let Some(data) = path.symlink_metadata().ok().filter(|_| path.to_str().is_some()) else { continue };
+                let is_left_out = data.is_dir() && entry.depth() > 0 && (path == home || self.is_foreign(path));
+                if is_left_out || data.is_dir() && is_read_by_builds(path) {
+                    walk.skip_current_dir();
+                }
+                // CMake refuses a cache that has moved, and a build folder is no use without its cache.
+                if !is_left_out && !path.ends_with(Cache::FILE) {
+                    visit(path, &data)?;
+                }
+                count += 1;
+                ensure!(count <= MOST_FILES, "{} has more than {MOST_FILES} files", part.display());
             }
-            let stamp = (data.len(), data.mtime(), data.mtime_nsec());
-            if before.get(Path::new(name)) != Some(&stamp) || to.symlink_metadata().is_err() {
-                self.place(from, &to, &data).with_context(|| format!("cannot copy {}", paths::shown(from)))?;
-            }
-            stamps.insert(name.into(), stamp);
-            ensure!(stamps.len() <= MOST_FILES, "{} has more than {MOST_FILES} files", self.original.display());
         }
-        Ok(stamps)
+        Ok(())
+    }
+
+    /// Large folders that hold nothing that a build of the project reads. A dependency's build folder does.
+    fn is_foreign(&self, folder: &Path) -> bool {
+        let builds_project = |build: BuildFolder| {
+            let source = build.source.unwrap_or_default();
+            let is_inside = self.parts.iter().any(|part| source.starts_with(part) && source != *part);
+            source != folder && (!is_inside || paths::current().starts_with(&source))
+        };
+        let is_generated = || folder.join(Cache::FILE).is_file() || folder.join("meson-private").is_dir();
+        folder.ends_with("CMakeFiles")
+            || folder.join("CACHEDIR.TAG").is_file() && !is_read_by_builds(folder)
+            || is_generated() && BuildFolder::open(folder).is_ok_and(builds_project)
     }
 
     fn place(&self, from: &Path, to: &Path, data: &Metadata) -> Result<()> {
         fs::remove_file(to).ok();
+        workspace::create_private(to.parent().unwrap_or(to))?;
         if data.is_symlink() {
             let target = paths::resolve(from.parent().unwrap_or(from), fs::read_link(from)?);
-            symlink(self.copy_of(&target), to)?;
+            let is_copied = self.parts.iter().any(|part| target.starts_with(part));
+            if !is_copied && target.is_dir() && holds_objects(&target) {
+                // A folder for objects on a faster disk, which a build would write through the link.
+                return workspace::create_private(to);
+            }
+            symlink(if is_copied { self.copy_of(&target) } else { target }, to)?;
         } else if data.is_file() && (data.len() <= LARGEST_COPIED || is_build_product(from, data)) {
             if File::open(from).is_ok() {
                 fs::copy(from, to)?;
                 fs::set_permissions(to, fs::Permissions::from_mode(data.mode() | 0o600))?;
+                // Scripts that name the project by its absolute path must not write there.
+                if let Some(text) = is_script(from).then(|| fs::read_to_string(from).ok()).flatten() {
+                    fs::write(to, self.relocated(&text))?;
+                }
                 File::options().write(true).open(to)?.set_modified(data.modified()?)?;
             }
-        } else if data.is_file() || data.is_dir() && is_read_by_builds(from) {
+        } else if data.is_file() || data.is_dir() {
             symlink(from, to)?;
         }
         Ok(())
     }
 }
 
-/// Large folders that hold none of the project's sources.
-fn is_foreign(folder: &Path) -> bool {
-    let is_build_folder = folder.join("CMakeCache.txt").is_file() && !folder.join("CMakeLists.txt").is_file();
-    is_build_folder || folder.join("CACHEDIR.TAG").is_file() || is_read_by_builds(folder)
+fn stamp(data: &Metadata) -> (u64, i64, i64) {
+    (data.len(), data.mtime(), data.mtime_nsec())
 }
 
+/// Folders that are linked, not copied.
 fn is_read_by_builds(folder: &Path) -> bool {
-    folder.ends_with(".git") || folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file()
+    [".git", "node_modules"].iter().any(|name| folder.ends_with(name))
+        || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| folder.join(mark).exists())
+}
+
+fn holds_objects(folder: &Path) -> bool {
+    let mut files = WalkDir::new(folder).max_depth(2).into_iter().flatten().take(MOST_LOOKED_AT);
+    files.any(|entry| entry.path().extension().is_some_and(|extension| extension == "o"))
+        && !layout::has_build_file(folder)
+}
+
+fn is_script(file: &Path) -> bool {
+    let name = paths::name(file);
+    layout::is_makefile(file)
+        || [".sh", ".d", ".Po", ".ninja", ".la", "config.status", "Cargo.toml"].iter().any(|end| name.ends_with(end))
 }
 
 /// A build may update these in place, which through a link would change the user's own.
 fn is_build_product(file: &Path, data: &Metadata) -> bool {
-    data.mode() & 0o111 != 0
-        || file.extension().is_some_and(|extension| ["a", "o", "so"].iter().any(|e| extension == *e))
+    const MADE: [&str; 14] =
+        ["a", "o", "so", "ptx", "cubin", "fatbin", "gch", "pch", "h", "inc", "c", "cpp", "cu", "rs"];
+    data.mode() & 0o111 != 0 || paths::name(file).split('.').skip(1).any(|extension| MADE.contains(&extension))
 }
 
 #[cfg(test)]
@@ -124,15 +235,24 @@ mod tests {
     #[test]
     fn changes_are_followed_and_links_stay_inside_the_copy() {
         let (from, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let mirror = Mirror { original: from.path().into(), copy: to.path().join("copy") };
+        let mirror = Mirror::around(from.path(), &[], to.path());
         fs::write(from.path().join("k.cu"), "one").unwrap();
         symlink(from.path().join("k.cu"), from.path().join("link.cu")).unwrap();
-        let stamps = mirror.copy_changes(&Stamps::new()).unwrap();
+        mirror.refresh().unwrap();
         fs::write(mirror.copy.join("link.cu"), "written by a build").unwrap();
         assert_eq!(fs::read_to_string(from.path().join("k.cu")).unwrap(), "one");
 
         fs::write(from.path().join("k.cu"), "edited").unwrap();
-        mirror.copy_changes(&stamps).unwrap();
+        mirror.refresh().unwrap();
         assert_eq!(fs::read_to_string(mirror.copy.join("k.cu")).unwrap(), "edited");
+    }
+
+    #[test]
+    fn only_whole_paths_into_the_project_are_relocated() {
+        let mirror = Mirror::around(Path::new("/no/app"), &[], Path::new("/ours"));
+        assert_eq!(
+            mirror.relocated("-I/no/app/x:/no/app /no/apple /else/no/app"),
+            "-I/ours/mirror/app/x:/ours/mirror/app /no/apple /else/no/app"
+        );
     }
 }

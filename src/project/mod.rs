@@ -1,12 +1,12 @@
 //! Build systems: the commands that they recorded, and where each flag came from.
 
 pub mod blame;
-mod cargo;
+pub mod cargo;
 pub mod cmake;
 mod compile_commands;
 mod flow;
 pub mod layout;
-mod make;
+pub mod make;
 mod meson;
 pub mod mirror;
 pub mod others;

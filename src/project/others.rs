@@ -194,6 +194,19 @@ pub fn link_lines(program: &Path, loaded: &Path) -> Vec<Place> {
     build_files_around(&[program], Some(program)).into_iter().find_map(lines).unwrap_or_default()
 }
 
+/// The `NAME=VALUE` that the Makefile in `folder` needs in order to compile `source` at all, as `GPU=1`.
+pub fn make_variable_that_compiles(folder: &Path, source: &Path) -> Option<String> {
+    let makefile = make::Makefile { file: make::file_in(folder)?, inquiry: Inquiry::default() };
+    let compiles = |evaluation: &flow::Evaluation| {
+        evaluation.compiles.iter().any(|compile| compile.sources.iter().any(|own| own == source))
+    };
+    let plain = makefile.evaluate(&[]).ok().filter(|plain| !compiles(plain))?;
+    let mut variables = plain.switches.iter().filter(|switch| !switch.name.contains(' '));
+    let needed =
+        variables.find(|&switch| makefile.evaluate(std::slice::from_ref(switch)).is_ok_and(|with| compiles(&with)))?;
+    Some(format!("{}={}", needed.name, needed.value))
+}
+
 #[cfg(test)]
 pub mod testing {
     use std::fs;

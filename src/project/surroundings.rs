@@ -29,6 +29,11 @@ impl Build {
         Self { folder, graph: OnceLock::new() }
     }
 
+    /// A build whose steps are known in some other way than by reading the folder.
+    pub fn with_graph(folder: BuildFolder, graph: Graph) -> Self {
+        Self { folder, graph: OnceLock::from(Ok(graph)) }
+    }
+
     pub fn graph(&self) -> Result<&Graph, &anyhow::Error> {
         self.graph.get_or_init(|| self.folder.graph()).as_ref()
     }
@@ -48,6 +53,7 @@ pub struct Surroundings {
     pub builds: Vec<Build>,
     /// The copy of the sources that the builds were made from, if they are cubreak's own.
     pub mirror: Option<Mirror>,
+    built: Option<Vec<PathBuf>>,
     sources: OnceLock<Vec<PathBuf>>,
 }
 
@@ -64,7 +70,16 @@ impl Surroundings {
             [BuildFolder { source: Some(source), .. }] => source.clone(),
             _ => layout::root_of(paths::current()),
         };
-        Self { root, builds: folders.into_iter().map(Build::new).collect(), mirror: None, sources: OnceLock::new() }
+        Self::at(&root, folders.into_iter().map(Build::new).collect())
+    }
+
+    pub fn at(root: &Path, builds: Vec<Build>) -> Self {
+        Self { root: root.into(), builds, mirror: None, built: None, sources: OnceLock::new() }
+    }
+
+    /// The same project, known to have built these files and no others.
+    pub fn built_as(self, files: Vec<PathBuf>) -> Self {
+        Self { built: Some(files), ..self }
     }
 
     /// The project at `root`, as cubreak built it from a copy of its sources.
@@ -129,6 +144,9 @@ impl Surroundings {
 
     /// The project's programs and libraries that exist.
     pub fn built_files(&self) -> Vec<PathBuf> {
+        if let Some(known) = &self.built {
+            return known.clone();
+        }
         let is_product =
             |step: &&Step| step.links() || step.output().extension().is_some_and(|extension| extension == "a");
         let recorded = self.steps().map(|origin| origin.step).filter(is_product).map(|step| step.output().to_owned());

@@ -150,7 +150,7 @@ pub fn choose_products<'g>(
 }
 
 /// What the build tool calls a link: for Make the target whose folder holds its rules, for Ninja its path.
-fn target_name(link: &Step, folder: &Path) -> String {
+pub fn target_name(link: &Step, folder: &Path) -> String {
     let rules =
         link.inputs.iter().find(|input| input.ends_with("build.make")).and_then(|rules| rules.parent()?.file_stem());
     rules.map_or(link.output().strip_prefix(folder).unwrap_or(link.output()), Path::new).to_string_lossy().into()

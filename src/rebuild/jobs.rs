@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     base::{paths, process, text, workspace},
@@ -27,7 +28,7 @@ const COMPILER_VARIABLES: [&str; 5] = ["NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PAT
 /// A result that no build has used for this long is deleted.
 const KEPT_UNUSED: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
-type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
+pub type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
 
 pub struct Job {
     /// The folder that the calls run in.
@@ -40,7 +41,7 @@ pub struct Job {
 }
 
 /// A compiler's complaint, as it gave it.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub command: String,
     pub output: String,
@@ -93,8 +94,7 @@ impl Results {
     pub fn is_current(&self, job: &Job) -> bool {
         let file = self.folder_of(job).join(STAMP_FILE);
         let then: Option<Stamps> = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let is_current =
-            then.is_some_and(|then| !then.is_empty() && then == stamps(then.iter().map(|(file, _)| file.clone())));
+        let is_current = then.is_some_and(|then| !then.is_empty() && are_current(&then));
         is_current && fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
     }
 
@@ -151,6 +151,10 @@ fn stamp(file: &Path) -> Option<(u64, SystemTime)> {
     Some((data.len(), data.modified().ok()?))
 }
 
-fn stamps(files: impl Iterator<Item = PathBuf>) -> Stamps {
+pub fn are_current(then: &Stamps) -> bool {
+    then.iter().all(|(file, old)| *old == stamp(file))
+}
+
+pub fn stamps(files: impl Iterator<Item = PathBuf>) -> Stamps {
     files.map(|file| (file.clone(), stamp(&file))).collect()
 }

@@ -1,10 +1,20 @@
 //! Plans and makes the debug copy of a program, in cubreak's own folder.
 //!
-//! [`prepare`] is the way in. It judges the program as it is, makes a [`DebugBuild`] if that falls
+//! [`prepare`] is the way in. It judges the program as it is, makes a debug copy if that falls
 //! short, and judges the result with the same readers before anyone launches it.
+//!
+//! There are two ways to make the copy. Where a build folder recorded its commands, they are
+//! replayed (`recorded_build`). Otherwise the project's own tool runs in a mirror of the sources
+//! (`driven`), with its compilers intercepted. Both rewrite commands by `recipe`, cap registers by
+//! `registers`, and lay out the result by `placement`.
 
 mod configure;
+mod ctest;
+mod driven;
+mod inferred;
+pub mod intercept;
 mod jobs;
+mod on_import;
 mod placement;
 mod plan;
 mod prepare;
@@ -13,8 +23,13 @@ mod recipe;
 mod recorded_build;
 mod registers;
 mod replay;
+mod replayable;
 mod request;
 mod shim;
+mod start;
+mod subject;
+mod supervise;
+mod tools;
 
 pub use prepare::{Prepared, prepare};
-pub use request::{Request, Settings};
+pub use request::{Request, Selection, Settings};

@@ -1,25 +1,27 @@
 //! From a request to a program that has been seen to stop where it was asked to.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::{
-    Request, configure,
-    plan::{Plan, Purpose},
-    recorded_build::{self, Product, Role},
+    Request,
+    driven::{self, Wanted},
+    on_import,
+    replayable::{self, Lack, Replayed},
     request::DebugBuild,
+    start::Start,
+    subject::Subject,
+    supervise::NeverCompiled,
+    tools::{Make, Tool},
 };
 use crate::{
-    artifact::loader::Environment,
-    base::{level::DebugLevel, paths, text},
+    base::{level::DebugLevel, location::Location, paths, place::Place, text},
+    device::PtxPolicy,
     facts::breakpoint::{Breakpoint, Reason, Verdict},
     project::{
         mirror::Mirror,
-        surroundings::{Origin, Surroundings},
+        surroundings::{Surroundings, definitions_of},
     },
     rules::{Judgement, RuleSet, Severity},
     verdict::{self, Assessment, Program, Target},
@@ -43,36 +45,125 @@ pub struct Prepared {
 }
 
 pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
-    let (project, path) = find_program(request)?;
-    let original = path.exists().then(|| Program::load(&path, &Environment::default(), &project)).transpose()?;
+    let mut request = request.clone();
+    let start = Start::settle(&mut request)?;
+    let (request, subject) = (&request, &Subject::of(&request, &start)?);
+    let (project, path) = (&subject.project, subject.program.clone().unwrap_or_default());
+    let is_judged = path.exists() && !subject.always_builds;
+    let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
     let mut before = original.as_ref().map(|program| assess(program, request)).transpose()?.unwrap_or_default();
 
-    let mut build = match rebuild(&project, &path, original.as_ref(), &before, request)? {
-        Some(build) => build,
-        None => DebugBuild { program: paths::current().join(&path), ..DebugBuild::default() },
+    let wanted = wanted(subject, original.as_ref(), &before, request);
+    let made = match rebuild(subject, original.as_ref(), &before, &wanted, request) {
+        Err(error) if subject.compiles_on_import && error.is::<NeverCompiled>() => None,
+        made => made?,
     };
+    let mut build =
+        made.unwrap_or_else(|| DebugBuild { program: paths::current().join(&path), ..DebugBuild::default() });
+    if subject.compiles_on_import {
+        on_import::arrange(&mut build, &project.root, &wanted, request)?;
+    }
+    start.apply_to(&mut build);
     build.facts.original = path;
     build.facts.asserts_silenced = silenced_asserts(&before, request);
-    let mut prepared =
-        Prepared { judgement: rules.judge(&build.facts)?, mirror: project.mirror.clone(), ..Prepared::default() };
+    let mirror = build.mirror.clone().or(project.mirror.clone());
+    let mut prepared = Prepared { judgement: rules.judge(&build.facts)?, mirror, ..Prepared::default() };
 
-    if build.replaced.is_empty() {
-        if let Some(original) = &original {
-            prepared.describe(original, &mut before, request, rules)?;
-        }
-    } else if request.dry_run {
-        prepared.is_ready = true;
-        prepared.breakpoints =
-            before.into_iter().map(|found| (found.facts.clone(), found.expected_targets())).collect();
-    } else {
+    if build.facts.compiled_on_import || request.dry_run && !build.replaced.is_empty() {
+        prepared.expect(&before, project, request);
+    } else if !build.replaced.is_empty() {
         // The flags are never taken on trust.
-        let copy = Program::load(&build.program, &build.environment, &project)?;
+        let in_mirror = build.mirror.clone().map(|mirror| Surroundings::mirrored(&project.root, mirror, Vec::new()));
+        let in_mirror = in_mirror.map(|project| project.built_as(build.opened.clone()));
+        let copy = Program::load(&build.program, &build.environment, in_mirror.as_ref().unwrap_or(project))?;
         prepared.describe(&copy, &mut assess(&copy, request)?, request, rules)?;
+    } else if let Some(original) = &original {
+        prepared.describe(original, &mut before, request, rules)?;
     }
     if request.locations.is_empty() {
         prepared.artifacts = build.replaced.iter().map(|(_, new)| new.clone()).collect();
     }
     Ok(Prepared { build, ..prepared })
+}
+
+/// Makes the copy. `None` if none is needed, or none can help.
+fn rebuild(
+    subject: &Subject,
+    original: Option<&Program>,
+    before: &[Assessment],
+    wanted: &Wanted,
+    request: &Request,
+) -> Result<Option<DebugBuild>> {
+    let (project, settings) = (&subject.project, request.settings);
+    let lacking: Vec<_> =
+        before.iter().filter(|found| !suffices(found, settings.level) || settings.register_cap.is_some()).collect();
+    let is_curable = lacking.iter().all(|found| {
+        found.is_ready() || found.facts.curable || settings.asserts && found.facts.reason == Reason::AssertDisabled
+    });
+    let drive = |tool: &dyn Tool| {
+        let built = wanted.holders.iter().filter_map(|file| paths::modified(file)).min();
+        // An edit since the build may have given code to a line that had none.
+        let is_edited = wanted.files.iter().any(|file| paths::modified(file) > built);
+        let is_asked = request.covers_every_file() || settings.asserts || !request.definitions.is_empty();
+        let may_help = is_curable || is_edited || request.build_command.is_some();
+        let is_needed = original.is_none() || is_asked || is_edited || !lacking.is_empty() && may_help;
+        is_needed.then(|| driven::make(tool, wanted, request)).transpose()
+    };
+    let path = match (&subject.tool, &subject.program) {
+        (Some(tool), _) => return drive(&**tool),
+        (None, Some(path)) if !subject.compiles_on_import => path,
+        _ => return Ok(None),
+    };
+    let files = if original.is_some() {
+        lacking.iter().flat_map(|found| found.files.clone()).collect()
+    } else {
+        wanted.files.clone()
+    };
+    let lack = Lack { files, is_on_device: lacking.iter().any(|found| found.facts.device), is_curable };
+    match replayable::attempt(project, path, original, before, &lack, request)? {
+        Replayed::Copy(made) => Ok(Some(*made)),
+        Replayed::Nothing => Ok(None),
+        Replayed::Beyond(generator) => driven::make(&generator, wanted, request).map(Some),
+        Replayed::Unrecorded if lacking.is_empty() || !is_curable => Ok(None),
+        Replayed::Unrecorded => match (project.unreadable(), Make::around(&wanted.files)) {
+            (None, Some(make)) => drive(&make),
+            (cause, _) => bail!(
+                "cannot make a debug copy of {}: {}",
+                paths::shown(path),
+                cause.unwrap_or("nothing around it says how it was built; give --build-command 'CMD'".into())
+            ),
+        },
+    }
+}
+
+fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], request: &Request) -> Wanted {
+    let mut wanted = Wanted { program: subject.program.clone(), ..Wanted::default() };
+    for (at, location) in request.locations.iter().enumerate() {
+        let judged = before.get(at).map(|found| found.files.clone()).filter(|files| !files.is_empty());
+        let mut files = judged.unwrap_or_else(|| subject.project.files_meant_by(location));
+        if files.is_empty() {
+            // It may be a dependency's, outside the project.
+            files.extend(location.file().cloned());
+        }
+        wanted.is_vague |= files.is_empty();
+        wanted.files.extend(files);
+    }
+    wanted.plugins = before.iter().flat_map(|found| &found.plugins).map(paths::real).collect();
+    let holders = before.iter().filter_map(|found| found.facts.artifact.as_ref());
+    let own_program = subject.program.iter().filter(|program| paths::real(program).starts_with(&subject.project.root));
+    wanted.holders = holders.chain(own_program).map(paths::real).collect();
+    // A kernel that cannot launch may end the program before the breakpoint.
+    let parts = original
+        .iter()
+        .flat_map(|program| &program.files)
+        .filter(|file| file.is_own)
+        .flat_map(|file| &file.artifact.parts);
+    let mut loaded = parts.filter(|part| !part.superseded);
+    wanted.every_cuda_file = request
+        .settings
+        .gpu
+        .is_some_and(|gpu| loaded.any(|part| part.module.image_for(gpu, PtxPolicy::Fallback).is_none()));
+    wanted
 }
 
 fn assess<'p>(program: &Program<'p>, request: &Request) -> Result<Vec<Assessment<'p>>> {
@@ -84,6 +175,18 @@ fn suffices(assessment: &Assessment, level: DebugLevel) -> bool {
 }
 
 impl Prepared {
+    /// Takes the breakpoints on trust, where there is no copy to judge.
+    fn expect(&mut self, before: &[Assessment], project: &Surroundings, request: &Request) {
+        for (at, location) in request.locations.iter().enumerate() {
+            let judged = before.get(at).filter(|found| !found.is_absent());
+            self.breakpoints.push(judged.map_or_else(
+                || from_source(location, project),
+                |found| (found.facts.clone(), found.expected_targets()),
+            ));
+        }
+        self.is_ready = self.breakpoints.iter().all(|(_, targets)| !targets.is_empty());
+    }
+
     fn describe(
         &mut self,
         program: &Program,
@@ -117,124 +220,29 @@ impl Prepared {
     }
 }
 
-/// The program that a request means, which may not be built yet, and the project around it.
-fn find_program(request: &Request) -> Result<(Surroundings, PathBuf)> {
-    let own_folder = || {
-        configure::build(
-            &configure::source_folder().context("no CMakeLists.txt was found in or above this folder")?,
-            request,
-        )
-    };
-    if request.preset.is_some() || !request.definitions.is_empty() {
-        return own_folder();
+/// A location as far as the sources alone can place it.
+fn from_source(location: &Location, project: &Surroundings) -> (Breakpoint, Vec<Target>) {
+    let mut targets = Vec::new();
+    for file in project.files_meant_by(location) {
+        let lines = match location {
+            Location::Line { line, .. } => vec![*line],
+            Location::Function { name, .. } => definitions_of(name, &text::read(&file).unwrap_or_default())
+                .iter()
+                .map(|found| found.brace_line + 1)
+                .collect(),
+        };
+        let device =
+            file.extension().is_none_or(|found| ["c", "cc", "cpp", "cxx", "rs"].iter().all(|host| found != *host));
+        targets.extend(lines.into_iter().map(|line| Target { is_traceable: false, ..Target::at(&file, line, device) }));
     }
-    let project = Surroundings::of(request.program.as_deref());
-    let built = match &request.program {
-        Some(path) => path.exists().then(|| path.clone()),
-        None => verdict::the_program(&request.locations, &project, request.settings.gpu)?,
+    let facts = Breakpoint {
+        location: location.to_string(),
+        verdict: Verdict::Uncertain,
+        device: targets.iter().any(|target| target.device),
+        at: targets.first().map(|target| Place::line(&target.file, target.line)),
+        ..Breakpoint::default()
     };
-    match (built, project.builds.first()) {
-        (Some(path), _) => Ok((project, path)),
-        (None, Some(build)) => {
-            let graph = build.graph().map_err(|error| anyhow::anyhow!("{error:#}"))?;
-            let path = configure::choose_products(graph, &project, request)?.0.output().into();
-            Ok((project, path))
-        }
-        (None, None) if configure::source_folder().is_some() => own_folder(),
-        (None, None) => match &request.program {
-            Some(path) => bail!("{} does not exist", path.display()),
-            None => bail!("no program, build folder or CMakeLists.txt was found around this folder"),
-        },
-    }
-}
-
-/// Makes the copy. `None` if none is needed, or none can help.
-fn rebuild(
-    project: &Surroundings,
-    path: &Path,
-    original: Option<&Program>,
-    before: &[Assessment],
-    request: &Request,
-) -> Result<Option<DebugBuild>> {
-    let settings = request.settings;
-    let lacking: Vec<_> =
-        before.iter().filter(|found| !suffices(found, settings.level) || settings.register_cap.is_some()).collect();
-    let is_curable = |found: &&Assessment| {
-        found.is_ready() || found.facts.curable || settings.asserts && found.facts.reason == Reason::AssertDisabled
-    };
-    let (origin, products) = products(project, path, original, before);
-    let Some(Origin { build, graph, .. }) = origin else {
-        if lacking.is_empty() || !lacking.iter().all(is_curable) {
-            return Ok(None);
-        }
-        let cause =
-            project.unreadable().unwrap_or_else(|| "no build folder around it recorded how it was built".into());
-        bail!("cannot make a debug copy of {}: {cause}", paths::shown(path));
-    };
-
-    let files: Vec<_> = match original {
-        Some(_) => lacking.iter().flat_map(|found| found.files.clone()).collect(),
-        None => request.locations.iter().flat_map(|location| project.files_meant_by(location)).collect(),
-    };
-    let outputs: Vec<_> = products.iter().map(|product| product.step.output()).collect();
-    let candidates = graph.steps_behind(outputs.iter().copied()).into_iter();
-    let holders = candidates.filter(|step| files.iter().any(|file| graph.reads(step, &project.as_built(file))));
-    let holders: HashSet<_> = holders.map(|step| step.output()).collect();
-    let plan = Plan::new(graph, &outputs, &holders, request)?;
-
-    // An edit since the build may have given code to a line that had none.
-    let is_stale = || {
-        Plan::new(graph, &outputs, &HashSet::new(), &Request { all: false, ..request.clone() })
-            .is_ok_and(|plan| plan.has(Purpose::OutOfDate))
-    };
-    if plan.steps.is_empty() || !lacking.iter().all(is_curable) && !is_stale() {
-        return Ok(None);
-    }
-    let mut made = recorded_build::make(build, &plan, &products, path, request)?;
-    made.facts.newer_build_file = build.folder.newer_build_file(graph);
-    made.sources = made.sources.iter().map(|source| project.as_written(source)).collect();
-    Ok(Some(made))
-}
-
-/// The files of a launch that one build folder makes, with the first of their steps.
-fn products<'p>(
-    project: &'p Surroundings,
-    path: &Path,
-    original: Option<&Program<'p>>,
-    before: &[Assessment],
-) -> (Option<Origin<'p>>, Vec<Product<'p>>) {
-    let made_here = |file: &Path| project.steps().find(|origin| origin.step.output() == paths::real(file));
-    let mut found = Vec::new();
-    match original {
-        Some(program) => {
-            for (at, file) in program.files.iter().enumerate() {
-                let role = if at == 0 { Role::Program } else { Role::Linked };
-                let origin = file.origin.or_else(|| {
-                    project
-                        .namesake_of(&file.artifact.path)
-                        .filter(|_| before.iter().any(|found| found.is_held_by(&file.artifact.path)))
-                });
-                found.extend(origin.map(|origin| (paths::real(&file.artifact.path), origin, role)));
-            }
-        }
-        None => found.extend(made_here(path).map(|origin| (path.to_owned(), origin, Role::Program))),
-    }
-    let plugins: BTreeSet<_> = before.iter().flat_map(|found| &found.plugins).collect();
-    found
-        .extend(plugins.into_iter().filter_map(|plugin| Some((paths::real(plugin), made_here(plugin)?, Role::Opened))));
-    let Some(first) = found.first().map(|&(_, origin, _)| origin) else { return (None, Vec::new()) };
-
-    found.retain(|(_, origin, _)| std::ptr::eq(origin.graph, first.graph));
-    let mut products: Vec<_> =
-        found.into_iter().map(|(file, origin, role)| Product { file, step: origin.step, role }).collect();
-    // Libraries that are not built yet, or that only a plugin needs, were not among the loaded files.
-    let behind = first.graph.replayable_steps(products.iter().map(|product| product.step.output()).collect::<Vec<_>>());
-    let others: Vec<_> = behind
-        .into_iter()
-        .filter(|step| step.makes_library() && !products.iter().any(|known| known.step.output() == step.output()))
-        .collect();
-    products.extend(others.into_iter().map(|step| Product { file: step.output().into(), step, role: Role::Linked }));
-    (Some(first), products)
+    (facts, targets)
 }
 
 /// The files of GPU breakpoints that have asserts and are compiled with `NDEBUG`.

@@ -44,11 +44,6 @@ pub fn run_tool(doing: &str, command: &mut Command) -> Result<String> {
     let progress = Progress::new(1);
     progress.say(doing);
     let finished = process::capture(without_caches(command), None)?;
-    ensure!(finished.status.success(), Failure { command: shown(command), output: finished.output });
+    ensure!(finished.status.success(), Failure { command: process::shown(command), output: finished.output });
     Ok(finished.output)
-}
-
-/// A command as a line of shell.
-pub fn shown(command: &Command) -> String {
-    text::command_line([command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()))
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Settings;
 use crate::{
     artifact::Artifact,
-    base::{arch::Arch, process, workspace},
+    base::{arch::Arch, level::DebugLevel, process, workspace},
     device::PtxPolicy,
     nvcc::{Code, CompilerCommand, Dialect},
 };
@@ -32,6 +32,20 @@ impl Settings {
             narrow(command, gpu, last_output, scratch)?;
         }
         Ok(())
+    }
+
+    /// What to fall back to where these are too much for the compiler.
+    pub fn lesser(self) -> Option<Self> {
+        (self.level == DebugLevel::Full).then_some(Self { level: DebugLevel::Lines, ..self })
+    }
+
+    /// The flags that a file with debug info gains, for progress lines.
+    pub fn flags(self, is_cuda: bool) -> &'static str {
+        match self.level {
+            _ if !is_cuda => "-g -O0",
+            DebugLevel::Full => "-g -G",
+            _ => "-g -lineinfo",
+        }
     }
 }
 

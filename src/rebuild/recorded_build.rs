@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{
     Request, Settings,
-    jobs::{Failure, Results},
+    jobs::Results,
     placement::Placement,
     plan::{Plan, Purpose},
     registers,
@@ -43,17 +43,9 @@ pub fn make(build: &Build, plan: &Plan, products: &[Product], program: &Path, re
     let workspace = Workspace::open(&build.folder.path)?;
     Results::in_workspace(&workspace.folder).tidy();
     let attempt = |settings| make_with(settings, plan, products, program, &workspace, request.dry_run);
-    let first = attempt(request.settings);
-    let cap = match &first {
-        Ok(made) if !request.dry_run => registers::cap_needed(&made.replaced, request.settings.gpu),
-        Ok(_) => None,
-        Err(error) => error.downcast_ref::<Failure>().and_then(|failure| registers::cap_in_complaint(&failure.output)),
-    };
-    let mut made = match cap.filter(|_| request.settings.register_cap.is_none() && plan.has(Purpose::Debug)) {
-        // Some code cannot be held to a limit, and a copy that may launch is better than none.
-        Some(cap) => attempt(Settings { register_cap: Some(cap), ..request.settings }).or(first)?,
-        None => first?,
-    };
+    let needs_no_cap = request.dry_run || !plan.has(Purpose::Debug);
+    let mut made =
+        if needs_no_cap { attempt(request.settings) } else { registers::within_limits(request.settings, attempt) }?;
     made.facts.stale_generated = plan.stale_generated.clone();
     Ok(made)
 }

@@ -5,15 +5,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::Result;
+
+use super::{Settings, jobs::Failure, request::DebugBuild};
 use crate::{
     artifact::{Artifact, symbol},
     base::arch::Arch,
     device::{Function, ImageKind},
 };
 
+/// Makes a copy, and again with a register cap if it needs one to link or launch.
+pub fn within_limits(settings: Settings, attempt: impl Fn(Settings) -> Result<DebugBuild>) -> Result<DebugBuild> {
+    let first = attempt(settings);
+    let cap = match &first {
+        Ok(made) => cap_needed(&made.replaced, settings.gpu).filter(|_| !made.sources.is_empty()),
+        Err(error) => error.downcast_ref::<Failure>().and_then(|failure| cap_in_complaint(&failure.output)),
+    };
+    match cap.filter(|&cap| settings.register_cap.is_none_or(|old| cap < old)) {
+        // Some code cannot be held to a limit, and a copy that may launch is better than none.
+        Some(cap) => attempt(Settings { register_cap: Some(cap), ..settings }).or(first),
+        None => first,
+    }
+}
+
 /// The register limit with which every kernel of the replacements launches wherever its original
 /// did. `None` if they all do already.
-pub fn cap_needed(replaced: &[(PathBuf, PathBuf)], gpu: Option<Arch>) -> Option<u32> {
+fn cap_needed(replaced: &[(PathBuf, PathBuf)], gpu: Option<Arch>) -> Option<u32> {
     let worsened = replaced.iter().flat_map(|(original, new)| {
         let before = largest_blocks(original, gpu);
         // An original with only PTX for this GPU shows no count, and may have launched any block.
@@ -49,7 +66,7 @@ fn largest_blocks(file: &Path, gpu: Option<Arch>) -> HashMap<String, (u32, u32)>
 }
 
 /// The limit that nvlink names when a kernel with launch bounds calls a function that now needs more.
-pub fn cap_in_complaint(output: &str) -> Option<u32> {
+fn cap_in_complaint(output: &str) -> Option<u32> {
     let limits = output.split("with max regcount of ").skip(1);
     limits.filter_map(|rest| rest.split_whitespace().next()?.parse().ok()).min()
 }

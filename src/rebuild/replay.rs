@@ -16,7 +16,7 @@ use super::{
     recipe,
 };
 use crate::{
-    base::{level::DebugLevel, paths},
+    base::paths,
     nvcc::CompilerCommand,
     project::recorded::{Action, Step},
 };
@@ -75,12 +75,9 @@ impl Replay<'_> {
         if self.dry_run {
             return Ok(done(&job, results.commands_of(&job), Vec::new()));
         }
-        let can_fall_back = purpose == Purpose::Debug
-            && self.settings.level == DebugLevel::Full
-            && step.command().is_some_and(CompilerCommand::compiles_cuda);
-        let lesser = can_fall_back
-            .then(|| self.job(step, purpose, Settings { level: DebugLevel::Lines, ..self.settings }, made))
-            .transpose()?;
+        let can_fall_back = purpose == Purpose::Debug && step.command().is_some_and(CompilerCommand::compiles_cuda);
+        let lesser = self.settings.lesser().filter(|_| can_fall_back);
+        let lesser = lesser.map(|settings| self.job(step, purpose, settings, made)).transpose()?;
         if results.is_current(&job) {
             progress.step(None);
             return Ok(done(&job, Vec::new(), Vec::new()));
@@ -158,13 +155,11 @@ impl Replay<'_> {
 
     fn describe(&self, step: &Step, purpose: Purpose) -> String {
         let is_cuda = step.command().is_some_and(CompilerCommand::compiles_cuda);
-        match (purpose, self.settings.level) {
+        match purpose {
             _ if matches!(step.action, Action::Archiver(_)) => format!("Archiving {}", paths::name(step.output())),
             _ if !step.compiles() => format!("Linking {}", paths::name(step.output())),
-            (Purpose::Debug, _) if !is_cuda => format!("Compiling {} with -g -O0", sources(step)),
-            (Purpose::Debug, DebugLevel::Full) => format!("Compiling {} with -g -G", sources(step)),
-            (Purpose::Debug, _) => format!("Compiling {} with -g -lineinfo", sources(step)),
-            (Purpose::OutOfDate, _) => format!("Compiling {}, which is out of date", sources(step)),
+            Purpose::Debug => format!("Compiling {} with {}", sources(step), self.settings.flags(is_cuda)),
+            Purpose::OutOfDate => format!("Compiling {}, which is out of date", sources(step)),
             _ => format!("Compiling {} to match", sources(step)),
         }
     }

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     artifact::loader::Environment,
     base::{arch::Arch, level::DebugLevel, location::Location},
     facts::copy::DebugCopy,
+    project::mirror::Mirror,
 };
 
 #[derive(Clone, Debug)]
@@ -15,15 +18,44 @@ pub struct Request {
     /// Whether every file gets debug info, not only those of the locations.
     pub all: bool,
     pub settings: Settings,
-    /// CMake's `--preset` and `-D`, for a project that cubreak configures itself.
+    /// CMake's `--preset`, for a project that cubreak configures itself.
     pub preset: Option<String>,
+    /// `NAME=VALUE`: CMake's cache entries, Meson's options or Make's variables.
     pub definitions: Vec<String>,
+    pub selection: Selection,
+    /// A line of shell that builds the program.
+    pub build_command: Option<String>,
     /// Whether to list the commands and run none.
     pub dry_run: bool,
 }
 
+/// What cargo's flags choose. `test` may also name a CTest test.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    pub package: Option<String>,
+    pub bin: Option<String>,
+    pub example: Option<String>,
+    pub test: Option<String>,
+    pub profile: Option<String>,
+    pub features: Vec<String>,
+    pub all_features: bool,
+    pub no_default_features: bool,
+}
+
+impl Selection {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn feature_flags(&self) -> Vec<String> {
+        let switches = [(self.all_features, "--all-features"), (self.no_default_features, "--no-default-features")];
+        let switches = switches.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.into());
+        self.features.iter().map(|feature| format!("--features={feature}")).chain(switches).collect()
+    }
+}
+
 /// How the files that are rebuilt are compiled.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Settings {
     /// `None` keeps every architecture.
     pub gpu: Option<Arch>,
@@ -50,6 +82,10 @@ pub struct DebugBuild {
     pub folder: Option<PathBuf>,
     /// Each file of the user's that it replaces, with its replacement.
     pub replaced: Vec<(PathBuf, PathBuf)>,
+    /// Those of them that the program opens itself, where the project's folders would not show that.
+    pub opened: Vec<PathBuf>,
+    /// The copy of the sources that the project's own tool built it from.
+    pub mirror: Option<Mirror>,
     /// The sources that were given debug info.
     pub sources: Vec<PathBuf>,
     /// What was run or, in a dry run, would be, as lines of shell.

@@ -47,8 +47,13 @@ pub fn preload(name: &str, source: &str, workspace: &Path, environment: &mut Env
         workspace::write_whole(&file, source)?;
         results.run(&job)?;
     }
-    // By name through the search path, because LD_PRELOAD cannot hold a path with a space.
-    environment.prepend("LD_LIBRARY_PATH", results.product_of(&job).parent().unwrap_or(workspace));
-    environment.prepend("LD_PRELOAD", Path::new(&job.product));
+    let library = results.product_of(&job);
+    if library.to_string_lossy().contains(' ') {
+        // By name through the search path, because LD_PRELOAD cannot hold a path with a space.
+        environment.prepend("LD_LIBRARY_PATH", library.parent().unwrap_or(workspace));
+        environment.prepend("LD_PRELOAD", Path::new(&job.product));
+    } else {
+        environment.prepend("LD_PRELOAD", &library);
+    }
     Ok(())
 }

@@ -52,11 +52,14 @@ impl Report for Built<'_> {
                 shown += &format!("{} {} in {program}\n", facts.location, facts.verdict.outcome());
             }
             let settings = self.env.0.iter().map(|(name, value)| format!("{name}={} ", text::quoted(value)));
-            shown += &match (build.replaced.is_empty(), self.prepared.is_ready) {
+            shown += &match (build.replaced.is_empty() && !build.facts.compiled_on_import, self.prepared.is_ready) {
                 (true, true) => "Nothing needs rebuilding.\n".into(),
                 (true, false) => "No rebuild can help.\n".into(),
                 (false, _) => {
-                    format!("{}{}\n", settings.collect::<String>(), text::quoted(&self.program.to_string_lossy()))
+                    let folder =
+                        self.folder.iter().map(|folder| format!("cd {} && ", text::quoted(&folder.to_string_lossy())));
+                    let words = [self.program.to_string_lossy().into()].into_iter().chain(self.arguments.to_vec());
+                    format!("{}{}\n", folder.chain(settings).collect::<String>(), text::command_line(words))
                 }
             };
         }

@@ -1,7 +1,7 @@
 //! Following `#include` lines.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
@@ -22,7 +22,25 @@ pub fn reachable(source: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
     found.into_iter().collect()
 }
 
-fn included_name(line: &str) -> Option<&str> {
+/// Those `among` the files that may include one of `files`, directly or not. Only names are
+/// compared, so that no search path is needed and none is missed.
+pub fn includers(files: &[PathBuf], among: &[PathBuf]) -> Vec<PathBuf> {
+    let mut by_name: HashMap<String, Vec<&PathBuf>> = HashMap::new();
+    for file in among.iter().filter(|_| !files.is_empty()) {
+        for name in text::read(file).unwrap_or_default().lines().filter_map(included_name) {
+            by_name.entry(paths::name(Path::new(name))).or_default().push(file);
+        }
+    }
+    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(files));
+    while let Some(file) = pending.pop() {
+        pending.extend(
+            by_name.remove(&paths::name(file)).into_iter().flatten().filter(|includer| found.insert(*includer)),
+        );
+    }
+    found.into_iter().cloned().collect()
+}
+
+pub fn included_name(line: &str) -> Option<&str> {
     let operand = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
     operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()
 }

@@ -26,6 +26,18 @@ pub fn freshness(evidence: &Evidence, ruling: &Ruling) -> Freshness {
     if stamps.iter().any(|&(_, size)| size != now.len()) {
         return Freshness::Changed;
     }
+    // A build in a mirror touches its copies, and an identical copy says that nothing was edited since.
+    let is_intact_copy = |(seconds, _): (u64, u64), copy: &std::path::Path| {
+        fs::metadata(copy).is_ok_and(|data| i64::try_from(seconds) == Ok(data.mtime()))
+            && fs::read(copy).ok() == fs::read(evidence.file()).ok()
+    };
+    if evidence
+        .records
+        .first()
+        .is_some_and(|(_, record)| record.stamp.is_some_and(|stamp| is_intact_copy(stamp, &record.path)))
+    {
+        return Freshness::Same;
+    }
     let is_newer = match (stamps.first(), &ruling.artifact) {
         (Some(&(seconds, _)), _) => i64::try_from(seconds) != Ok(now.mtime()),
         (None, Some(artifact)) => paths::modified(evidence.file()) > paths::modified(artifact),

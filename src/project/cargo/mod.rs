@@ -92,7 +92,7 @@ fn folder_of(package: &Package) -> PathBuf {
     paths::real(package.manifest_path.parent().unwrap_or(&package.manifest_path))
 }
 
-fn metadata(manifest: &Path) -> Result<cargo_metadata::Metadata> {
+pub fn metadata(manifest: &Path) -> Result<cargo_metadata::Metadata> {
     let shown = paths::shown(manifest);
     let cargo = which::which("cargo").with_context(|| format!("{shown} is not checked: cargo is not on PATH"))?;
     let mut request = MetadataCommand::new();

@@ -34,6 +34,11 @@ impl BuildFolder {
         Ok(Self { path: paths::real(folder), source: source.map(paths::real), cache })
     }
 
+    /// Whether CMake or Meson made it, and so could make another like it.
+    pub fn is_generated(&self) -> bool {
+        self.cache.is_some() || self.path.join("meson-info").is_dir()
+    }
+
     /// The build folder that holds `file`, if any.
     pub fn around(file: &Path) -> Result<Option<Self>> {
         paths::real(file).ancestors().find(|folder| Self::is_at(folder)).map(Self::open).transpose()

@@ -1,0 +1,143 @@
+//! A CTest test's program, arguments, folder and environment.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    base::{paths, process, text, workspace},
+    project::{layout, recorded::BuildFolder},
+};
+
+const TEST_FILE: &str = "CTestTestfile.cmake";
+
+pub struct Test {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub folder: Option<PathBuf>,
+    pub variables: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    tests: Vec<Listed>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    name: String,
+    /// Absent if the program is not built.
+    #[serde(default)]
+    command: Vec<String>,
+    #[serde(default)]
+    properties: Vec<Property>,
+}
+
+#[derive(Deserialize)]
+struct Property {
+    name: String,
+    value: Value,
+}
+
+/// The test of this name. `None` if no build folder here has tests.
+pub fn find(name: &str) -> Result<Option<Test>> {
+    let mut folders = layout::build_folders(paths::current());
+    folders.retain(|folder| folder.path.join(TEST_FILE).is_file());
+    if folders.is_empty() {
+        return Ok(None);
+    }
+    let tests = folders.iter().map(tests_in).collect::<Result<Vec<_>>>()?;
+    let tests: Vec<_> = tests.iter().flatten().collect();
+    let mut named = tests.iter().filter(|test| test.name == name).peekable();
+    if named.peek().is_none() {
+        let near = text::near_matches(name, tests.iter().map(|test| &*test.name));
+        let hint = if near.is_empty() {
+            "`ctest -N` lists them".into()
+        } else {
+            format!("did you mean {}?", near.join(" or "))
+        };
+        bail!("CTest has no test named {name}; {hint}");
+    }
+    let test = named
+        .find(|test| !test.command.is_empty())
+        .with_context(|| format!("the program of test {name} is not built; build it once"))?;
+    Ok(Some(Test {
+        program: (&test.command[0]).into(),
+        arguments: test.command[1..].into(),
+        folder: test.values("WORKING_DIRECTORY").first().map(PathBuf::from),
+        variables: test.variables(),
+    }))
+}
+
+fn tests_in(folder: &BuildFolder) -> Result<Vec<Listed>> {
+    // CTest writes a log where it starts, so it starts in a folder that only leads to the user's.
+    let scratch = tempfile::tempdir()?;
+    workspace::write_whole(
+        &scratch.path().join(TEST_FILE),
+        format!("subdirs([====[{}]====])\n", folder.path.display()),
+    )?;
+    let cached = |name| folder.cache.as_ref()?.get(name);
+    let ctest = cached("CMAKE_CTEST_COMMAND").filter(|file| Path::new(file).is_file()).unwrap_or("ctest");
+    let mut tests = Vec::new();
+    for configuration in
+        cached("CMAKE_BUILD_TYPE").or(cached("CMAKE_CONFIGURATION_TYPES")).unwrap_or("Debug").split(';')
+    {
+        let listed = process::capture(
+            Command::new(ctest).args(["--show-only=json-v1", "-C", configuration]).current_dir(&scratch),
+            None,
+        )?;
+        let start = listed.output.find("{\n").filter(|_| listed.status.success());
+        ensure!(
+            start.is_some(),
+            "CTest cannot list the tests of {}: {}",
+            paths::shown(&folder.path),
+            listed.output.trim()
+        );
+        let json = &listed.output[start.unwrap_or_default()..];
+        tests.extend(Listing::deserialize(&mut serde_json::Deserializer::from_str(json))?.tests);
+    }
+    Ok(tests)
+}
+
+impl Listed {
+    fn values(&self, name: &str) -> Vec<&str> {
+        let values = self.properties.iter().filter(|property| property.name == name).map(|property| &property.value);
+        values
+            .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+            .filter_map(Value::as_str)
+            .collect()
+    }
+
+    fn variables(&self) -> BTreeMap<String, String> {
+        let pairs = self.values("ENVIRONMENT").into_iter().filter_map(|setting| setting.split_once('='));
+        let mut variables: BTreeMap<String, String> = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        for change in self.values("ENVIRONMENT_MODIFICATION") {
+            let Some((name, (operation, value))) =
+                change.split_once('=').and_then(|(name, rest)| Some((name, rest.split_once(':')?)))
+            else {
+                continue;
+            };
+            let old = variables.get(name).cloned().or_else(|| env::var(name).ok()).unwrap_or_default();
+            let between = match operation.split('_').next() {
+                Some("path") if !old.is_empty() => ":",
+                Some("cmake") if !old.is_empty() => ";",
+                _ => "",
+            };
+            let new = match operation.rsplit('_').next() {
+                Some("append") => format!("{old}{between}{value}"),
+                Some("prepend") => format!("{value}{between}{old}"),
+                Some("reset") => continue,
+                _ => value.into(),
+            };
+            variables.insert(name.into(), new);
+        }
+        variables
+    }
+}

@@ -1,0 +1,201 @@
+//! Rewriting compiler commands as a build runs them, for builds that keep no record to replay.
+//!
+//! `intercept.c` restarts each compiler as cubreak, which reads its [`Orders`], runs the rewritten
+//! command, and leaves a [`Compile`] in the log.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    io::{self, Write},
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Settings,
+    jobs::{Failure, without_caches},
+    recipe, shim,
+};
+use crate::{
+    artifact::loader::Environment,
+    base::{paths, text, workspace},
+    nvcc::CompilerCommand,
+    source::includes,
+};
+
+/// The first argument with which `intercept.c` starts cubreak.
+pub const INTERCEPTED: &str = "intercepted-compiler";
+const INTERCEPTOR: &str = "CUBREAK_INTERCEPTOR";
+const ORDERS: &str = "CUBREAK_ORDERS";
+
+/// Which files get debug info beyond those that are named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cover {
+    Named,
+    EveryCudaFile,
+    /// Those, and the project's own host files.
+    EveryFile,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Orders {
+    pub settings: Settings,
+    pub cover: Cover,
+    /// Sources and headers, by their whole paths or by the ends of them.
+    pub files: Vec<PathBuf>,
+    /// The folder of ours that the build runs in.
+    pub site: PathBuf,
+    /// The user's tree, where nothing may be written.
+    pub protected: PathBuf,
+    /// Whether the build is the running program's own, which may write where it likes, unchanged.
+    pub at_run_time: bool,
+}
+
+/// What became of one call of a compiler.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Compile {
+    pub sources: Vec<PathBuf>,
+    pub is_cuda: bool,
+    pub is_debugged: bool,
+    /// The compiler, and the headers of a CUDA or debugged source.
+    pub read: Vec<PathBuf>,
+    /// The folder that cargo gave the build script behind it.
+    pub out_dir: Option<PathBuf>,
+    /// The complaint for which `-lineinfo` took the place of `-G`.
+    pub overwhelmed: Option<String>,
+    pub failure: Option<Failure>,
+}
+
+impl Orders {
+    /// Makes the processes that get `environment` follow these orders.
+    pub fn impose(&self, workspace: &Path, environment: &mut Environment, dry_run: bool) -> Result<()> {
+        let text = serde_json::to_string(self)?;
+        let file = self.site.join(format!("orders-{}.json", workspace::digest([&text])));
+        if !dry_run {
+            workspace::write_whole(&file, text)?;
+        }
+        let own = env::current_exe().context("cannot tell where cubreak itself is")?;
+        let mut set = |name: &str, value: &Path| environment.0.insert(name.into(), value.to_string_lossy().into());
+        set(INTERCEPTOR, &own);
+        set(ORDERS, &file);
+        set("CCACHE_DISABLE", "1".as_ref());
+        shim::preload("intercept", include_str!("intercept.c"), workspace, environment, dry_run)
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.site.join("compiles")
+    }
+
+    /// Every compile in the log, with the file that tells of it.
+    pub fn logged(&self) -> Vec<(PathBuf, Compile)> {
+        let files = fs::read_dir(self.log()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let read = |file: PathBuf| Some((file.clone(), serde_json::from_slice(&fs::read(file).ok()?).ok()?));
+        files.filter(|file| !paths::name(file).starts_with('.')).filter_map(read).collect()
+    }
+
+    /// Whether a compile of these files gets debug info.
+    pub fn covers(&self, compile: &Compile) -> bool {
+        let is_named = |file: &PathBuf| self.files.iter().any(|named| file.ends_with(named));
+        compile.sources.iter().chain(&compile.read).any(is_named)
+            || self.cover != Cover::Named && compile.is_cuda
+            || self.cover == Cover::EveryFile && compile.sources.iter().any(|source| source.starts_with(&self.site))
+    }
+
+    fn may_write(&self, output: &Path) -> bool {
+        let is_scratch = output.starts_with(paths::real(env::temp_dir())) || output.starts_with("/dev");
+        workspace::holds(output) || is_scratch && !output.starts_with(&self.protected)
+    }
+}
+
+/// Stands in for the compiler that `words` call, and gives its exit code.
+pub fn stand_in(words: &[OsString]) -> Result<u8> {
+    let (program, arguments) = words.split_first().context("no compiler was named")?;
+    let as_it_was = || Err(Command::new(program).args(arguments).env_remove(INTERCEPTOR).exec().into());
+    let Some(command) = buildable(words) else { return as_it_was() };
+    let file = env::var_os(ORDERS).context("cubreak's orders are missing from the environment")?;
+    let orders: Orders = serde_json::from_slice(&fs::read(file).context("cannot read cubreak's orders")?)?;
+
+    let output = paths::real(command.value("-o").or(command.value("-odir")).unwrap_or("."));
+    let mut compile = describe(&command, &orders);
+    let entry = orders.log().join(workspace::digest(
+        compile.sources.iter().chain([&output]).map(|file| file.as_os_str().as_encoded_bytes()),
+    ));
+    let log = |compile: &Compile| workspace::write_whole(&entry, serde_json::to_vec(compile)?);
+    if !orders.may_write(&output) {
+        let refusal = format!("the build writes {}, which is outside cubreak's own folder", output.display());
+        if orders.at_run_time {
+            compile.is_debugged.then(|| eprintln!("cubreak: no debug info is added, because {refusal}"));
+            return as_it_was();
+        }
+        compile.failure = Some(Failure { command: text::command_line(command.words()), output: refusal.clone() });
+        log(&compile)?;
+        bail!(refusal);
+    }
+    if !compile.sources.is_empty() {
+        log(&compile)?;
+    }
+
+    let debug = compile.is_debugged;
+    let attempt = |settings: Settings| -> Result<(Vec<String>, Output)> {
+        let mut rewritten = command.clone();
+        settings.apply(&mut rewritten, debug, &output, &orders.site)?;
+        let is_same = rewritten == command;
+        let mut call = Command::new(program);
+        // A response file stays one where it can, since what it holds may not fit a command line.
+        if is_same {
+            call.args(arguments)
+        } else {
+            call.args(&rewritten.words()[1..])
+        };
+        without_caches(&mut call).env_remove(INTERCEPTOR).stdin(Stdio::inherit());
+        Ok((rewritten.words(), call.output()?))
+    };
+    let said = |done: &Output| String::from_utf8_lossy(&[&done.stdout[..], &done.stderr].concat()).into_owned();
+    let (rewritten, mut done) = attempt(orders.settings)?;
+    let is_overwhelmed = debug && compile.is_cuda && !done.status.success() && recipe::is_overwhelmed(&said(&done));
+    if let Some(lesser) = orders.settings.lesser().filter(|_| is_overwhelmed) {
+        let (_, retried) = attempt(lesser)?;
+        if retried.status.success() {
+            compile.overwhelmed = Some(said(&std::mem::replace(&mut done, retried)));
+            log(&compile)?;
+        }
+    }
+    if !done.status.success() && !compile.sources.is_empty() {
+        compile.failure = Some(Failure { command: text::command_line(rewritten), output: said(&done) });
+        log(&compile)?;
+    }
+    io::stdout().write_all(&done.stdout)?;
+    io::stderr().write_all(&done.stderr)?;
+    Ok(done.status.code().map_or(1, |code| code as u8))
+}
+
+/// The command, unless it only asks the compiler a question or tries it out for a configure script.
+fn buildable(words: &[OsString]) -> Option<CompilerCommand> {
+    const QUESTIONS: [&str; 7] = ["-E", "-M", "-MM", "-dryrun", "--dryrun", "-###", "-fsyntax-only"];
+    const TRIALS: [&str; 5] = ["/CompilerId", "/CMakeScratch/", "/CMakeTmp", "/meson-private/", "/conftest."];
+    let words: Vec<String> = words.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>()?;
+    let command = CompilerCommand::parse(&words)?.expand_response_files(paths::current()).ok()?;
+    let is_trial = |file: &str| TRIALS.iter().any(|mark| paths::current().join(file).to_string_lossy().contains(mark));
+    let is_question = QUESTIONS.iter().any(|option| command.has(option)) || !command.has("");
+    (!is_question && !command.all("").any(|input| is_trial(&input.value))).then_some(command)
+}
+
+fn describe(command: &CompilerCommand, orders: &Orders) -> Compile {
+    let mut compile = Compile {
+        sources: command.sources().map(paths::real).collect(),
+        is_cuda: command.compiles_cuda(),
+        out_dir: env::var_os("OUT_DIR").map(PathBuf::from),
+        ..Compile::default()
+    };
+    if compile.is_cuda || orders.covers(&compile) {
+        let folders = command.include_folders(paths::current());
+        compile.read = compile.sources.iter().flat_map(|source| includes::reachable(source, &folders)).collect();
+        compile.read.push(paths::current().join(&command.program));
+    }
+    Compile { is_debugged: !compile.sources.is_empty() && orders.covers(&compile), ..compile }
+}

@@ -1,0 +1,127 @@
+//! Whether replaying recorded commands can give a program what it lacks, and which to replay.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::{
+    Request, configure,
+    plan::{Plan, Purpose},
+    recorded_build::{self, Product, Role},
+    request::DebugBuild,
+    tools::Generator,
+};
+use crate::{
+    base::paths,
+    project::{
+        recorded::{Action, Step},
+        surroundings::{Origin, Surroundings},
+    },
+    verdict::{Assessment, Program},
+};
+
+pub enum Replayed {
+    Copy(Box<DebugBuild>),
+    /// No copy is needed, or none can help.
+    Nothing,
+    /// The code passes through commands that cannot be replayed, so the project must be built anew.
+    Beyond(Generator),
+    /// No build folder made the program.
+    Unrecorded,
+}
+
+/// What the program lacks.
+pub struct Lack {
+    /// The source files that need debug info.
+    pub files: Vec<PathBuf>,
+    /// Whether one of them is known to need it in device code.
+    pub is_on_device: bool,
+    pub is_curable: bool,
+}
+
+pub fn attempt(
+    project: &Surroundings,
+    path: &Path,
+    original: Option<&Program>,
+    before: &[Assessment],
+    lack: &Lack,
+    request: &Request,
+) -> Result<Replayed> {
+    let (origin, products) = products(project, path, original, before);
+    let Some(Origin { build, graph, .. }) = origin else { return Ok(Replayed::Unrecorded) };
+    let files: Vec<_> = lack.files.iter().map(|file| project.as_built(file)).collect();
+    let outputs: Vec<_> = products.iter().map(|product| product.step.output()).collect();
+    let behind = graph.steps_behind(outputs.iter().copied());
+    let holders: Vec<_> = behind.iter().filter(|step| files.iter().any(|file| graph.reads(step, file))).collect();
+
+    let is_cuda = |step: &Step| step.command().is_some_and(|command| command.compiles_cuda());
+    let makes_bare_code = |step: &Step| step.command().is_some_and(|command| command.makes_bare_device_code());
+    let is_custom =
+        |step: &Step| step.action == Action::Custom && step.inputs.iter().any(|input| files.contains(input));
+    let is_hidden = lack.is_on_device && !holders.iter().any(|step| is_cuda(step))
+        || holders.iter().any(|step| makes_bare_code(step))
+        || original.is_none() && behind.iter().any(|step| is_custom(step))
+        || request.covers_every_file() && behind.iter().any(|step| makes_bare_code(step));
+    if is_hidden && lack.is_curable && build.folder.is_generated() {
+        let targets = products.iter().map(|product| configure::target_name(product.step, &build.folder.path)).collect();
+        return Ok(Replayed::Beyond(Generator::like(&build.folder, &project.root, targets)));
+    }
+
+    let plan = Plan::new(graph, &outputs, &holders.iter().map(|step| step.output()).collect(), request)?;
+    // An edit since the build may have given code to a line that had none.
+    let is_stale = || {
+        Plan::new(graph, &outputs, &HashSet::new(), &Request { all: false, ..request.clone() })
+            .is_ok_and(|plan| plan.has(Purpose::OutOfDate))
+    };
+    if plan.steps.is_empty() || !lack.is_curable && !is_stale() {
+        return Ok(Replayed::Nothing);
+    }
+    let mut made = recorded_build::make(build, &plan, &products, path, request)?;
+    made.facts.newer_build_file = build.folder.newer_build_file(graph);
+    made.sources = made.sources.iter().map(|source| project.as_written(source)).collect();
+    Ok(Replayed::Copy(made.into()))
+}
+
+/// The files of a launch that one build folder makes, with the first of their steps.
+fn products<'p>(
+    project: &'p Surroundings,
+    path: &Path,
+    original: Option<&Program<'p>>,
+    before: &[Assessment],
+) -> (Option<Origin<'p>>, Vec<Product<'p>>) {
+    let made_here = |file: &Path| project.steps().find(|origin| origin.step.output() == paths::real(file));
+    let mut found = Vec::new();
+    match original {
+        Some(program) => {
+            for (at, file) in program.files.iter().enumerate() {
+                let role = if at == 0 { Role::Program } else { Role::Linked };
+                let origin = file.origin.or_else(|| {
+                    project
+                        .namesake_of(&file.artifact.path)
+                        .filter(|_| before.iter().any(|found| found.is_held_by(&file.artifact.path)))
+                });
+                found.extend(origin.map(|origin| (paths::real(&file.artifact.path), origin, role)));
+            }
+        }
+        None => found.extend(made_here(path).map(|origin| (path.to_owned(), origin, Role::Program))),
+    }
+    let plugins: BTreeSet<_> = before.iter().flat_map(|found| &found.plugins).collect();
+    found
+        .extend(plugins.into_iter().filter_map(|plugin| Some((paths::real(plugin), made_here(plugin)?, Role::Opened))));
+    let Some(first) = found.first().map(|&(_, origin, _)| origin) else { return (None, Vec::new()) };
+
+    found.retain(|(_, origin, _)| std::ptr::eq(origin.graph, first.graph));
+    let mut products: Vec<_> =
+        found.into_iter().map(|(file, origin, role)| Product { file, step: origin.step, role }).collect();
+    // Libraries that are not built yet, or that only a plugin needs, were not among the loaded files.
+    let behind = first.graph.replayable_steps(products.iter().map(|product| product.step.output()).collect::<Vec<_>>());
+    let others: Vec<_> = behind
+        .into_iter()
+        .filter(|step| step.makes_library() && !products.iter().any(|known| known.step.output() == step.output()))
+        .collect();
+    products.extend(others.into_iter().map(|step| Product { file: step.output().into(), step, role: Role::Linked }));
+    (Some(first), products)
+}

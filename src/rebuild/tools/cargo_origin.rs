@@ -1,0 +1,67 @@
+//! How cargo built a program, from the fingerprint that it keeps beside the original.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
+
+use crate::{
+    artifact::Artifact,
+    base::{paths, text},
+};
+
+/// How deep a profile's folder lies, as in `build/target/x86_64-unknown-linux-gnu/debug`.
+const PROFILE_DEPTH: usize = 4;
+
+pub struct Origin {
+    pub package: String,
+    /// The fingerprint's name for the target, such as `bin-app` or `test-integration-test-sums`.
+    pub target: String,
+    pub profile: String,
+    pub features: Vec<String>,
+}
+
+/// The origin of a program in a target folder under one of `places`, or of a copy of it anywhere.
+pub fn of(program: &Path, places: &[&Path]) -> Option<Origin> {
+    let is_profile = |folder: &PathBuf| folder.join(".fingerprint").is_dir();
+    let around = paths::real(program).ancestors().map(PathBuf::from).collect::<Vec<_>>();
+    let below = places.iter().flat_map(|place| {
+        WalkDir::new(place)
+            .max_depth(PROFILE_DEPTH)
+            .into_iter()
+            .filter_entry(|entry| entry.file_type().is_dir())
+            .flatten()
+    });
+    let program = Artifact::open(program).ok()?;
+    around
+        .into_iter()
+        .chain(below.map(|entry| entry.into_path()))
+        .filter(is_profile)
+        .find_map(|profile| in_profile(&program, &profile))
+}
+
+fn in_profile(program: &Artifact, profile: &Path) -> Option<Origin> {
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_twin = |file: &PathBuf| {
+        Artifact::open(file).is_ok_and(|twin| match program.build_id() {
+            Some(id) => twin.build_id() == Some(id),
+            None => twin.bytes() == program.bytes(),
+        })
+    };
+    let built = entries(profile.join("deps")).chain(entries(profile.join("examples")));
+    built.filter(|file| file.extension().is_none()).filter(is_twin).find_map(|twin| {
+        let hash = format!("-{}", paths::name(&twin).rsplit_once('-')?.1);
+        let folder = entries(profile.join(".fingerprint")).find(|folder| paths::name(folder).ends_with(&hash))?;
+        let file =
+            entries(folder.clone()).find(|file| file.extension().is_some_and(|extension| extension == "json"))?;
+        let fingerprint: serde_json::Value = serde_json::from_str(&text::read(&file).ok()?).ok()?;
+        Some(Origin {
+            package: paths::name(&folder).strip_suffix(&hash)?.into(),
+            target: paths::name(&file.with_extension("")),
+            profile: Some(paths::name(profile)).filter(|name| name != "debug").unwrap_or("dev".into()),
+            features: serde_json::from_str(fingerprint["features"].as_str()?).ok()?,
+        })
+    })
+}

@@ -1,0 +1,6 @@
+fn main() {
+    let words = std::env::args().count();
+    println!("{words} words");
+    #[cfg(feature = "gpu")]
+    kernels::run();
+}

@@ -1,0 +1,3 @@
+from ops import _native
+
+print("status", _native.run())

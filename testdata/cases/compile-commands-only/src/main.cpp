@@ -1,0 +1,6 @@
+extern "C" int run_clip();
+
+int main()
+{
+    return run_clip();
+}

@@ -1,0 +1,9 @@
+int tool_version()
+{
+    return 0;
+}
+
+int main()
+{
+    return tool_version();
+}

@@ -1,0 +1,6 @@
+extern "C" int run_damp();
+
+int main()
+{
+    return run_damp();
+}

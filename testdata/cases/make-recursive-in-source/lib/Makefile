@@ -1,0 +1,5 @@
+libblend.a: blend.o
+	$(AR) rcs $@ $^
+
+%.o: %.cu
+	$(NVCC) $(NVCCFLAGS) -c -o $@ $<

@@ -1,0 +1,6 @@
+extern "C" int run_blend();
+
+int main()
+{
+    return run_blend();
+}

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+meson setup build --buildtype=release
+ninja -C build

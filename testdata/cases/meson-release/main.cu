@@ -1,0 +1,6 @@
+extern "C" int run_gain();
+
+int main()
+{
+    return run_gain();
+}

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eu
+nvcc -arch=sm_90 saxpy.cu
