@@ -1,6 +1,6 @@
 //! The debug info that a command's options add up to.
 
-use super::{Argument, Code, CompilerCommand, Dialect};
+use super::{Argument, CompilerCommand, Dialect};
 use crate::base::level::DebugLevel;
 
 /// A way in which another option defeats `-G`.
@@ -75,7 +75,11 @@ impl CompilerCommand {
     }
 
     fn obstacles(&self) -> Vec<Obstacle> {
-        let lto_target = self.targets().into_iter().flatten().find(|target| matches!(target.code, Code::Lto(_)));
+        let lto_target = self
+            .all("-gencode")
+            .chain(self.all("-code"))
+            .chain(self.all("-arch"))
+            .find(|option| option.value.contains("lto_"));
         let warnings_are_fatal = self.all("-Werror").flat_map(Argument::items).any(|kind| kind == "all-warnings");
         let suppresses = |argument: &&Argument| argument.items().any(|item| item.ends_with("-suppress-debug-info"));
         let first = |name| self.all(name).next().map(|argument| argument.index);

@@ -12,6 +12,8 @@ use crate::{
     nvcc::{Code, CompilerCommand, Dialect},
 };
 
+const OLDEST_IN_EVERY_TOOLKIT: Arch = Arch::new(75);
+
 impl Settings {
     /// Rewrites a command. `debug` says whether its sources are among those that get debug info,
     /// `last_output` is what it made before, and `scratch` a folder of ours for a header.
@@ -52,6 +54,12 @@ impl Settings {
 fn narrow(command: &mut CompilerCommand, gpu: Arch, last_output: &Path, scratch: &Path) -> Result<()> {
     let built = command.targets().is_none().then(|| loaded_architecture(last_output, gpu)).flatten();
     let mut narrowing = command.narrowing(gpu, built);
+    // A Makefile's own list may be one that the toolkit has dropped, and that its user overrides.
+    let is_dropped = narrowing.source < OLDEST_IN_EVERY_TOOLKIT && !knows(command, narrowing.source);
+    if is_dropped {
+        command.remove(&["-gencode", "-arch", "-code"]);
+        narrowing = command.narrowing(gpu, loaded_architecture(last_output, gpu));
+    }
     if !narrowing.source.code_runs_on(gpu) && !knows(command, gpu) {
         narrowing.code = Code::Ptx(narrowing.source);
     }

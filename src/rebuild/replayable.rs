@@ -17,7 +17,7 @@ use super::{
 use crate::{
     base::paths,
     project::{
-        recorded::{Action, Step},
+        recorded::Step,
         surroundings::{Origin, Surroundings},
     },
     verdict::{Assessment, Program},
@@ -59,12 +59,9 @@ pub fn attempt(
 
     let is_cuda = |step: &Step| step.command().is_some_and(|command| command.compiles_cuda());
     let makes_bare_code = |step: &Step| step.command().is_some_and(|command| command.makes_bare_device_code());
-    let is_custom =
-        |step: &Step| step.action == Action::Custom && step.inputs.iter().any(|input| files.contains(input));
     let is_hidden = lack.is_on_device && !holders.iter().any(|step| is_cuda(step))
-        || holders.iter().any(|step| makes_bare_code(step))
-        || original.is_none() && behind.iter().any(|step| is_custom(step))
-        || request.covers_every_file() && behind.iter().any(|step| makes_bare_code(step));
+        || files.iter().any(|file| graph.embeds(file))
+        || request.covers_every_file() && graph.steps.iter().any(makes_bare_code);
     if is_hidden && lack.is_curable && build.folder.is_generated() {
         let targets = products.iter().map(|product| configure::target_name(product.step, &build.folder.path)).collect();
         return Ok(Replayed::Beyond(Generator::like(&build.folder, &project.root, targets)));

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     artifact::Artifact,
-    base::{files, paths},
+    base::{files, paths, workspace},
     project::{cargo, layout, surroundings::Surroundings},
     verdict,
 };
@@ -141,6 +141,14 @@ fn cargo_manifest(request: &Request, project: &Surroundings) -> Result<Option<Pa
             nothing.into()
         };
         return manifest.map(Some).context(message);
+    }
+    // A program that was built elsewhere can still be debugged as it is.
+    if request
+        .program
+        .as_deref()
+        .is_some_and(|file| workspace::holds(file) || file.exists() && which::which("cargo").is_err())
+    {
+        return Ok(None);
     }
     let is_nearest = |manifest: &PathBuf| {
         let nearest = paths::current().ancestors().find(|folder| layout::has_build_file(folder));

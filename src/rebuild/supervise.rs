@@ -22,13 +22,14 @@ use super::{
 use crate::{
     artifact::loader::Environment,
     base::{paths, process, workspace},
+    machine::tools,
 };
 
 /// A file that a running build holds locked as its standard input, so that it stays locked if cubreak is killed.
 const RUNNING: &str = "running";
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
-/// The build asked for debug info was never made to compile its file.
+/// A build that succeeded without compiling any file of the breakpoints.
 #[derive(Debug)]
 pub struct NeverCompiled(String);
 
@@ -98,6 +99,12 @@ fn environment(site: &Site, orders: &Orders, workspace: &Path) -> Result<Environ
         if moved != value && !name.starts_with("CUBREAK_") && name != "HOME" {
             environment.0.insert(name, moved);
         }
+    }
+    // The user's own shell may have told the linker where the toolkit's libraries are.
+    let toolkit = tools::nvcc().ok().and_then(|nvcc| Some(paths::real(nvcc).parent()?.parent()?.join("lib64")));
+    if let Some(libraries) = toolkit.filter(|folder| folder.is_dir()) {
+        let searched = environment.get("LIBRARY_PATH").map(|own| own + ":").unwrap_or_default();
+        environment.0.insert("LIBRARY_PATH".into(), format!("{searched}{}", libraries.display()));
     }
     // sccache would compile in its server, out of reach, and keep the result.
     let stand_in = site.folder.join("path/sccache");

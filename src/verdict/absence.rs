@@ -53,7 +53,9 @@ fn holder<'a>(evidence: &'a Evidence) -> Option<&'a Loaded<'a>> {
         let sources: Vec<_> = blind::unrecorded_includers(evidence).iter().map(|source| paths::name(source)).collect();
         files().filter(is_unrecorded).find(|file| file.host().source_names().iter().any(|name| sources.contains(name)))
     };
-    with_lines.or_else(by_step).or_else(|| has_kernel().filter(|file| file.origin.is_none())).or_else(by_name)
+    let source = evidence.source.program.project.as_built(evidence.file());
+    let may_hold = |file: &&Loaded| file.origin.is_none_or(|origin| origin.graph.embeds(&source));
+    with_lines.or_else(by_step).or_else(|| has_kernel().filter(may_hold)).or_else(by_name)
 }
 
 /// Whether the linker took a step's object. It takes an archive's member only if something needs it.

@@ -10,7 +10,10 @@ use super::{
     Action, Step,
     headers::{self, NinjaDeps},
 };
-use crate::{base::paths, source::includes};
+use crate::{
+    base::{files, paths},
+    source::includes,
+};
 
 /// Every step that a build folder recorded.
 #[derive(Debug, Default)]
@@ -83,6 +86,17 @@ impl Graph {
         headers::beside_object(step).or_else(from_ninja).unwrap_or_else(|| {
             let folders = command.include_folders(&step.folder);
             step.sources().flat_map(|source| includes::reachable(&source, &folders)).collect()
+        })
+    }
+
+    /// Whether `file` is compiled to device code that no link takes, such as PTX to be embedded as an array.
+    pub fn embeds(&self, file: &Path) -> bool {
+        let reaches =
+            |source: &PathBuf| source == file || includes::reachable(source, &[]).iter().any(|header| header == file);
+        self.steps.iter().any(|step| match &step.action {
+            Action::Compiler(command) => command.makes_bare_device_code() && self.reads(step, file),
+            Action::Custom => step.inputs.iter().any(|input| files::is_cuda(input) && reaches(input)),
+            _ => false,
         })
     }
 

@@ -1,4 +1,0 @@
-#!/bin/sh
-set -eu
-cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release
-cmake --build build
