@@ -59,9 +59,13 @@ def compare(cubreak: Path, project: Path, definitions: list[str], configuration:
         shutil.copytree(project, source, symlinks=True)
         options = [*definitions, f"-DCMAKE_BUILD_TYPE={configuration}"]
         start = time.perf_counter()
-        check = subprocess.run([cubreak, "check", "--format", "json", *options], cwd=source, capture_output=True, check=False)
+        check = subprocess.run(
+            [cubreak, "check", "--format", "json", *options], cwd=source, capture_output=True, check=False
+        )
         checked = time.perf_counter()
-        cmake = subprocess.run(["cmake", "-G", "Ninja", "-S", source, "-B", build, *options], capture_output=True, check=False)
+        cmake = subprocess.run(
+            ["cmake", "-G", "Ninja", "-S", source, "-B", build, *options], capture_output=True, check=False
+        )
         configured = time.perf_counter()
         if cmake.returncode or not check.stdout:
             sys.exit(f"{project}: {(cmake.stderr + check.stderr).decode()}")

@@ -83,6 +83,15 @@ fn what_cannot_be_evaluated_is_neither_an_error_nor_a_pass() {
 }
 
 #[test]
+fn an_error_that_may_come_of_an_unknown_hides_no_source() {
+    let project = project(
+        "find_package(Site)\nif(Site_FOUND)\n  add_executable(app a.cu)\n  target_compile_options(app PRIVATE -G)\n\
+         site_add_plugin(plugin)\n  if(NOT TARGET plugin)\n    message(FATAL_ERROR missing)\n  endif()\nendif()\n",
+    );
+    assert_eq!(project.cubreak("check --format json").json()["sources"][0]["level"], "full");
+}
+
+#[test]
 fn a_trace_settles_what_reading_cannot() {
     let project = project(
         "function(add_site_flags)\n\

@@ -74,10 +74,10 @@ impl Compiles {
         for target in model.targets.iter().filter(|target| target.kind != "INTERFACE_LIBRARY") {
             compiles.add_native(model, setup, target);
         }
-        // Where CMake would stop with an error, nothing is compiled.
+        // CMake is taken not to stop with an error. That may come of an unknown command, so it never hides a source.
         let stops = model.refusals.iter().map(|refusal| refusal.1).filter(|&guard| guard != Guard::ALWAYS);
         let configures = Guard::ALWAYS.sample(stops.map(|stops| !stops));
-        compiles.all.iter_mut().for_each(|compile| compile.exists = compile.exists & configures);
+        compiles.all.iter_mut().for_each(|compile| compile.exists = compile.exists.sample([configures]));
         compiles.all.retain(|compile| compile.exists.is_possible());
         compiles
     }

@@ -13,7 +13,7 @@ use super::{
     compile::Compile,
     language::{
         files::{Files, Origin},
-        value::shown,
+        value::{Value, shown},
     },
     setup::{CONFIGURATIONS, Setup},
     traced,
@@ -120,7 +120,9 @@ impl Project {
     fn options(&self) -> BTreeMap<String, String> {
         let names =
             self.model.switches.iter().filter(|(name, switch)| switch.declared || self.setup.cache.contains_key(*name));
-        names.filter_map(|(name, _)| Some((name.clone(), self.model.variable(0, name).known()?.into()))).collect()
+        // An option that is declared under an unknown condition has its value wherever it exists.
+        let known = |value: Value| value.given(value.exists()).known().map(String::from);
+        names.filter_map(|(name, _)| Some((name.clone(), known(self.model.variable(0, name))?))).collect()
     }
 
     /// What keeps the list of sources from being whole.

@@ -69,7 +69,7 @@ const PROBES: [&str; 19] = [
     "try_",
 ];
 /// Commands of packages that make a target much as `add_library` does.
-const MAKE_TARGETS: [&str; 7] = [
+const MAKE_TARGETS: [&str; 8] = [
     "nanobind_add_module",
     "pybind11_add_module",
     "python3_add_library",
@@ -77,6 +77,7 @@ const MAKE_TARGETS: [&str; 7] = [
     "qt6_add_executable",
     "qt_add_executable",
     "qt_add_library",
+    "swig_add_library",
 ];
 
 impl Evaluator<'_> {
