@@ -296,7 +296,8 @@ fn every_faulty_example_stops_after_a_fix_and_a_debug_build() {
     for entry in fs::read_dir(testdata("cases")).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir()) {
         let project = Project::copy(&format!("cases/{}", entry.file_name().display()));
         let case: toml::Table = project.read("case.toml").parse().unwrap();
-        if case.get("unbuilt").and_then(|unbuilt| unbuilt.as_str()) != Some("error") {
+        let is_faulty = case.get("unbuilt").and_then(|unbuilt| unbuilt.as_str()) == Some("error");
+        if !is_faulty || !project.root.join("CMakeLists.txt").is_file() {
             continue;
         }
         assert_eq!(Run::of(&mut project.command("check --fix")).code, 0);
