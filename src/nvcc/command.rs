@@ -184,11 +184,6 @@ impl CompilerCommand {
         ["-ptx", "-cubin", "-fatbin", "-optix-ir", "--cuda-device-only"].iter().any(|option| self.has(option))
     }
 
-    /// Whether its device code needs a device link.
-    pub fn is_relocatable(&self) -> bool {
-        self.has("-dc") || self.has("-fgpu-rdc") || self.value("-rdc") == Some("true")
-    }
-
     /// The folders searched for headers, those of the system aside.
     pub fn include_folders(&self, folder: &Path) -> Vec<PathBuf> {
         let named = self.arguments.iter().filter(|argument| ["-I", "-iquote"].contains(&argument.name.as_str()));

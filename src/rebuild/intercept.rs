@@ -180,7 +180,8 @@ fn buildable(words: &[OsString]) -> Option<CompilerCommand> {
     const TRIALS: [&str; 5] = ["/CompilerId", "/CMakeScratch/", "/CMakeTmp", "/meson-private/", "/conftest."];
     let words: Vec<String> = words.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>()?;
     let command = CompilerCommand::parse(&words)?.expand_response_files(paths::current()).ok()?;
-    let is_trial = |file: &str| TRIALS.iter().any(|mark| paths::current().join(file).to_string_lossy().contains(mark));
+    let is_trial =
+        |file: &str| TRIALS.iter().any(|mark| format!("{}/{file}", paths::current().display()).contains(mark));
     let is_question = QUESTIONS.iter().any(|option| command.has(option)) || !command.has("");
     (!is_question && !command.all("").any(|input| is_trial(&input.value))).then_some(command)
 }

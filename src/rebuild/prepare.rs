@@ -216,6 +216,13 @@ impl Prepared {
             self.breakpoints.push((assessment.facts.clone(), assessment.targets.clone()));
         }
         self.debuggable = program.debuggable_files(request.settings.gpu)?;
+        let in_plugins = self
+            .breakpoints
+            .iter()
+            .filter(|(facts, _)| facts.plugin && facts.device && facts.verdict == Verdict::Stops);
+        self.debuggable.extend(in_plugins.flat_map(|(_, targets)| targets).map(|target| target.file.clone()));
+        self.debuggable.sort();
+        self.debuggable.dedup();
         Ok(())
     }
 }

@@ -62,7 +62,18 @@ impl Target {
     }
 
     pub fn at_line(&self, line: u32) -> String {
-        format!("-source {} -line {line}", quoted(self.breakable_name()))
+        format!("-source {} -line {line}", quoted(&self.shared_ending().unwrap_or(self.breakable_name().into())))
+    }
+
+    /// The end that a moved file's two paths share. Under `substitute-path`, gdb knows a source that
+    /// was compiled by a relative name under either path, depending on which files exist.
+    fn shared_ending(&self) -> Option<String> {
+        self.substitution()?;
+        let real = self.file.to_string_lossy();
+        let pairs = self.breakable_name().rsplit('/').zip(real.rsplit('/'));
+        let mut shared: Vec<_> = pairs.take_while(|(a, b)| a == b && !a.is_empty()).map(|(part, _)| part).collect();
+        shared.reverse();
+        (shared.len() > 1).then(|| shared.join("/"))
     }
 
     /// As much of the recorded path as gdb can be given: it has no escapes in a location.
