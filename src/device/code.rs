@@ -76,9 +76,12 @@ impl Function {
         (PARTITION_REGISTERS / warps_per_partition / 256 * 256 / WARP).min(255)
     }
 
-    /// Whether the compiler supplied it, as it does for division. These never have lines.
+    /// Whether the compiler supplied it, as it does for division and `assert`.
     pub fn is_builtin(&self) -> bool {
-        !self.is_kernel && self.symbol.starts_with("__cuda_")
+        !self.is_kernel
+            && self.rows.is_empty()
+            && self.symbol.starts_with("__")
+            && !self.symbol.starts_with("__nv_static_")
     }
 }
 

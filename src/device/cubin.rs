@@ -158,7 +158,6 @@ pub fn read(data: &[u8]) -> Result<Code> {
     let mut code = Code { files: debug.files, ..Code::default() };
     for &(address, row) in &debug.rows {
         match owner(address) {
-            Some(at) if placed[at].1.is_builtin() => {}
             Some(at) => placed[at].1.rows.push(row),
             None => code.dead_rows.push(row),
         }

@@ -51,9 +51,13 @@ pub fn run(session: &Session, questions: &Questions) -> Result<Outcome> {
             break;
         }
         let stop = Stop::read(&stopped);
-        match stopped.text("bkptno").and_then(|number| numbered.get(number)) {
+        let number = stopped.text("bkptno").unwrap_or_default();
+        match numbered.get(number) {
             Some(trap) if trap.device && !stop.device => {}
-            Some(trap) if trap.is_probe => drop(observed.entered.insert(trap.breakpoint)),
+            Some(trap) if trap.is_probe => {
+                observed.entered.insert(trap.breakpoint);
+                wire.demand(&format!("-break-delete {number}"))?;
+            }
             Some(trap) => {
                 let location = Some(session.breakpoints[trap.breakpoint].location.clone());
                 stops.push(answer(&mut wire, Stop { location, ..stop }, questions)?);

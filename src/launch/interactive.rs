@@ -24,12 +24,13 @@ pub fn script(session: &Session, log: Option<&Path>) -> Result<String> {
     let traps: Vec<_> = session.traps().into_iter().filter(|trap| log.is_some() || !trap.is_probe).collect();
     for (at, trap) in traps.iter().enumerate() {
         lines.push(trap.command.clone());
+        // `$R0` is a register on the GPU, and an unset variable on the host.
+        let is_true_stop = if trap.device { "!$_isvoid($R0)" } else { "1" };
         if trap.is_probe {
-            lines.push(format!(
-                "set $cubreak_probe_{at} = $bpnum\ncommands\n  silent\n  set $cubreak_probe_{at} = 0\n  continue\nend"
-            ));
+            let probe = format!("$cubreak_probe_{at}");
+            lines.push(format!("set {probe} = $bpnum\ncommands\n  silent\n  if {is_true_stop}"));
+            lines.push(format!("    delete {probe}\n    set {probe} = 0\n  end\n  continue\nend"));
         } else if trap.device && !session.debugger.counts_kernels {
-            // `$R0` is a register on the GPU, and an unset variable on the host.
             lines.push("commands\n  if $_isvoid($R0)\n    continue\n  end\nend".into());
         }
     }

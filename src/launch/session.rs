@@ -35,7 +35,7 @@ pub struct Session {
     pub blocking: bool,
 }
 
-/// One `break` or `tbreak`.
+/// One `break` command.
 pub(super) struct Trap {
     pub command: String,
     /// Its position in [`Session::breakpoints`].
@@ -87,29 +87,18 @@ impl Session {
     pub(super) fn traps(&self) -> Vec<Trap> {
         // A GPU breakpoint also binds to host code. `threadIdx` would tell the two apart, but only until
         // CUDA starts; and the condition is part of the command because `condition` disables a pending one.
-        let trap = |verb: &str, place: String, breakpoint: usize, target: &Target| {
-            let condition = if target.device && self.debugger.counts_kernels {
-                format!(" if {KERNELS_RUNNING} > 0")
-            } else {
-                String::new()
-            };
-            Trap {
-                command: format!("{verb} {place}{condition}"),
-                breakpoint,
-                device: target.device,
-                is_probe: verb == "tbreak",
-            }
+        let trap = |place: String, breakpoint: usize, target: &Target, is_probe: bool| {
+            let is_conditional = target.device && self.debugger.counts_kernels;
+            let condition = if is_conditional { format!(" if {KERNELS_RUNNING} > 0") } else { String::new() };
+            Trap { command: format!("break {place}{condition}"), breakpoint, device: target.device, is_probe }
         };
         let breaks = self.targets().flat_map(|(at, target)| {
-            target.specifications().into_iter().map(move |place| trap("break", place, at, target))
+            target.specifications().into_iter().map(move |place| trap(place, at, target, false))
         });
         let probes = self.targets().filter_map(|(at, target)| {
             let is_users = |line| self.targets().any(|(_, other)| other.file == target.file && other.line == line);
-            // Without the condition, host code could use a probe up.
-            let line = target
-                .entry_line
-                .filter(|&line| !is_users(line) && (self.debugger.counts_kernels || !target.device))?;
-            Some(trap("tbreak", target.at_line(line), at, target))
+            let line = target.entry_line.filter(|&line| !is_users(line))?;
+            Some(trap(target.at_line(line), at, target, true))
         });
         breaks.chain(probes).collect()
     }

@@ -34,8 +34,7 @@ fn is_blind_step(origin: &Origin) -> bool {
         Ok(inventory) if inventory.images.iter().all(|image| !image.functions.is_empty()) => inventory
             .images
             .iter()
-            .flat_map(|image| &image.functions)
-            .any(|function| function.level == DebugLevel::None),
+            .any(|image| image.functions.iter().all(|function| function.level == DebugLevel::None)),
         _ => origin
             .step
             .command()

@@ -51,7 +51,8 @@ pub fn freshness(evidence: &Evidence, ruling: &Ruling) -> Freshness {
     });
     let has_lines = !evidence.records.is_empty() || !evidence.host.is_empty();
     match is_newer && has_lines {
-        true if misplaced.next().is_some() => Freshness::Changed,
+        // With no size to compare, a file that is newer cannot be told from one that was edited.
+        true if stamps.is_empty() || misplaced.next().is_some() => Freshness::Changed,
         true => Freshness::Touched,
         false => Freshness::Same,
     }
