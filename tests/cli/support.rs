@@ -76,6 +76,15 @@ impl Project {
         self.untouched_by(&mut self.command(arguments))
     }
 
+    /// What `why` says of the copy that a run of `build --format json` reported.
+    pub fn verdict_of_copy(&self, build: &Run, location: &str) -> String {
+        let report = build.json();
+        let mut why = self.command("why --format json --arch sm_90");
+        why.args([location, report["program"].as_str().unwrap()]);
+        why.envs(report["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
+        Run::of(&mut why).json()["verdict"].as_str().unwrap().into()
+    }
+
     pub fn untouched_by(&self, command: &mut Command) -> Run {
         let before = self.fingerprint();
         let run = Run::of(command);
