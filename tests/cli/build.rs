@@ -89,7 +89,10 @@ fn nothing_is_built_when_nothing_needs_it_or_nothing_can_help() {
     let fine = build(&tour::DEBUG, "-b lines.cu:23");
     assert_eq!((rebuilt(&tour::DEBUG, &fine).len(), fine.stderr.as_str()), (0, ""));
     let hopeless = tour::RELEASE.cubreak("build --format json --arch sm_90 -b lines.cu:24");
-    assert_eq!((hopeless.code, hopeless.rules(), hopeless.stderr.as_str()), (1, vec!["line-is-not-code".into(), "asserts-silenced".into()], ""));
+    assert_eq!(
+        (hopeless.code, hopeless.rules(), hopeless.stderr.as_str()),
+        (1, vec!["line-is-not-code".into(), "asserts-silenced".into()], "")
+    );
 }
 
 #[test]

@@ -25,6 +25,9 @@ fn first_stop(project: &Project, run: &Run) -> (String, Value) {
 fn every_case_stops_on_its_line_with_variables() {
     let has_tools = |project: &Project| !project.root.join("Cargo.toml").exists() || which::which("cargo").is_ok();
     cases::check_each(has_tools, |case, project| {
+        if case.program.ends_with(".so") {
+            return eprintln!("skipped {}: it makes a library and no program", case.name);
+        }
         let run = project
             .cubreak(&format!("debug --batch --format json -b '{}' --print i -- {}", case.location, case.program));
         assert_eq!(run.code, i32::from(!case.curable), "{}: {run:#?}", case.name);
