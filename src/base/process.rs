@@ -57,10 +57,10 @@ pub fn ending_with_us(command: &mut Command) -> &mut Command {
     }
 }
 
-/// Asks a program to end.
-pub fn terminate(child: &Child) {
+/// Does to a program what Ctrl-C would.
+pub fn interrupt(child: &Child) {
     // SAFETY: the child has not been waited for, so the number is still its own.
-    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
 }
 
 /// A command as a line of shell.

@@ -26,6 +26,8 @@ pub struct Wire {
     socket: BufReader<UnixStream>,
     /// Events that arrived while an answer was awaited.
     events: VecDeque<(String, Value)>,
+    /// While the program runs, gdb reads no commands.
+    is_running: bool,
     /// Everything that the debugger printed.
     pub log: String,
 }
@@ -43,7 +45,13 @@ impl Wire {
             .spawn()
             .context("cannot start cuda-gdb")?;
         drop(command);
-        let mut wire = Self { child, socket: BufReader::new(ours), events: VecDeque::new(), log: String::new() };
+        let mut wire = Self {
+            child,
+            socket: BufReader::new(ours),
+            events: VecDeque::new(),
+            is_running: false,
+            log: String::new(),
+        };
         wire.console(&format!("set args {} <&3 3<&- >&2", text::command_line(&session.arguments)))?;
         Ok(wire)
     }
@@ -107,7 +115,14 @@ impl Wire {
             }
             match mi::parse(&String::from_utf8_lossy(&line)) {
                 Some(Record::Printed(text)) => self.log += &text,
-                Some(record) => return Ok(Some(record)),
+                Some(record) => {
+                    match &record {
+                        Record::Answer { class, .. } => self.is_running = class == "running",
+                        Record::Event { class, .. } if class == "stopped" => self.is_running = false,
+                        _ => {}
+                    }
+                    return Ok(Some(record));
+                }
                 None => {}
             }
         }
@@ -120,11 +135,16 @@ impl Wire {
 }
 
 impl Drop for Wire {
-    /// Leaves nothing holding the GPU. On this signal gdb kills the program and exits, even in mid-run.
+    /// Leaves nothing holding the GPU. cuda-gdb is asked to exit and is heard out, because it crashes
+    /// when it is ended by a signal or loses its reader.
     fn drop(&mut self) {
-        process::terminate(&self.child);
-        // gdb must not block on output that nobody reads.
-        self.socket.get_ref().shutdown(std::net::Shutdown::Both).ok();
+        let deadline = Instant::now() + GRACE;
+        if self.is_running {
+            process::interrupt(&self.child);
+            self.event("stopped", Some(deadline)).ok();
+        }
+        writeln!(self.socket.get_mut(), "-gdb-exit").ok();
+        while let Ok(Some(_)) = self.record(Some(deadline)) {}
         if !matches!(self.child.wait_timeout(GRACE), Ok(Some(_))) {
             self.child.kill().ok();
         }
