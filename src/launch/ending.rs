@@ -110,7 +110,7 @@ fn error_name(result: &str) -> String {
         (209, "cudaErrorNoKernelImageForDevice (no kernel image is available for execution on the device)"),
         (701, "cudaErrorLaunchOutOfResources (too many resources requested for launch)"),
     ];
-    let digits = |after: &str| Some(result.split_once(after)?.1.split(')').next()?);
+    let digits = |after: &str| result.split_once(after)?.1.split(')').next();
     let number =
         digits("CUresult=").and_then(|n| n.parse().ok()).or_else(|| u32::from_str_radix(digits("(0x")?, 16).ok());
     KNOWN.iter().find(|(known, _)| Some(*known) == number).map_or(result, |(_, name)| name).into()

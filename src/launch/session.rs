@@ -56,7 +56,8 @@ impl Session {
     /// The commands that come before any breakpoint.
     pub(super) fn settings(&self) -> Result<Vec<String>> {
         let mut commands = vec!["set breakpoint pending on".to_owned()];
-        if self.blocking {
+        let is_for_host = !self.breakpoints.is_empty() && self.targets().all(|(_, target)| !target.device);
+        if self.blocking && !is_for_host {
             commands.push("set cuda launch_blocking on".into());
         }
         let shell = env::var("SHELL").ok().filter(|shell| shell != SHELL).map(|shell| ("SHELL".to_owned(), shell));

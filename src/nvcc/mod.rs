@@ -9,5 +9,4 @@ mod targets;
 
 pub use command::{Argument, CompilerCommand, Dialect};
 pub use effect::{Effect, Obstacle, ObstacleKind};
-pub use rewrite::Narrowing;
-pub use targets::{Code, Target};
+pub use targets::Code;

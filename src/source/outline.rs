@@ -259,7 +259,7 @@ fn name_position(words: &[&str]) -> Option<usize> {
             "operator" if is_outermost => return Some(at),
             "(" => {
                 let is_name = |at: &usize| {
-                    !NOT_NAMES.contains(&words[*at]) && !(words[*at].starts_with("__") && words[*at].ends_with("__"))
+                    !(NOT_NAMES.contains(&words[*at]) || words[*at].starts_with("__") && words[*at].ends_with("__"))
                 };
                 if let Some(found) = last_word.filter(is_name).filter(|_| is_outermost) {
                     if !macros::is_marker(words[found]) {

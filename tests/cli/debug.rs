@@ -63,7 +63,7 @@ fn a_run_that_does_not_stop_says_why() {
 
 #[test]
 fn an_interactive_session_starts_on_the_line_and_reads_the_init_file() {
-    let home = Project::of(&[(".cuda-gdbinit", "set $mine = 42\n")]);
+    let home = Project::of(&[(".cuda-gdbinit", "set $mine = 42\n"), (".gdbinit", "set $mine = 42\n")]);
     let file = typed("print $mine\ninfo breakpoints\nnext\nprint length\nkill\nquit\n");
     let run = Run::of(tour::DEBUG.command(&format!("debug -b {HOST_LINE}")).env("HOME", &home.root).stdin(file));
     for shown in ["$1 = 42", "$2 = 5", "std::getline(std::cin, input);"] {
