@@ -2,6 +2,7 @@
 
 mod build;
 mod cases;
+mod builds;
 mod check;
 mod cmake_cases;
 mod debug;
