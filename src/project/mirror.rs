@@ -94,7 +94,10 @@ impl Mirror {
     /// A digest that changes whenever one of the user's files does.
     pub fn survey(&self) -> Result<String> {
         let mut stamps = Stamps::new();
-        self.walk(|file, data| Ok(stamps.extend((!data.is_dir()).then(|| (file.into(), stamp(data))))))?;
+        self.walk(|file, data| {
+            stamps.extend((!data.is_dir()).then(|| (file.into(), stamp(data))));
+            Ok(())
+        })?;
         Ok(workspace::digest([serde_json::to_vec(&stamps)?]))
     }
 

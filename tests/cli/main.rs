@@ -1,8 +1,8 @@
 //! The command line, run on real projects with the real nvcc, CMake and debugger.
 
 mod build;
-mod cases;
 mod builds;
+mod cases;
 mod check;
 mod cmake_cases;
 mod debug;
