@@ -80,6 +80,18 @@ fn a_killed_build_leaves_nothing_that_two_later_ones_trust() {
 }
 
 #[test]
+fn a_build_that_could_not_write_is_made_again() {
+    let project = made("");
+    // A limit on file size stands in for a full disk.
+    let script = format!("trap '' XFSZ; ulimit -f 600; exec \"$0\" {BUILD} -b k.cu:5");
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", &script, env!("CARGO_BIN_EXE_cubreak")]);
+    let failed = project.untouched_by(limited.current_dir(&project.root).env("CUBREAK_DIR", &project.cache));
+    assert!(failed.code == 2 && failed.stderr.contains("File too large"), "{failed:#?}");
+    assert!(!ran_nothing(&copy(&project, "-b k.cu:5")));
+}
+
+#[test]
 fn a_file_that_overwhelms_ptxas_falls_back_to_lines() {
     // Only the unoptimised kernel keeps this array, which is more shared memory than a block may have.
     let kernel = "__global__ void k(int *p)\n{\n#ifdef __CUDACC_DEBUG__\n    __shared__ int s[1 << 16];\n    p[1] = s[p[2]];\n#endif\n    p[0] = 1;\n}\nint main() { k<<<1, 1>>>(nullptr); }\n";
