@@ -11,6 +11,7 @@ use super::{
 use crate::{
     artifact::{Artifact, HostCode, Inventory, symbol},
     base::{level::DebugLevel, paths, text},
+    device::Function,
     facts::breakpoint::Reason,
     project::surroundings::Origin,
     source::{Branch, LineKind, Side},
@@ -49,13 +50,26 @@ fn holder<'a>(evidence: &'a Evidence) -> Option<&'a Loaded<'a>> {
     };
     // Names alone mislead where a build folder says that this file is not compiled, or a namesake is.
     let is_unrecorded = |file: &&Loaded| file.origin.is_none() && evidence.namesakes.is_empty();
+    // A stripped program shows nothing of a file but the names of its kernels.
+    let by_other_kernel = || {
+        let kernels = evidence.outline()?.definitions.iter().filter(|found| found.side(Vec::new) == Side::Kernel);
+        let names: Vec<_> = kernels.map(|kernel| &kernel.name).collect();
+        let is_its = |function: &Function| {
+            function.rows.is_empty() && names.iter().any(|name| symbol::is_named(&function.symbol, name))
+        };
+        let image = evidence
+            .images
+            .iter()
+            .find(|image| is_unrecorded(&image.file) && image.code.functions.iter().any(is_its))?;
+        Some(image.file)
+    };
     let by_name = || {
         let sources: Vec<_> = blind::unrecorded_includers(evidence).iter().map(|source| paths::name(source)).collect();
         files().filter(is_unrecorded).find(|file| file.host().source_names().iter().any(|name| sources.contains(name)))
     };
     let source = evidence.source.program.project.as_built(evidence.file());
     let may_hold = |file: &&Loaded| file.origin.is_none_or(|origin| origin.graph.embeds(&source));
-    with_lines.or_else(by_step).or_else(|| has_kernel().filter(may_hold)).or_else(by_name)
+    with_lines.or_else(by_step).or_else(|| has_kernel().filter(may_hold)).or_else(by_name).or_else(by_other_kernel)
 }
 
 /// Whether the linker took a step's object. It takes an archive's member only if something needs it.

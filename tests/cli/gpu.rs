@@ -71,8 +71,14 @@ fn every_line_that_can_stop_does_in_debug_and_in_release() {
 fn plain_cuda_gdb_lands_where_the_verdict_says() {
     for mark in tour::marks().iter().filter(|mark| ["moves", "misses"].contains(&mark.verdict.as_str())) {
         let report = tour::DEBUG.cubreak(&format!("why --format json {}", mark.location)).json();
-        let commands =
-            ["set breakpoint pending on", "set cuda launch_blocking on", &format!("break {}", mark.location), "run"];
+        // A static kernel's host stub stops first.
+        let commands = [
+            "set breakpoint pending on",
+            "set cuda launch_blocking on",
+            &format!("break {}", mark.location),
+            "run",
+            "continue",
+        ];
         let mut gdb = Command::new("cuda-gdb");
         gdb.args(["-nx", "-batch"]).args(commands.iter().flat_map(|command| ["-ex", command])).arg("build/bin/tour");
         let shown = Run::of(gdb.current_dir(&tour::DEBUG.root)).stdout;
