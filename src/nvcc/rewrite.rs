@@ -242,6 +242,12 @@ impl CompilerCommand {
 
     /// Replaces input files, those inside linker lists included.
     pub fn replace_inputs(&mut self, replacement: impl Fn(&str) -> Option<String>) {
+        // A soname can be spelt just like a file, and must stay as it is.
+        let mut is_soname = false;
+        let mut replacement = |item: &str| {
+            let is_file = !std::mem::replace(&mut is_soname, ["-soname", "--soname", "-h"].contains(&item));
+            is_file.then(|| replacement(item)).flatten()
+        };
         for argument in &mut self.arguments {
             if ["", "-Xlinker", "-Xnvlink", "-Wl"].contains(&&*argument.name) {
                 let items =
@@ -341,6 +347,16 @@ mod tests {
     fn nothing_is_written_but_the_output() {
         let line = "g++ -MD -MF a.d -Wl,-Map,a.map,--as-needed -Xlinker -Map -Xlinker b.map -Wl,--dependency-file=l.d -o app a.o";
         assert_eq!(after(line, |command| command.write_only(Path::new("/x/app"))), "g++ -Wl,--as-needed a.o -o /x/app");
+    }
+
+    #[test]
+    fn a_soname_is_not_taken_for_an_input() {
+        let replace =
+            |command: &mut CompilerCommand| command.replace_inputs(|word| (word == "l.so").then(|| "/new".into()));
+        assert_eq!(
+            after("g++ -Wl,-soname,l.so -Xlinker -h -Xlinker l.so l.so", replace),
+            "g++ -Wl,-soname,l.so -Xlinker -h -Xlinker l.so /new"
+        );
     }
 
     #[test]

@@ -61,6 +61,12 @@ fn libraries_and_plugins_are_replaced_for_the_launch_alone() {
 }
 
 #[test]
+fn a_program_and_its_library_are_rebuilt_together() {
+    let run = build(&tour::RELEASE, "-b lib/shared.cu:6 -b right/same.cu:6");
+    assert_eq!(launch(&run.json()).stdout, "length 5\n", "{run:#?}");
+}
+
+#[test]
 fn a_program_with_an_rpath_is_linked_again_to_find_the_new_library() {
     let project = tour::built("-G 'Ninja Multi-Config' -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags");
     project.sh("cmake --build build --config Release");
