@@ -2,4 +2,5 @@
 set -eu
 mkdir -p build
 nvcc -arch=sm_90 -g -c -o build/blend.o blend.cu
-nvcc -arch=sm_90 -o build/app main.cpp build/blend.o
+c++ -c -o build/main.o main.cpp
+nvcc -arch=sm_90 -o build/app build/main.o build/blend.o
