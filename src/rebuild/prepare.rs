@@ -76,6 +76,10 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
         let in_mirror = build.mirror.clone().map(|mirror| Surroundings::mirrored(&project.root, mirror, Vec::new()));
         let in_mirror = in_mirror.map(|project| project.built_as(build.opened.clone()));
         let copy = Program::load(&build.program, &build.environment, in_mirror.as_ref().unwrap_or(project))?;
+        let is_new = |name: &&String| original.as_ref().is_some_and(|old| !old.missing_libraries.contains(name));
+        if let Some(library) = copy.missing_libraries.iter().find(is_new) {
+            bail!("the debug copy would not start: it needs {library}, which the loader cannot find");
+        }
         prepared.describe(&copy, &mut assess(&copy, request)?, request, rules)?;
     } else if let Some(original) = &original {
         prepared.describe(original, &mut before, request, rules)?;

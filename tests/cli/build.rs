@@ -62,7 +62,7 @@ fn libraries_and_plugins_are_replaced_for_the_launch_alone() {
 
 #[test]
 fn a_program_and_its_library_are_rebuilt_together() {
-    let run = build(&tour::RELEASE, "-b lib/shared.cu:6 -b right/same.cu:6");
+    let run = build(&tour::RELEASE, "-b lib/shared.cu:6 -b lines.cu:23");
     assert_eq!(launch(&run.json()).stdout, "length 5\n", "{run:#?}");
 }
 
