@@ -112,8 +112,9 @@ fn python(request: &Request, start: &Start, project: &Surroundings, sources: &[P
                 .iter()
                 .all(|name| !folder.join(name).exists())
         };
-        let extension =
-            extension.filter(|found| request.program.as_deref().map_or_else(|| is_only_way(found), is_module));
+        let program = request.program.as_deref();
+        let is_library = program.is_none_or(|file| file.extension().is_some_and(|found| found == "so"));
+        let extension = extension.filter(|found| program.is_some_and(is_module) || is_library && is_only_way(found));
         return extension
             .map(|found| Ok(Subject::built_by(Extension::new(found, None)?, request.program.clone())))
             .transpose();
