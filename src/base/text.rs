@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn near_matches_forgive_case_and_slips() {
-        assert_eq!(near_matches("Difuse", ["advect", "diffuse"]), ["diffuse"]);
-        assert!(near_matches("zzz", ["advect"]).is_empty());
+        assert_eq!(near_matches("Reduse", ["gather", "reduce"]), ["reduce"]);
+        assert!(near_matches("zzz", ["gather"]).is_empty());
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  cubreak build -b solver/diffuse.cu:13\n  cubreak build --all --arch sm_90 build/app\n  \
+    after_help = "Examples:\n  cubreak build -b src/kernels.cu:42\n  cubreak build --all --arch sm_90 build/app\n  \
                   cubreak build -b kernels/scale.cu:9 --example blur --features cuda\n  \
                   cubreak build -b scale.cu:9 --build-command 'make GPU=1' ./app"
 )]

@@ -27,8 +27,8 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  cubreak debug -b solver/diffuse.cu:13\n  cubreak debug -b diffuse -- build/app --steps 3\n  \
-                        cubreak debug --batch -b solver/diffuse.cu:13 --print i --print 'data[i]'"
+    after_help = "Examples:\n  cubreak debug -b src/kernels.cu:42\n  cubreak debug -b my_kernel -- build/app --steps 3\n  \
+                        cubreak debug --batch -b src/kernels.cu:42 --print i --print 'data[i]'"
 )]
 pub struct Args {
     #[command(flatten)]

@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cubreak why solver/diffuse.cu:13\n  cubreak why --arch sm_90 diffuse build/app")]
+#[command(after_help = "Examples:\n  cubreak why src/kernels.cu:42\n  cubreak why --arch sm_90 my_kernel build/app")]
 pub struct Args {
     /// file:line, the name of a kernel or function, or file:function
     location: Location,

@@ -1,7 +1,7 @@
 //! Undoing what nvcc does to paths outside ASCII.
 //!
 //! It writes each such byte as a backslash and three octal digits. ptxas then takes the last
-//! backslash of a file name for a separator, so `étape.cu` becomes folder `\303`, file `251tape.cu`.
+//! backslash of a file name for a separator, so `élan.cu` becomes folder `\303`, file `251lan.cu`.
 
 use std::path::Path;
 
@@ -43,8 +43,8 @@ mod tests {
     #[test]
     fn accents_come_back_in_folders_and_names() {
         assert_eq!(read(r"/jos\303\251/src/../src", "k.cu").path, Path::new("/josé/src/k.cu"));
-        let split = read_whole(r"/jos\303\251/\303\251tape.cu");
-        assert_eq!(split.path, Path::new("/josé/étape.cu"));
-        assert_eq!(split.recorded, r"/jos\303\251/\303/251tape.cu");
+        let split = read_whole(r"/jos\303\251/\303\251lan.cu");
+        assert_eq!(split.path, Path::new("/josé/élan.cu"));
+        assert_eq!(split.recorded, r"/jos\303\251/\303/251lan.cu");
     }
 }
