@@ -14,13 +14,13 @@ use super::mapped::Mapped;
 use crate::base::paths;
 
 /// A section may expand to this many times its size. zlib cannot do better, and real debug info reaches about ten.
-const MOST_EXPANSION: u64 = 1100;
+const MAX_EXPANSION: u64 = 1100;
 
 /// A section's bytes, which `-gz` compresses.
 pub fn unpacked<'a>(section: &object::Section<'a, '_>) -> Result<Cow<'a, [u8]>> {
     let packed = section.compressed_data()?;
-    let is_modest = packed.uncompressed_size / MOST_EXPANSION <= packed.data.len() as u64;
-    ensure!(is_modest, "a section expands to more than {MOST_EXPANSION} times its size, which is the limit");
+    let is_modest = packed.uncompressed_size / MAX_EXPANSION <= packed.data.len() as u64;
+    ensure!(is_modest, "a section expands to more than {MAX_EXPANSION} times its size, which is the limit");
     Ok(packed.decompress()?)
 }
 

@@ -15,9 +15,9 @@ use walkdir::{DirEntry, WalkDir};
 use super::{paths, workspace};
 
 /// A search for programs or sources gives up after this many entries, so that running in a home folder stays quick.
-pub const MOST_SEARCHED: usize = 100_000;
+pub const MAX_SEARCHED: usize = 100_000;
 /// How many entries the wildcards of one reading of a project may look at together.
-const MOST_MATCHED: usize = 5_000_000;
+const MAX_MATCHED: usize = 5_000_000;
 /// What compiling one pattern counts as.
 const PATTERN_COST: usize = 100;
 
@@ -97,9 +97,9 @@ pub fn under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     walk(folder, is_own).filter(is_file).map(DirEntry::into_path)
 }
 
-/// The regular files of a project and of the build folders in it, as far as [`MOST_SEARCHED`] reaches.
+/// The regular files of a project and of the build folders in it, as far as [`MAX_SEARCHED`] reaches.
 pub fn with_builds_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    walk(folder, is_searched).take(MOST_SEARCHED).filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path)
+    walk(folder, is_searched).take(MAX_SEARCHED).filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path)
 }
 
 /// What lies directly in a folder, in no order.
@@ -141,7 +141,7 @@ pub struct Wildcards {
 }
 
 impl Wildcards {
-    pub const OF_SHELL: Self = Self { ignore_case: false, match_hidden: false, most: MOST_MATCHED };
+    pub const OF_SHELL: Self = Self { ignore_case: false, match_hidden: false, most: MAX_MATCHED };
 
     /// The matches under `top`, sorted and relative to it. `None` for a faulty pattern, and past `most`.
     pub fn matches(self, top: &Path, pattern: &str) -> Option<Vec<PathBuf>> {
@@ -175,7 +175,7 @@ impl Default for WildcardMeter {
 impl WildcardMeter {
     /// What to say, once they have looked at too many.
     pub fn excess(&self) -> Option<String> {
-        (MATCHED.get() - self.0 > MOST_MATCHED).then(|| format!("wildcards have looked at over {MOST_MATCHED} files"))
+        (MATCHED.get() - self.0 > MAX_MATCHED).then(|| format!("wildcards have looked at over {MAX_MATCHED} files"))
     }
 }
 
@@ -228,7 +228,7 @@ mod tests {
     fn wildcards_are_limited_alone_and_together() {
         let (top, meter) = (tree(&["a", "b"]), WildcardMeter::default());
         assert_eq!(Wildcards { most: 1, ..Wildcards::OF_SHELL }.matches(top.path(), "*"), None);
-        MATCHED.set(MATCHED.get() + MOST_MATCHED - 2 * PATTERN_COST);
+        MATCHED.set(MATCHED.get() + MAX_MATCHED - 2 * PATTERN_COST);
         assert_eq!(meter.excess(), None);
         glob(top.path(), "*");
         assert!(meter.excess().is_some());

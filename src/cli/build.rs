@@ -16,7 +16,7 @@ use crate::{
     },
     jit,
     machine::gpu,
-    project::surroundings::Surroundings,
+    project::model::Project,
     rebuild::{self, Request, Selection, Settings},
     report::{self, build::Built},
 };
@@ -161,7 +161,7 @@ fn source_line(text: &str) -> Result<Place> {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
-    let project = Surroundings::of(args.program.as_deref());
+    let project = Project::of(args.program.as_deref());
     if let Some(location) = args.options.locations.iter().find(|location| jit::is_run_time_line(location, &project)) {
         bail!("{location} is compiled as the program runs, so there is nothing to build; `cubreak debug` stops there");
     }

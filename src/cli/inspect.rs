@@ -9,7 +9,7 @@ use crate::{
     artifact::{Artifact, FunctionEntry, Inventory, loader::Environment},
     base::{arch::Arch, files, level::DebugLevel, paths, text},
     gate::{self, PathPatterns},
-    project::surroundings::Surroundings,
+    project::model::Project,
     report::{self, inspect::Inspection, listing::MarkedSource},
     rules::{Judgement, Pattern},
     verdict::Program,
@@ -61,7 +61,7 @@ impl Args {
     }
 
     fn marked(&self, source: &Path) -> Result<MarkedSource> {
-        let project = Surroundings::of(Some(&self.file));
+        let project = Project::of(Some(&self.file));
         let listing = Program::load(&self.file, &Environment::default(), &project)?.listing(source, self.arch)?;
         let text = text::read(&listing.file).context("name your copy of the source")?;
         Ok(MarkedSource { listing, text })

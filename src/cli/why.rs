@@ -11,7 +11,7 @@ use crate::{
     facts::breakpoint::Verdict,
     jit,
     machine::gpu,
-    project::surroundings::Surroundings,
+    project::model::Project,
     report::{self, why::Answer},
     verdict::{self, Explanation, Program},
 };
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let gpu = args.arch.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
-    let project = Surroundings::of(args.program.as_deref());
+    let project = Project::of(args.program.as_deref());
     let program =
         find_program(args, &project, gpu).and_then(|path| Program::load(&path, &Environment::default(), &project));
     let judged = program.and_then(|program| Ok((program.assess(&args.location, gpu)?, program)));
@@ -50,7 +50,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     Ok(if facts.verdict == Verdict::Stops { Status::Fine } else { Status::Faulty })
 }
 
-fn find_program(args: &Args, project: &Surroundings, gpu: Option<Arch>) -> Result<PathBuf> {
+fn find_program(args: &Args, project: &Project, gpu: Option<Arch>) -> Result<PathBuf> {
     match &args.program {
         Some(path) => Ok(path.clone()),
         None => verdict::the_program(std::slice::from_ref(&args.location), project, gpu)?.context(

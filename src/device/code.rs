@@ -60,7 +60,7 @@ pub struct Function {
 
 impl Function {
     /// The largest block that any GPU allows.
-    pub const MOST_THREADS: u32 = 1024;
+    pub const MAX_THREADS: u32 = 1024;
 
     /// Takes its rows from the line table, and whether it has a debug entry of its own.
     pub(super) fn set_rows(&mut self, rows: &[(u64, Row)], is_described: bool, call_at: impl Fn(u64) -> Option<u32>) {
@@ -82,7 +82,7 @@ impl Function {
 
     /// The most threads in a block that its source allows.
     pub fn intended_block(&self) -> u32 {
-        self.launch_bound.map_or(Self::MOST_THREADS, |bound| bound.min(Self::MOST_THREADS))
+        self.launch_bound.map_or(Self::MAX_THREADS, |bound| bound.min(Self::MAX_THREADS))
     }
 
     /// The most registers with which a block of this many threads still launches.

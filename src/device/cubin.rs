@@ -17,7 +17,7 @@ type Header = FileHeader64<LE>;
 /// The `st_other` bit of a kernel.
 const ENTRY_POINT: u8 = 0x10;
 /// How many times over its parts may cover a cubin. From sm_100 some sections have twins on the same bytes.
-const MOST_SHARING: usize = 16;
+const MAX_SHARING: usize = 16;
 
 /// A parsed cubin.
 pub(super) struct Cubin<'a> {
@@ -77,7 +77,7 @@ impl<'a> Cubin<'a> {
 
     /// Tables and names that all share their bytes would take time and memory by the square of the cubin's size.
     fn ensure_little_is_shared(&self) -> Result<()> {
-        let mut room = MOST_SHARING * self.data.len();
+        let mut room = MAX_SHARING * self.data.len();
         let tables = self.sections.iter().filter_map(|section| section.data(LE, self.data).ok());
         let functions = self.symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC);
         for bytes in tables.chain(functions.filter_map(|symbol| self.symbols.symbol_name(LE, symbol).ok())) {

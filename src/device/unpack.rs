@@ -8,15 +8,15 @@ use zstd::zstd_safe::{self, DCtx, InBuffer, OutBuffer, ResetDirective};
 use super::{Image, ImageKind};
 
 /// The most that one image may expand to. The largest seen in NVIDIA's libraries is 134 MB.
-const MOST_DECODED_BYTES: u64 = 2 << 30;
+const MAX_DECODED_BYTES: u64 = 2 << 30;
 /// LZ4 cannot compress better than this, so a larger claim is corrupt.
 const BEST_LZ4_RATIO: u64 = 255;
 /// An image may expand to this many times its packed size, and `FREE_BYTES` more. Code reaches about 30
 /// times, and a large array that is mostly zeros a few thousand.
-const MOST_EXPANSION: u64 = 1000;
+const MAX_EXPANSION: u64 = 1000;
 const FREE_BYTES: u64 = 256 << 20;
 /// As the two above, for all the images of a file. NVIDIA's libraries reach about 10 times.
-const MOST_FILE_EXPANSION: u64 = 200;
+const MAX_FILE_EXPANSION: u64 = 200;
 const FREE_FILE_BYTES: u64 = 4 << 30;
 /// zstd decodes this much at once.
 const ZSTD_BLOCK: usize = 128 << 10;
@@ -71,17 +71,17 @@ pub fn ensure_modest<'a>(images: impl Iterator<Item = &'a Image>) -> Result<()> 
     let (mut packed, mut decoded) = (0, 0);
     for image in images.filter(|image| image.kind != ImageKind::LtoIr) {
         packed += image.bytes.len() as u64;
-        decoded += image.decoded_size().min(MOST_DECODED_BYTES);
+        decoded += image.decoded_size().min(MAX_DECODED_BYTES);
     }
-    let is_modest = decoded <= FREE_FILE_BYTES + packed * MOST_FILE_EXPANSION;
-    ensure!(is_modest, "its images expand to more than {MOST_FILE_EXPANSION} times their size, which is the limit");
+    let is_modest = decoded <= FREE_FILE_BYTES + packed * MAX_FILE_EXPANSION;
+    ensure!(is_modest, "its images expand to more than {MAX_FILE_EXPANSION} times their size, which is the limit");
     Ok(())
 }
 
 fn checked_size(packed: &[u8], packing: Packing) -> Result<usize> {
     let (Packing::Lz4 { size } | Packing::Zstd { size }) = packing else { return Ok(packed.len()) };
     let length = packed.len() as u64;
-    ensure!(size <= MOST_DECODED_BYTES, "it expands to more than {} GiB, which is the limit", MOST_DECODED_BYTES >> 30);
+    ensure!(size <= MAX_DECODED_BYTES, "it expands to more than {} GiB, which is the limit", MAX_DECODED_BYTES >> 30);
     if let Packing::Lz4 { .. } = packing {
         ensure!(size / BEST_LZ4_RATIO <= length, "its stated size is corrupt");
     } else {
@@ -90,8 +90,8 @@ fn checked_size(packed: &[u8], packing: Packing) -> Result<usize> {
         let stated = zstd_safe::get_frame_content_size(packed).ok().flatten();
         ensure!(stated.is_none_or(|stated| stated == size), "its stated size is corrupt");
     }
-    let is_modest = size <= FREE_BYTES + length * MOST_EXPANSION;
-    ensure!(is_modest, "it expands to more than {MOST_EXPANSION} times its size, which is the limit");
+    let is_modest = size <= FREE_BYTES + length * MAX_EXPANSION;
+    ensure!(is_modest, "it expands to more than {MAX_EXPANSION} times its size, which is the limit");
     Ok(usize::try_from(size)?)
 }
 

@@ -6,7 +6,7 @@ use crate::{
     base::level::DebugLevel,
     nvcc::{Obstacle, ObstacleKind},
     project::cmake::{
-        Project,
+        CmakeProject,
         compile::Compile,
         language::{
             files::{File, Origin},
@@ -42,7 +42,7 @@ struct Site {
 }
 
 impl Site {
-    fn at(project: &Project, origin: Origin) -> Option<Self> {
+    fn at(project: &CmakeProject, origin: Origin) -> Option<Self> {
         let file = project.files.get(origin);
         Some(Self { command: file.command_at(origin)?.clone(), file })
     }
@@ -98,7 +98,7 @@ impl Site {
     }
 }
 
-pub fn for_compile(project: &Project, compile: &Compile, outcome: &Outcome) -> Vec<Edit> {
+pub fn for_compile(project: &CmakeProject, compile: &Compile, outcome: &Outcome) -> Vec<Edit> {
     let finder = Finder { project, compile, outcome };
     if let Some(malformed) = &outcome.malformed {
         return finder.reformatted(malformed);
@@ -113,7 +113,7 @@ pub fn for_compile(project: &Project, compile: &Compile, outcome: &Outcome) -> V
 }
 
 struct Finder<'a> {
-    project: &'a Project,
+    project: &'a CmakeProject,
     compile: &'a Compile,
     outcome: &'a Outcome,
 }

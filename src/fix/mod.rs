@@ -23,7 +23,7 @@ use crate::project::{
 };
 
 /// How many edits one run makes.
-const MOST_EDITS: usize = 500;
+const MAX_EDITS: usize = 500;
 
 /// The files to rewrite so that the `wanted` sources of the project at `folder` get full debug info.
 pub fn plan(folder: &Path, settings: &Settings, wanted: &dyn Fn(&Compile) -> bool) -> Result<Vec<Rewrite>> {
@@ -33,7 +33,7 @@ pub fn plan(folder: &Path, settings: &Settings, wanted: &dyn Fn(&Compile) -> boo
     let mut state = State::of(&setup, files)?;
     let mut rewrites = BTreeMap::<PathBuf, Rewrite>::new();
     let mut hopeless = Vec::new();
-    for _ in 0..MOST_EDITS {
+    for _ in 0..MAX_EDITS {
         let is_open = |compile: &Compile| {
             wanted(compile) && !hopeless.contains(&(compile.declared.order, compile.target.clone()))
         };

@@ -8,7 +8,7 @@ use crate::{
     base::level::DebugLevel,
     nvcc::Dialect,
     project::cmake::{
-        Project,
+        CmakeProject,
         compile::Compile,
         language::{files::Files, value::shown},
         model::Route,
@@ -22,7 +22,7 @@ type Commands = Vec<Option<Vec<String>>>;
 
 /// A project with the edits so far.
 pub struct State {
-    pub debug: Project,
+    pub debug: CmakeProject,
     predictions: Vec<Prediction>,
     others: OnceCell<Option<Commands>>,
 }
@@ -62,7 +62,7 @@ fn keeps_flags(before: &Outcome, after: &Outcome) -> bool {
 
 impl State {
     pub fn of(setup: &Setup, files: Rc<Files>) -> Result<Self> {
-        let debug = Project::evaluate(setup.with(BUILD_TYPE, "Debug"), files)?;
+        let debug = CmakeProject::evaluate(setup.with(BUILD_TYPE, "Debug"), files)?;
         let predictions = debug.compiles.all.iter().map(Prediction::of).collect();
         Ok(Self { debug, predictions, others: OnceCell::new() })
     }
@@ -104,7 +104,7 @@ impl State {
             let mut all = Vec::new();
             for name in &CONFIGURATIONS[1..] {
                 let project =
-                    Project::evaluate(self.debug.setup.with(BUILD_TYPE, name), self.debug.files.clone()).ok()?;
+                    CmakeProject::evaluate(self.debug.setup.with(BUILD_TYPE, name), self.debug.files.clone()).ok()?;
                 all.extend(project.compiles.all.iter().map(commands));
             }
             Some(all)

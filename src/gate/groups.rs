@@ -23,7 +23,7 @@ use crate::{
     facts::binary::{Counts, Kernels, Standing},
 };
 
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 /// Template arguments run to thousands of characters.
 const LONGEST_NAME: usize = 80;
 
@@ -154,14 +154,14 @@ impl<'a> Contents<'a> {
     pub fn describe(&self, standing: &Standing, instances: &[Instance<'a>], total: usize) -> Kernels {
         let mut symbols = Vec::new();
         for instance in instances {
-            if symbols.len() <= MOST_NAMED && !symbols.contains(&&instance.kernel.symbol) {
+            if symbols.len() <= MAX_NAMED && !symbols.contains(&&instance.kernel.symbol) {
                 symbols.push(&instance.kernel.symbol);
             }
         }
-        let names: Vec<_> = symbols.iter().take(MOST_NAMED).map(|symbol| short_name(symbol)).collect();
+        let names: Vec<_> = symbols.iter().take(MAX_NAMED).map(|symbol| short_name(symbol)).collect();
         let named = match symbols.len() {
             1 => format!("kernel {}", names[0]),
-            count => format!("kernels {}{}", names.join(", "), if count > MOST_NAMED { " and more" } else { "" }),
+            count => format!("kernels {}{}", names.join(", "), if count > MAX_NAMED { " and more" } else { "" }),
         };
         let by_image = || instances.chunk_by(|a, b| std::ptr::eq(a.image, b.image)).map(|run| run[0]);
         let members: BTreeSet<_> = by_image().filter_map(|instance| instance.module.member.as_deref()).collect();

@@ -23,8 +23,8 @@ use crate::{
 };
 
 /// How many of a finding's other files are named, and how many other lines with its fault are shown.
-const MOST_NAMED: usize = 3;
-const MOST_SHOWN: usize = 2;
+const MAX_NAMED: usize = 3;
+const MAX_SHOWN: usize = 2;
 /// The configuration that is judged when nothing must be compiled with `-G`.
 const RELEASE: &str = "Release";
 
@@ -65,16 +65,16 @@ impl Group {
     fn add(&mut self, finding: Finding, file: &Path) {
         self.files.push(file.into());
         let is_new = |place: &Place| !self.lines.contains(place) && self.finding.location.as_ref() != Some(place);
-        self.lines.extend(finding.location.filter(|place| self.lines.len() < MOST_SHOWN && is_new(place)));
+        self.lines.extend(finding.location.filter(|place| self.lines.len() < MAX_SHOWN && is_new(place)));
     }
 
     fn into_finding(mut self) -> Finding {
         let mut seen = HashSet::new();
         let others: Vec<_> =
             self.files.iter().filter(|file| seen.insert(*file)).skip(1).map(|file| paths::shown(file)).collect();
-        let more = if others.len() > MOST_NAMED { ", … (--format json lists them all)" } else { "" };
+        let more = if others.len() > MAX_NAMED { ", … (--format json lists them all)" } else { "" };
         if !others.is_empty() {
-            let named = others[..others.len().min(MOST_NAMED)].join(", ");
+            let named = others[..others.len().min(MAX_NAMED)].join(", ");
             let count = text::counted(others.len(), "more file");
             self.finding.notes.push(format!("the same goes for {count}: {named}{more}"));
         }

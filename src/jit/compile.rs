@@ -26,7 +26,7 @@ use crate::{
     base::{paths, text, workspace},
     device::Code,
     nvcc::CompilerCommand,
-    project::surroundings::definitions_of,
+    project::model::definitions_of,
     rebuild::Settings,
     source::includes,
 };

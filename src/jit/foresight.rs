@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::location::Location,
     facts::breakpoint::{Breakpoint, Reason, Verdict},
-    project::surroundings::Surroundings,
+    project::model::Project,
     verdict::{Assessment, Program},
 };
 
@@ -20,7 +20,7 @@ pub fn foresee(
     location: &Location,
     named: Option<&Path>,
     judged: Option<(&Program, &Assessment)>,
-    project: &Surroundings,
+    project: &Project,
 ) -> Option<Breakpoint> {
     let is_settled = |found: &Assessment| !found.is_absent() && (found.facts.device || found.is_ready());
     if judged.is_some_and(|(_, found)| is_settled(found)) {

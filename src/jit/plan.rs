@@ -12,7 +12,7 @@ use super::{
 use crate::{
     artifact::{Artifact, Kind, loader::Environment},
     base::{arch::Arch, location::Location, paths, text},
-    project::surroundings::Surroundings,
+    project::model::Project,
     rebuild::{Prepared, Request, Unchanged},
     verdict::{self, Program},
 };
@@ -36,7 +36,7 @@ struct Existing<'p> {
 impl Plan {
     /// Takes the run-time locations out of the request. `None` if there is nothing to capture.
     pub fn take_from(request: &mut Request, is_forced: bool) -> Result<Option<Self>> {
-        let project = Surroundings::of(request.program.as_deref());
+        let project = Project::of(request.program.as_deref());
         let is_ordinary = match &request.locations[..] {
             [] => request.program.is_none(),
             locations => locations.iter().all(|location| is_compiled_ahead(location, &project)),
@@ -92,7 +92,7 @@ impl Plan {
 }
 
 impl<'p> Existing<'p> {
-    fn of(request: &Request, project: &'p Surroundings) -> Result<Option<Self>> {
+    fn of(request: &Request, project: &'p Project) -> Result<Option<Self>> {
         Ok(Unchanged::of(request)?.and_then(|unchanged| {
             let program = Program::load(&unchanged.program, &unchanged.environment(), project).ok()?;
             Some(Self { unchanged, program })
@@ -132,7 +132,7 @@ fn is_in_python(location: &Location) -> bool {
 }
 
 /// Refuses a request with no program where only its user can say which one is meant.
-fn require_no_choice(sought: &[Sought], project: &Surroundings, is_program_implied: bool) -> Result<()> {
+fn require_no_choice(sought: &[Sought], project: &Project, is_program_implied: bool) -> Result<()> {
     if let Some((found, script)) = sought.iter().find_map(|found| Some((found, found.script.as_ref()?))) {
         let command = text::command_line(["python".into(), paths::shown(script)]);
         bail!("{} is in Python: name the command that runs it, as in `-- {command}`", found.location);
@@ -144,14 +144,14 @@ fn require_no_choice(sought: &[Sought], project: &Surroundings, is_program_impli
 }
 
 /// Settles the commonest case without reading a program: a line of a file that the build compiles.
-fn is_compiled_ahead(location: &Location, project: &Surroundings) -> bool {
+fn is_compiled_ahead(location: &Location, project: &Project) -> bool {
     let is_compiled = |file: &PathBuf| project.steps().any(|origin| origin.step.sources().any(|own| own == *file));
     matches!(location, Location::Line { .. })
         && project.files_meant_by(location).iter().any(is_compiled)
         && !sought::is_run_time_line(location, project)
 }
 
-fn is_held_by_another(request: &Request, project: &Surroundings) -> bool {
+fn is_held_by_another(request: &Request, project: &Project) -> bool {
     let gpu = request.settings.gpu;
     let Ok(Some(holder)) = verdict::the_program(&request.locations, project, gpu) else { return false };
     Program::load(&holder, &Environment::default(), project).is_ok_and(|program| {
@@ -159,11 +159,11 @@ fn is_held_by_another(request: &Request, project: &Surroundings) -> bool {
     })
 }
 
-pub(super) fn sole_user_of_nvrtc(project: &Surroundings) -> Option<PathBuf> {
+pub(super) fn sole_user_of_nvrtc(project: &Project) -> Option<PathBuf> {
     <[_; 1]>::try_from(users_of_nvrtc(project)).ok().map(|[user]| user)
 }
 
-fn users_of_nvrtc(project: &Surroundings) -> Vec<PathBuf> {
+fn users_of_nvrtc(project: &Project) -> Vec<PathBuf> {
     let uses_nvrtc = |file: &PathBuf| {
         Artifact::open(file).is_ok_and(|artifact| artifact.kind == Kind::Executable && shim::names_nvrtc(&artifact))
     };

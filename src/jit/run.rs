@@ -27,7 +27,7 @@ use crate::{
         launch::{Launch, Miss},
     },
     launch::{Breakpoint, Session},
-    project::surroundings::Surroundings,
+    project::model::Project,
     rebuild::Request,
     verdict::Program,
 };
@@ -55,7 +55,7 @@ impl Run {
         if plan.sought.is_empty() || request.all || plan.sought.iter().any(|sought| sought.may_be_python) {
             frameworks::debug_python_kernels(request.settings.level, &mut session.environment);
         }
-        let project = Surroundings::at(&plan.root, Vec::new());
+        let project = Project::at(&plan.root, Vec::new());
         let program = Program::load(&session.program, &session.environment, &project).ok();
         let statics = program.as_ref().map(shim::static_functions).unwrap_or_default();
         shim::install(session, &statics, &orders_file, &workspace.folder, request.dry_run)?;

@@ -19,14 +19,14 @@ use crate::{
     artifact::symbol,
     base::{files, location::Location, paths, text},
     device::{self, Code},
-    project::surroundings::{Surroundings, definitions_of},
+    project::model::{Project, definitions_of},
     rebuild::Interpreter,
     source::{Definition, Outline, Side},
     verdict::Target,
 };
 
 /// A folder with more files than this is not searched to the end for Python.
-const MOST_FILES: usize = 50_000;
+const MAX_FILES: usize = 50_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sought {
@@ -48,7 +48,7 @@ pub struct Sought {
 }
 
 impl Sought {
-    pub fn of(location: &Location, project: &Surroundings) -> Result<Self> {
+    pub fn of(location: &Location, project: &Project) -> Result<Self> {
         let mut sought = Self { location: location.to_string(), ..Self::default() };
         for file in &files_to_search(location, project) {
             match location {
@@ -173,7 +173,7 @@ impl Sought {
 
 /// Whether the sources show that a line is compiled at run time: it is in a kernel's text, or in a
 /// Python function with a compiler's decorator.
-pub fn is_run_time_line(location: &Location, project: &Surroundings) -> bool {
+pub fn is_run_time_line(location: &Location, project: &Project) -> bool {
     let Location::Line { line, .. } = *location else { return false };
     files_to_search(location, project).iter().any(|file| {
         let content = text::read(file).unwrap_or_default();
@@ -183,7 +183,7 @@ pub fn is_run_time_line(location: &Location, project: &Surroundings) -> bool {
     })
 }
 
-fn files_to_search(location: &Location, project: &Surroundings) -> Vec<PathBuf> {
+fn files_to_search(location: &Location, project: &Project) -> Vec<PathBuf> {
     match location.file() {
         Some(file) if file.is_file() || !is_python(file) => project.files_meant_by(location),
         Some(file) => scripts(project).filter(|script| script.ends_with(file)).collect(),
@@ -238,8 +238,8 @@ pub fn runs_python(program: &Path) -> bool {
     is_python(program) || Interpreter::is_named(program)
 }
 
-fn scripts(project: &Surroundings) -> impl Iterator<Item = PathBuf> {
-    files::under(&project.root).take(MOST_FILES).filter(|file| is_python(file)).map(paths::real)
+fn scripts(project: &Project) -> impl Iterator<Item = PathBuf> {
+    files::under(&project.root).take(MAX_FILES).filter(|file| is_python(file)).map(paths::real)
 }
 
 /// Whether a string reads as device code, and not as a message.

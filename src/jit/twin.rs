@@ -60,7 +60,7 @@ impl TwinMaker<'_> {
 
     /// The twin, held to as many registers as let it launch wherever the original did.
     fn within_limits(&mut self, twin: Twin, settings: Settings) -> Result<Twin> {
-        let for_any_block = Function::registers_for_block(Function::MOST_THREADS);
+        let for_any_block = Function::registers_for_block(Function::MAX_THREADS);
         if twin.compiled.cubin.is_empty() {
             // The count is not known until the driver compiles it. Warpgroup instructions need more
             // than the limit, and so may a function in another module.

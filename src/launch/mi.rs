@@ -1,7 +1,7 @@
 //! The output of GDB/MI.
 
 /// How deep tuples and lists may nest. gdb's own go four deep.
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
@@ -74,7 +74,7 @@ fn items(rest: &mut &str, depth: usize) -> Option<Value> {
             Value::Text(text(rest)?)
         } else {
             *rest = &rest[1..];
-            let inner = (depth < MOST_DEPTH).then(|| items(rest, depth + 1))??;
+            let inner = (depth < MAX_DEPTH).then(|| items(rest, depth + 1))??;
             *rest = rest.get(1..)?;
             inner
         };

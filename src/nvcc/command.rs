@@ -11,7 +11,7 @@ use crate::base::{paths, text};
 const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "c", "cc", "cpp", "cxx", "c++", "C", "cp"];
 const NVCC_WRAPPER: &str = "nvcc_wrapper";
-const MOST_RESPONSE_FILES: usize = 64;
+const MAX_RESPONSE_FILES: usize = 64;
 
 /// Whose option syntax a command follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,8 +100,8 @@ impl CompilerCommand {
             let found = self.arguments.iter().enumerate().find_map(|(at, argument)| Some((at, file_of(argument)?)));
             let Some((at, files)) = found else { break };
             ensure!(
-                round < MOST_RESPONSE_FILES,
-                "{files}: more than {MOST_RESPONSE_FILES} response files in one command"
+                round < MAX_RESPONSE_FILES,
+                "{files}: more than {MAX_RESPONSE_FILES} response files in one command"
             );
             let mut words = Vec::new();
             for file in files.split(',') {

@@ -96,7 +96,7 @@ pub fn build_folders(start: &Path) -> Vec<BuildFolder> {
 
 fn build_folders_in(folder: &Path, depth: usize) -> Vec<BuildFolder> {
     let (mut found, mut pending, mut seen) = (Vec::new(), vec![(folder.to_owned(), 0)], 0);
-    while let Some((folder, level)) = pending.pop().filter(|_| seen < files::MOST_SEARCHED) {
+    while let Some((folder, level)) = pending.pop().filter(|_| seen < files::MAX_SEARCHED) {
         if BuildFolder::is_at(&folder) {
             found.extend(BuildFolder::open(&folder));
         } else if level < depth {

@@ -23,9 +23,9 @@ use crate::base::{
 
 /// Data files above this size are linked, not copied.
 const LARGEST_COPIED: u64 = 4 << 20;
-const MOST_FILES: usize = 500_000;
+const MAX_FILES: usize = 500_000;
 /// How much of a folder outside the project is looked at to tell what it is for.
-const MOST_LOOKED_AT: usize = 2000;
+const MAX_LOOKED_AT: usize = 2000;
 
 /// The size and time of each original when it was last copied.
 type Stamps = BTreeMap<PathBuf, (u64, i64, i64)>;
@@ -169,7 +169,7 @@ impl Mirror {
                     visit(path, &data)?;
                 }
                 count += 1;
-                ensure!(count <= MOST_FILES, "{} has more than {MOST_FILES} files", part.display());
+                ensure!(count <= MAX_FILES, "{} has more than {MAX_FILES} files", part.display());
             }
         }
         Ok(())
@@ -227,7 +227,7 @@ fn is_read_by_builds(folder: &Path) -> bool {
 }
 
 fn holds_objects(folder: &Path) -> bool {
-    let mut files = WalkDir::new(folder).max_depth(2).into_iter().flatten().take(MOST_LOOKED_AT);
+    let mut files = WalkDir::new(folder).max_depth(2).into_iter().flatten().take(MAX_LOOKED_AT);
     files.any(|entry| entry.path().extension().is_some_and(|extension| extension == "o"))
         && !layout::has_build_file(folder)
 }

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How far above a source or a program its build file is sought.
-const MOST_FOLDERS_UP: usize = 8;
+const MAX_FOLDERS_UP: usize = 8;
 
 /// A build file, of the kinds in the order that they are trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +52,7 @@ impl Kind {
     fn open<'a>(self, file: &Path, inquiry: Inquiry<'a>) -> Result<Box<dyn Reader + 'a>> {
         Ok(match self {
             Self::Cargo => Box::new(cargo::Workspace::open(file, inquiry)?),
-            Self::Meson => Box::new(meson::Project::open(file, inquiry)?),
+            Self::Meson => Box::new(meson::MesonProject::open(file, inquiry)?),
             Self::Setuptools => Box::new(setuptools::SetupScript::open(file, inquiry)?),
             Self::Make => Box::new(make::Makefile { file: file.into(), inquiry }),
             Self::CompileCommands => Box::new(compile_commands::Database(paths::real(file))),
@@ -152,7 +152,7 @@ pub fn cmake_build_folder(source: &Path, program: &Path) -> Option<BuildFolder> 
 fn build_files_around(files: &[&Path], program: Option<&Path>) -> Vec<(Kind, PathBuf)> {
     let mut found = Vec::new();
     for start in files.iter().map(paths::real).chain([paths::current().join("here")]) {
-        for folder in start.ancestors().skip(1).take(MOST_FOLDERS_UP) {
+        for folder in start.ancestors().skip(1).take(MAX_FOLDERS_UP) {
             found.extend(Kind::ALL.into_iter().filter_map(|kind| Some((kind, kind.file_in(folder)?))));
             if folder.join(".git").exists() {
                 break;

@@ -20,7 +20,7 @@ use crate::{
         workspace::{self, Workspace},
     },
     machine::tools,
-    project::{layout, mirror::Mirror, recorded::BuildFolder, surroundings::Surroundings},
+    project::{layout, mirror::Mirror, model::Project, recorded::BuildFolder},
 };
 
 /// Marks a folder whose first configuration ran to its end.
@@ -39,7 +39,7 @@ pub fn source_folder() -> Option<PathBuf> {
 
 /// Builds the program that the request means in Debug, and gives the project around it.
 /// A dry run configures, since the commands come from that, and builds nothing.
-pub fn build(source: &Path, request: &Request) -> Result<(Surroundings, PathBuf)> {
+pub fn build(source: &Path, request: &Request) -> Result<(Project, PathBuf)> {
     let workspace = Workspace::open(source)?;
     build_lock::await_earlier(&workspace.folder)?;
     let mirror = Mirror::update(source, &workspace)?;
@@ -71,7 +71,7 @@ pub fn build(source: &Path, request: &Request) -> Result<(Surroundings, PathBuf)
     }
 
     let (graph, build) = opened()?;
-    let project = Surroundings::mirrored(source, mirror.clone(), vec![build]);
+    let project = Project::mirrored(source, mirror.clone(), vec![build]);
     let (program, libraries) = products::choose(&graph, &project, request)?;
     if !request.dry_run {
         let mut make = cmake()?;

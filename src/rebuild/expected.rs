@@ -4,12 +4,12 @@ use super::Request;
 use crate::{
     base::{location::Location, place::Place, text},
     facts::breakpoint::{Breakpoint, Verdict},
-    project::surroundings::{Surroundings, definitions_of},
+    project::model::{Project, definitions_of},
     verdict::{Assessment, Target},
 };
 
 /// Each location as it will stand in a debug copy.
-pub fn breakpoints(before: &[Assessment], project: &Surroundings, request: &Request) -> Vec<(Breakpoint, Vec<Target>)> {
+pub fn breakpoints(before: &[Assessment], project: &Project, request: &Request) -> Vec<(Breakpoint, Vec<Target>)> {
     let expect = |(at, location)| match before.get(at).filter(|found: &&Assessment| !found.is_absent()) {
         Some(found) => (found.facts.clone(), found.expected_targets()),
         None => from_source(location, project),
@@ -18,7 +18,7 @@ pub fn breakpoints(before: &[Assessment], project: &Surroundings, request: &Requ
 }
 
 /// A location as far as the sources alone can place it.
-fn from_source(location: &Location, project: &Surroundings) -> (Breakpoint, Vec<Target>) {
+fn from_source(location: &Location, project: &Project) -> (Breakpoint, Vec<Target>) {
     let mut targets = Vec::new();
     for file in project.files_meant_by(location) {
         let lines = match location {

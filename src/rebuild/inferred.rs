@@ -15,8 +15,8 @@ use crate::{
     machine::tools,
     nvcc::{CompilerCommand, Dialect},
     project::{
+        model::{Build, definitions_of},
         recorded::{Action, BuildFolder, Graph, Step},
-        surroundings::{Build, definitions_of},
     },
     source::includes,
 };

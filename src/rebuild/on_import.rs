@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// A project with more Python files than this is not searched to the end.
-const MOST_SCRIPTS: usize = 5000;
+const MAX_SCRIPTS: usize = 5000;
 
 /// Whether some script of the project compiles an extension as it runs.
 pub fn is_used_in(root: &Path) -> bool {
@@ -24,7 +24,7 @@ pub fn is_used_in(root: &Path) -> bool {
     let loads = |source: String| {
         source.contains("cpp_extension") && (source.contains("load(") || source.contains("load_inline("))
     };
-    scripts.take(MOST_SCRIPTS).any(|file| text::read(&file).is_ok_and(loads))
+    scripts.take(MAX_SCRIPTS).any(|file| text::read(&file).is_ok_and(loads))
 }
 
 /// Has the launch compile its extensions with debug info, into a folder of ours.

@@ -25,8 +25,8 @@ use crate::{
 /// How many folders above a file get links too.
 const LEVELS_ABOVE: usize = 3;
 /// A folder above with more entries than this is no part of a project.
-const MOST_NEIGHBOURS: usize = 2000;
-const MOST_COPIES: usize = 16;
+const MAX_NEIGHBOURS: usize = 2000;
+const MAX_COPIES: usize = 16;
 
 pub struct Placement {
     top: PathBuf,
@@ -79,7 +79,7 @@ impl Placement {
 
     fn link_neighbours(&self, folder: &Path, is_own: bool, replacements: &[(PathBuf, PathBuf)]) -> Result<()> {
         let neighbours: Vec<_> = files::entries(folder).collect();
-        for neighbour in neighbours.iter().filter(|_| is_own || neighbours.len() <= MOST_NEIGHBOURS) {
+        for neighbour in neighbours.iter().filter(|_| is_own || neighbours.len() <= MAX_NEIGHBOURS) {
             let link = self.path_for(neighbour);
             if link.symlink_metadata().is_err() {
                 // `libx.so.1` must lead to the new `libx.so.1.2`.
@@ -108,7 +108,7 @@ impl Placement {
     fn delete_old_copies(&self) {
         let mut copies: Vec<_> = files::entries(&self.workspace.join("copies")).collect();
         copies.sort_by_key(|copy| std::cmp::Reverse(paths::modified(copy)));
-        for old in copies.iter().skip(MOST_COPIES) {
+        for old in copies.iter().skip(MAX_COPIES) {
             fs::remove_dir_all(old).ok();
         }
     }

@@ -21,7 +21,7 @@ use crate::{
     base::{paths, text, workspace},
     device::PtxPolicy,
     facts::breakpoint::Reason,
-    project::surroundings::Surroundings,
+    project::model::Project,
     rules::RuleSet,
     source::Outline,
     verdict::{Assessment, Program},
@@ -65,7 +65,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
         prepared.sites = request.additions.sites.clone();
     } else if !build.replaced.is_empty() {
         // The flags are never taken on trust.
-        let in_mirror = build.mirror.clone().map(|mirror| Surroundings::mirrored(&project.root, mirror, Vec::new()));
+        let in_mirror = build.mirror.clone().map(|mirror| Project::mirrored(&project.root, mirror, Vec::new()));
         let in_mirror = in_mirror.map(|project| project.built_as(build.opened.clone()));
         let copy = Program::load(&build.program, &build.environment, in_mirror.as_ref().unwrap_or(project))?;
         let is_new = |name: &&String| original.as_ref().is_some_and(|old| !old.missing_libraries.contains(name));

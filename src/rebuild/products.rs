@@ -8,14 +8,14 @@ use super::Request;
 use crate::{
     base::paths,
     project::{
+        model::Project,
         recorded::{Graph, Step},
-        surroundings::Surroundings,
     },
 };
 
 /// The link of the program that a request means, and those of other libraries that hold its files.
 /// Nothing need be built yet.
-pub fn choose<'g>(graph: &'g Graph, project: &Surroundings, request: &Request) -> Result<(&'g Step, Vec<&'g Step>)> {
+pub fn choose<'g>(graph: &'g Graph, project: &Project, request: &Request) -> Result<(&'g Step, Vec<&'g Step>)> {
     let holders: Vec<Vec<PathBuf>> =
         request.locations.iter().map(|location| project.files_meant_by(location)).collect();
     let holds = |link: &Step, files: &[PathBuf]| {

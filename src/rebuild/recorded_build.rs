@@ -19,7 +19,7 @@ use super::{
 use crate::{
     base::{paths, workspace::Workspace},
     facts::copy::DebugCopy,
-    project::{recorded::Step, surroundings::Build},
+    project::{model::Build, recorded::Step},
 };
 
 /// How a program comes to load a file.

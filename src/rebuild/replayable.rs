@@ -18,8 +18,8 @@ use super::{
 use crate::{
     base::paths,
     project::{
+        model::{Origin, Project},
         recorded::Step,
-        surroundings::{Origin, Surroundings},
     },
     verdict::{Assessment, Program},
 };
@@ -44,7 +44,7 @@ pub struct Lack {
 }
 
 pub fn attempt(
-    project: &Surroundings,
+    project: &Project,
     path: &Path,
     original: Option<&Program>,
     before: &[Assessment],
@@ -84,7 +84,7 @@ pub fn attempt(
 
 /// The files of a launch that one build folder makes, with the first of their steps.
 fn products<'p>(
-    project: &'p Surroundings,
+    project: &'p Project,
     path: &Path,
     original: Option<&Program<'p>>,
     before: &[Assessment],

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::{Prepared, Request, prepared::assess, request::DebugBuild, sites};
 use crate::{
     base::{paths, text},
-    project::surroundings::Surroundings,
+    project::model::Project,
     rules::RuleSet,
     verdict::Program,
 };
@@ -28,7 +28,7 @@ pub fn prepare_running(pid: u32, request: &Request, rules: &RuleSet) -> Result<P
     let libraries: Vec<_> =
         mapped.into_iter().map(PathBuf::from).filter(|file| *file != path && file.is_file()).collect();
 
-    let project = Surroundings::of(None);
+    let project = Project::of(None);
     let program = Program::running(&path, &libraries, &project)?;
     let mut prepared = Prepared::default();
     let mut assessments = assess(&program, request)?;

@@ -12,12 +12,12 @@ use super::{
 use crate::{
     artifact::Artifact,
     base::{files, paths, workspace},
-    project::{cargo, layout, surroundings::Surroundings},
+    project::{cargo, layout, model::Project},
     verdict,
 };
 
 pub struct Subject {
-    pub project: Surroundings,
+    pub project: Project,
     /// It may not be built yet, and before a tool has run it may not be known.
     pub program: Option<PathBuf>,
     /// What builds it, unless a build folder recorded that.
@@ -29,19 +29,19 @@ pub struct Subject {
 }
 
 impl Subject {
-    fn recorded((project, program): (Surroundings, PathBuf)) -> Self {
+    fn recorded((project, program): (Project, PathBuf)) -> Self {
         Self { project, program: Some(program), tool: None, always_builds: false, compiles_on_import: false }
     }
 
     fn built_by(tool: impl Tool + 'static, program: Option<PathBuf>) -> Self {
-        let project = Surroundings::at(&layout::root_of(tool.folder()), Vec::new());
+        let project = Project::at(&layout::root_of(tool.folder()), Vec::new());
         Self { project, program, tool: Some(Box::new(tool)), always_builds: false, compiles_on_import: false }
     }
 
     pub fn of(request: &Request, start: &Start) -> Result<Self> {
-        let project = Surroundings::of(request.program.as_deref());
+        let project = Project::of(request.program.as_deref());
         if let Some(line) = &request.build_command {
-            let project = Surroundings::at(&project.root, Vec::new());
+            let project = Project::at(&project.root, Vec::new());
             let program = request.program.clone().or_else(|| built_program(request, &project).ok().flatten());
             return Ok(Self::built_by(Script(line.clone()), program));
         }
@@ -88,21 +88,21 @@ impl Subject {
             (_, Some(database), None) => {
                 let path = paths::real(program.unwrap_or_else(|| database.folder.path.join("a.out")));
                 let build = inferred::with_link(&database.folder, &path)?;
-                Ok(Self::recorded((Surroundings::at(&project.root, vec![build]), path)))
+                Ok(Self::recorded((Project::at(&project.root, vec![build]), path)))
             }
             (built, None, None) => without_build_system(project, built, &sources, request),
         }
     }
 }
 
-fn built_program(request: &Request, project: &Surroundings) -> Result<Option<PathBuf>> {
+fn built_program(request: &Request, project: &Project) -> Result<Option<PathBuf>> {
     match &request.program {
         Some(path) => Ok(path.exists().then(|| path.clone())),
         None => verdict::the_program(&request.locations, project, request.settings.gpu),
     }
 }
 
-fn python(request: &Request, start: &Start, project: &Surroundings, sources: &[PathBuf]) -> Result<Option<Subject>> {
+fn python(request: &Request, start: &Start, project: &Project, sources: &[PathBuf]) -> Result<Option<Subject>> {
     let starts = sources.iter().filter_map(|source| source.parent()).chain([paths::current()]);
     let extension = starts.into_iter().find_map(Extension::project_around);
     let Some(python) = &start.python else {
@@ -122,16 +122,14 @@ fn python(request: &Request, start: &Start, project: &Surroundings, sources: &[P
     let compiles_on_import = on_import::is_used_in(&project.root);
     let subject = match extension {
         Some(found) => Subject::built_by(Extension::new(found, Some(python.clone()))?, Some(python.path.clone())),
-        None if compiles_on_import => {
-            Subject::recorded((Surroundings::at(&project.root, Vec::new()), python.path.clone()))
-        }
+        None if compiles_on_import => Subject::recorded((Project::at(&project.root, Vec::new()), python.path.clone())),
         None => return Ok(None),
     };
     Ok(Some(Subject { always_builds: subject.tool.is_some(), compiles_on_import, ..subject }))
 }
 
 /// The manifest to build with, if the request is for cargo.
-fn cargo_manifest(request: &Request, project: &Surroundings) -> Result<Option<PathBuf>> {
+fn cargo_manifest(request: &Request, project: &Project) -> Result<Option<PathBuf>> {
     let above = |start: &Path| start.ancestors().map(|folder| folder.join(cargo::MANIFEST)).find(|file| file.is_file());
     let manifest = above(paths::current()).or_else(|| above(&paths::real(request.program.as_ref()?)));
     if !request.selection.is_empty() {
@@ -163,11 +161,11 @@ fn cargo_manifest(request: &Request, project: &Surroundings) -> Result<Option<Pa
 
 fn lone_file(source: &Path, program: &Path) -> Result<Subject> {
     let build = inferred::lone_file(source, program)?;
-    Ok(Subject::recorded((Surroundings::at(source.parent().unwrap_or(source), vec![build]), program.into())))
+    Ok(Subject::recorded((Project::at(source.parent().unwrap_or(source), vec![build]), program.into())))
 }
 
 fn without_build_system(
-    project: Surroundings,
+    project: Project,
     built: Option<PathBuf>,
     sources: &[PathBuf],
     request: &Request,

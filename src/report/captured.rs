@@ -8,8 +8,8 @@ use crate::{
 };
 
 /// The list has this many programs, and this many headers of each. JSON has them all.
-const MOST_PROGRAMS: usize = 20;
-const MOST_HEADERS: usize = 4;
+const MAX_PROGRAMS: usize = 20;
+const MAX_HEADERS: usize = 4;
 
 pub fn notice(folder: &Path, covers_all: bool) -> String {
     let which = if covers_all {
@@ -23,8 +23,8 @@ pub fn notice(folder: &Path, covers_all: bool) -> String {
 pub fn human(all: &[Captured]) -> String {
     let mut ranked: Vec<_> = all.iter().collect();
     ranked.sort_by_key(|captured| captured.error.is_none() && captured.level == Some(DebugLevel::None));
-    let mut shown: String = ranked.into_iter().take(MOST_PROGRAMS).map(program).collect();
-    if let more @ 1.. = all.len().saturating_sub(MOST_PROGRAMS) {
+    let mut shown: String = ranked.into_iter().take(MAX_PROGRAMS).map(program).collect();
+    if let more @ 1.. = all.len().saturating_sub(MAX_PROGRAMS) {
         shown += &format!("  and {more} more, which --format json lists\n");
     }
     if all.is_empty() { shown } else { format!("Compiled at run time:\n{shown}") }
@@ -43,9 +43,8 @@ fn program(captured: &Captured) -> String {
         shown += &format!("    kernels: {}\n", captured.kernels.join(", "));
     }
     shown.extend(captured.source.iter().map(|file| format!("    source: {}\n", paths::shown(file))));
-    shown
-        .extend(captured.headers.iter().take(MOST_HEADERS).map(|file| format!("    header: {}\n", paths::shown(file))));
-    if let more @ 1.. = captured.headers.len().saturating_sub(MOST_HEADERS) {
+    shown.extend(captured.headers.iter().take(MAX_HEADERS).map(|file| format!("    header: {}\n", paths::shown(file))));
+    if let more @ 1.. = captured.headers.len().saturating_sub(MAX_HEADERS) {
         shown += &format!("    and {more} more headers\n");
     }
     shown

@@ -15,8 +15,8 @@ use crate::{
 };
 
 /// How many binaries are shown with one fault, and how many vendor libraries are named.
-const MOST_SHOWN: usize = 10;
-const MOST_NAMED: usize = 3;
+const MAX_SHOWN: usize = 10;
+const MAX_NAMED: usize = 3;
 
 #[derive(Serialize)]
 pub struct CheckReport {
@@ -91,13 +91,13 @@ impl CheckReport {
         let (all, mut counts) = (&self.checked.judgement, BTreeMap::<_, usize>::new());
         let is_shown = |finding: &&Finding| {
             finding.identity.is_none()
-                || *counts.entry(finding.rule.clone()).and_modify(|seen| *seen += 1).or_default() < MOST_SHOWN
+                || *counts.entry(finding.rule.clone()).and_modify(|seen| *seen += 1).or_default() < MAX_SHOWN
         };
         let findings = all.findings.iter().filter(is_shown).cloned().collect();
         let (not_checked, suppressed) = (all.not_checked.clone(), all.suppressed.clone());
         let mut shown = human::judgement(&Judgement { findings, not_checked, suppressed });
-        for (rule, last) in counts.into_iter().filter(|(_, last)| *last >= MOST_SHOWN) {
-            let more = text::counted(last + 1 - MOST_SHOWN, "more finding");
+        for (rule, last) in counts.into_iter().filter(|(_, last)| *last >= MAX_SHOWN) {
+            let more = text::counted(last + 1 - MAX_SHOWN, "more finding");
             shown += &format!("\n{more} of {rule} (--format json lists them all)\n");
         }
         shown
@@ -129,9 +129,9 @@ impl CheckReport {
 
     fn vendor_libraries(&self) -> Option<String> {
         let all = &self.checked.vendor_libraries;
-        let named: Vec<_> = all.iter().take(MOST_NAMED).map(|name| paths::name(Path::new(name))).collect();
+        let named: Vec<_> = all.iter().take(MAX_NAMED).map(|name| paths::name(Path::new(name))).collect();
         let (count, more) =
-            (text::counted(all.len(), "vendor library"), if all.len() > MOST_NAMED { ", …" } else { "" });
+            (text::counted(all.len(), "vendor library"), if all.len() > MAX_NAMED { ", …" } else { "" });
         (!all.is_empty()).then(|| format!("{count} set aside: {}{more}", named.join(", ")))
     }
 

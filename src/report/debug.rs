@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The launch notice names this many files.
-const MOST_NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 
 #[derive(Serialize)]
 pub struct Debugged<'a> {
@@ -120,8 +120,8 @@ pub fn notice(prepared: &Prepared, mode: &Mode) -> String {
     let stopping = prepared.breakpoints.iter().filter(|(facts, _)| facts.device && facts.verdict == Verdict::Stops);
     let matched = stopping.flat_map(|(_, targets)| targets).map(|target| &target.file);
     let debuggable: BTreeSet<_> = prepared.debuggable.iter().chain(matched).collect();
-    let mut files: Vec<_> = debuggable.iter().take(MOST_NAMED).map(|file| paths::shown(file)).collect();
-    if let more @ 1.. = debuggable.len().saturating_sub(MOST_NAMED) {
+    let mut files: Vec<_> = debuggable.iter().take(MAX_NAMED).map(|file| paths::shown(file)).collect();
+    if let more @ 1.. = debuggable.len().saturating_sub(MAX_NAMED) {
         files.push(format!("and {more} more"));
     }
     let files = if files.is_empty() { "no file".into() } else { files.join(", ") };

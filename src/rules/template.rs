@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use crate::base::{paths, place::Place, text};
 
 /// A list shows this many items before "and N more".
-const MOST_LISTED: usize = 6;
+const MAX_LISTED: usize = 6;
 
 /// The fact at a dotted path such as `unit.cause.at`. `facts` holds the subject under its name.
 pub fn lookup<'a>(facts: &'a Json, path: &str) -> Option<&'a Json> {
@@ -75,8 +75,8 @@ fn show(fact: &Json) -> Option<String> {
         Json::String(text) => Some(text.clone()),
         Json::Array(items) if items.is_empty() => None,
         Json::Array(items) => {
-            let listed = items.iter().take(MOST_LISTED).filter_map(show).collect::<Vec<_>>().join(", ");
-            Some(match items.len().saturating_sub(MOST_LISTED) {
+            let listed = items.iter().take(MAX_LISTED).filter_map(show).collect::<Vec<_>>().join(", ");
+            Some(match items.len().saturating_sub(MAX_LISTED) {
                 0 => listed,
                 more => format!("{listed} and {more} more"),
             })

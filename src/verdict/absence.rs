@@ -13,7 +13,7 @@ use crate::{
     base::{level::DebugLevel, paths, text},
     device::Function,
     facts::breakpoint::Reason,
-    project::{layout, surroundings::Origin},
+    project::{layout, model::Origin},
     source::{Branch, LineKind, Side},
 };
 

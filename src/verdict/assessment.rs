@@ -20,7 +20,7 @@ use crate::{
     artifact::{Kind, loader},
     base::{arch::Arch, location::Location, paths, place::Place},
     facts::breakpoint::{Breakpoint, OtherCopy, Reason, Verdict},
-    project::{layout, surroundings::Origin},
+    project::{layout, model::Origin},
 };
 
 /// A verdict, with what it takes to act on it.

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A header may have hundreds of includers with one fault, so only this many are asked about.
-const MOST_COMPILES: usize = 3;
+const MAX_COMPILES: usize = 3;
 
 /// What the rules say about an assessment.
 pub struct Explanation {
@@ -67,7 +67,7 @@ pub fn explain(
             let falls_short = |command: &CompilerCommand| {
                 !is_about_device || gpu.is_some() || command.effect().device != DebugLevel::Full
             };
-            for question in questions.filter(|question| question.command.is_none_or(falls_short)).take(MOST_COMPILES) {
+            for question in questions.filter(|question| question.command.is_none_or(falls_short)).take(MAX_COMPILES) {
                 for unit in or_said(blame::source(&question)) {
                     add_cause(&mut causes, unit, is_about_device, rules)?;
                 }

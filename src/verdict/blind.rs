@@ -9,7 +9,7 @@ use super::{
 use crate::{
     artifact::{Artifact, Inventory, symbol},
     base::{level::DebugLevel, paths, text},
-    project::{layout, surroundings::Origin},
+    project::{layout, model::Origin},
     source::{Outline, Side, includes},
 };
 

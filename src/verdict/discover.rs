@@ -8,12 +8,12 @@ use super::Program;
 use crate::{
     artifact::{Artifact, Kind, loader::Environment},
     base::{arch::Arch, location::Location, paths},
-    project::{layout, surroundings::Surroundings},
+    project::{layout, model::Project},
 };
 
 /// The project's programs that hold every location, or if none does, its shared libraries that do.
 /// With no locations, those that hold device code.
-fn programs_holding(locations: &[Location], project: &Surroundings, gpu: Option<Arch>) -> Vec<PathBuf> {
+fn programs_holding(locations: &[Location], project: &Project, gpu: Option<Arch>) -> Vec<PathBuf> {
     let built = project.built_files();
     let of_kind =
         |kind| built.iter().filter(move |file| Artifact::open(file).is_ok_and(|artifact| artifact.kind == kind));
@@ -40,7 +40,7 @@ fn programs_holding(locations: &[Location], project: &Surroundings, gpu: Option<
 }
 
 /// Rules a program out by its build folder alone, which is much quicker than reading it.
-fn may_hold(program: &Path, locations: &[Location], project: &Surroundings) -> bool {
+fn may_hold(program: &Path, locations: &[Location], project: &Project) -> bool {
     let Some(origin) = project.steps().find(|origin| origin.step.output() == program) else { return true };
     let steps = origin.graph.steps_behind([program]);
     let files = locations
@@ -53,7 +53,7 @@ fn may_hold(program: &Path, locations: &[Location], project: &Surroundings) -> b
 
 /// The one program to judge. Where none holds the locations, the project's only program is
 /// taken, so that the verdict can say why not. `None` if the project has built no program.
-pub fn the_program(locations: &[Location], project: &Surroundings, gpu: Option<Arch>) -> Result<Option<PathBuf>> {
+pub fn the_program(locations: &[Location], project: &Project, gpu: Option<Arch>) -> Result<Option<PathBuf>> {
     let wanted = locations.iter().map(Location::to_string).collect::<Vec<_>>().join(" and ");
     let wanted = if wanted.is_empty() { "device code" } else { &wanted };
     let listed = |programs: &[PathBuf]| {
@@ -73,7 +73,7 @@ pub fn the_program(locations: &[Location], project: &Surroundings, gpu: Option<A
 
 /// Whether every location is known to be host code of a program that is already built.
 pub fn all_on_host(locations: &[Location], program: Option<&Path>) -> bool {
-    let project = Surroundings::of(program);
+    let project = Project::of(program);
     let path = program.map(PathBuf::from).or_else(|| the_program(locations, &project, None).ok().flatten());
     let Some(program) = path.and_then(|path| Program::load(&path, &Environment::default(), &project).ok()) else {
         return false;

@@ -16,7 +16,7 @@ use crate::{
     artifact::{HostFile, symbol},
     base::{level::DebugLevel, paths, text},
     device::{Function, Row, SourceFile},
-    project::{layout, surroundings::Origin},
+    project::{layout, model::Origin},
     source::{Definition, Outline, Side, includes},
 };
 

@@ -16,8 +16,8 @@ use crate::{
     base::{arch::Arch, level::DebugLevel, paths, workspace},
     device::{Code, ImageKind, PtxPolicy},
     project::{
+        model::{Origin, Project},
         recorded::Step,
-        surroundings::{Origin, Surroundings},
     },
 };
 
@@ -59,7 +59,7 @@ pub struct ImageView<'a> {
 
 #[derive(Clone)]
 pub struct Program<'p> {
-    pub project: &'p Surroundings,
+    pub project: &'p Project,
     pub environment: Environment,
     /// The program itself first.
     pub files: Vec<Rc<Loaded<'p>>>,
@@ -67,7 +67,7 @@ pub struct Program<'p> {
 }
 
 impl<'p> Loaded<'p> {
-    pub fn open(path: &Path, library: Option<Library>, project: &'p Surroundings) -> Result<Self> {
+    pub fn open(path: &Path, library: Option<Library>, project: &'p Project) -> Result<Self> {
         let artifact = Artifact::open(path)?;
         let origin = project.origin_of(&artifact);
         let is_inside = paths::real(path).starts_with(&project.root) || workspace::holds(path);
@@ -89,7 +89,7 @@ impl<'p> Loaded<'p> {
 }
 
 impl<'p> Program<'p> {
-    pub fn load(path: &Path, environment: &Environment, project: &'p Surroundings) -> Result<Self> {
+    pub fn load(path: &Path, environment: &Environment, project: &'p Project) -> Result<Self> {
         let mut program =
             Self { project, environment: environment.clone(), files: Vec::new(), missing_libraries: Vec::new() };
         program.add(Rc::new(Loaded::open(path, None, project)?))?;
@@ -97,7 +97,7 @@ impl<'p> Program<'p> {
     }
 
     /// A process's program with the libraries that it has mapped, whatever the loader would pick today.
-    pub fn running(path: &Path, libraries: &[PathBuf], project: &'p Surroundings) -> Result<Self> {
+    pub fn running(path: &Path, libraries: &[PathBuf], project: &'p Project) -> Result<Self> {
         let open = |file: &PathBuf| {
             let library = Library { path: file.clone(), found_by: "the running process", hides: Vec::new() };
             Loaded::open(file, Some(library), project)

@@ -12,7 +12,7 @@ use crate::{
     artifact::symbol,
     base::{location::Location, paths, text},
     device::Row,
-    project::surroundings::definitions_of,
+    project::model::definitions_of,
     source::Side,
 };
 

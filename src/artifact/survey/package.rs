@@ -18,12 +18,12 @@ use crate::{
 };
 
 /// A package, with those inside it, may expand to this many times its size and `FREE_BYTES` more.
-const MOST_EXPANSION: u64 = 200;
+const MAX_EXPANSION: u64 = 200;
 const FREE_BYTES: u64 = 256 << 20;
 /// What a member counts as at least, so that their number is limited too.
 const MEMBER_BYTES: u64 = 512;
 /// Four times what `xz -9` needs.
-const MOST_XZ_KIB: u32 = 256 << 10;
+const MAX_XZ_KIB: u32 = 256 << 10;
 const BUFFER: usize = 256 << 10;
 
 /// A member that may hold device code or debug info.
@@ -40,12 +40,12 @@ pub struct Expansion {
 
 impl Expansion {
     pub fn for_package(size: u64) -> Self {
-        Self { most: size.saturating_mul(MOST_EXPANSION).saturating_add(FREE_BYTES), spent: AtomicU64::new(0) }
+        Self { most: size.saturating_mul(MAX_EXPANSION).saturating_add(FREE_BYTES), spent: AtomicU64::new(0) }
     }
 
     pub fn ensure_within_limit(&self) -> Result<()> {
         let is_within = self.spent.load(Relaxed) <= self.most;
-        ensure!(is_within, "it expands to more than {MOST_EXPANSION} times its size, which is the limit");
+        ensure!(is_within, "it expands to more than {MAX_EXPANSION} times its size, which is the limit");
         Ok(())
     }
 
@@ -119,7 +119,7 @@ impl<'a> Unpacker<'a> {
         let mut plain: Box<dyn Read> = match codec {
             Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
             Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-            Codec::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, MOST_XZ_KIB)),
+            Codec::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, MAX_XZ_KIB)),
             Codec::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
         };
         let head = format::head(&mut plain).context("its compressed data is corrupt or cut short")?;

@@ -17,7 +17,7 @@ pub fn for_the_gpu_that_was_met(outcome: &Outcome, site: &Site, request: &mut Re
 
 /// Caps registers if a launch failed for want of them, and says so.
 pub fn with_fewer_registers(outcome: &Outcome, prepared: &Prepared, request: &mut Request) -> Option<String> {
-    let cap = Function::registers_for_block(Function::MOST_THREADS);
+    let cap = Function::registers_for_block(Function::MAX_THREADS);
     let can_be_capped = prepared.build.facts.register_cap.or(request.settings.register_cap).is_none_or(|old| old > cap);
     (outcome.ran_out_of_registers() && outcome.stops.is_empty() && can_be_capped).then(|| {
         request.settings.register_cap = Some(cap);

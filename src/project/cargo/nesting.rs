@@ -2,9 +2,9 @@
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 
-pub const MOST_BRACKETS: usize = 64;
+pub const MAX_BRACKETS: usize = 64;
 /// Operators, calls and keywords, in one statement and the statements around it.
-pub const MOST_OPERATORS: usize = 400;
+pub const MAX_OPERATORS: usize = 400;
 
 /// The first token that lies past a limit.
 pub fn too_deep(tokens: TokenStream) -> Option<Span> {
@@ -41,7 +41,7 @@ fn inside(tokens: TokenStream, brackets: usize, outer: usize) -> Option<Span> {
             TokenTree::Literal(_) => 0,
             TokenTree::Group(_) => 1,
         };
-        if operators > MOST_OPERATORS || brackets > MOST_BRACKETS {
+        if operators > MAX_OPERATORS || brackets > MAX_BRACKETS {
             return Some(token.span());
         }
         if let TokenTree::Group(group) = &token

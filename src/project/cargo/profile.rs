@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use crate::base::{files, paths, place::Place, toml_file::TomlFile};
 
 /// Cargo refuses a loop of `inherits`; this only keeps us out of one.
-const MOST_INHERITED: usize = 16;
+const MAX_INHERITED: usize = 16;
 
 /// A value, and where it is written unless it is cargo's default or from the environment.
 pub struct Setting {
@@ -62,7 +62,7 @@ impl Settings {
             "bench" => Some("release".into()),
             _ => self.find(&["profile", name, "inherits"]).map(|setting| setting.value),
         };
-        std::iter::successors(Some(profile.to_owned()), parent).take(MOST_INHERITED).collect()
+        std::iter::successors(Some(profile.to_owned()), parent).take(MAX_INHERITED).collect()
     }
 
     pub fn is_release(&self, profile: &str) -> bool {

@@ -12,7 +12,7 @@ use syn::{Attribute, Block, Item, Lit, Pat, Stmt, spanned::Spanned};
 
 use super::{
     macros,
-    nesting::{self, MOST_BRACKETS, MOST_OPERATORS},
+    nesting::{self, MAX_BRACKETS, MAX_OPERATORS},
 };
 use crate::{
     base::{place::Place, text},
@@ -21,7 +21,7 @@ use crate::{
 
 /// The call that stands for `&mut x` being handed to a function that the script does not define.
 pub const LENT: &str = "&mut";
-const MOST_MODULES: usize = 64;
+const MAX_MODULES: usize = 64;
 
 /// A build script with its modules, ending in a call of `main`, and the files that it is made of.
 pub fn script(file: &Path) -> Result<(Expr, Vec<PathBuf>)> {
@@ -46,7 +46,7 @@ impl Lowering {
         // A first line such as `#!/usr/bin/env cargo` need not be made of tokens, and syn passes over it.
         let tokens = source.parse().or_else(|_| source[source.find('\n').unwrap_or(0)..].parse());
         if let Some(span) = tokens.ok().and_then(nesting::too_deep) {
-            bail!("{}: this nests over {MOST_BRACKETS} brackets or {MOST_OPERATORS} operators deep", line(span));
+            bail!("{}: this nests over {MAX_BRACKETS} brackets or {MAX_OPERATORS} operators deep", line(span));
         }
         let parsed = syn::parse_file(&source).map_err(|error| anyhow!("{}: {error}", line(error.span())))?;
         self.files.push(file.into());
@@ -107,7 +107,7 @@ impl Lowering {
                 methods.map(|method| self.function(&method.attrs, &method.sig, &method.block)).collect()
             }
             Item::Mod(syn::ItemMod { content: Some((_, items)), .. }) => self.items(&items.iter().collect::<Vec<_>>()),
-            Item::Mod(module) if self.files.len() < MOST_MODULES => {
+            Item::Mod(module) if self.files.len() < MAX_MODULES => {
                 let beside = [format!("{}.rs", module.ident), format!("{}/mod.rs", module.ident)]
                     .map(|name| self.file.with_file_name(name));
                 // The functions of a module that cannot be read are unknown, like those of any crate.

@@ -14,7 +14,7 @@ use super::{
 
 /// How deeply expressions may nest or refer to each other, and how many one source may need.
 const DEEPEST: usize = 64;
-const MOST_EXPRESSIONS: usize = 200_000;
+const MAX_EXPRESSIONS: usize = 200_000;
 
 /// What expressions are evaluated for: one CUDA compile in one configuration.
 pub struct Context<'a> {
@@ -99,7 +99,7 @@ impl<'a> Context<'a> {
             *at += 2;
             self.depth.set(self.depth.get() + 1);
             self.evaluated.set(self.evaluated.get() + 1);
-            if self.depth.get() > DEEPEST || self.evaluated.get() > MOST_EXPRESSIONS {
+            if self.depth.get() > DEEPEST || self.evaluated.get() > MAX_EXPRESSIONS {
                 result.push(&self.unknown(&opening, Hole::Wild));
                 *at = text.len();
             } else {

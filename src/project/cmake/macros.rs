@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    Change, Project,
+    Change, CmakeProject,
     language::{files::Origin, value::Value},
     prediction::Prediction,
     setup::BUILD_TYPE,
@@ -25,7 +25,7 @@ pub fn macro_switch(question: &Question, name: &str, wanted: bool) -> Result<Opt
         };
         text.match_indices(name).map(|(at, _)| at).filter(|&at| is_whole(at)).collect()
     });
-    let definition = |project: &Project| -> Option<Option<Origin>> {
+    let definition = |project: &CmakeProject| -> Option<Option<Origin>> {
         let compile = project.compile_for(question.source, question.command)?;
         let outcome = Prediction::of(compile).outcomes.swap_remove(0);
         let defines =

@@ -54,12 +54,12 @@ pub fn top_of(folder: &Path) -> Option<&Path> {
 }
 
 /// One evaluation of a project, which can be asked what would change under other settings.
-pub struct Project {
+pub struct CmakeProject {
     pub setup: Setup,
     pub files: Rc<Files>,
     pub model: Model,
     pub compiles: Compiles,
-    variants: RefCell<HashMap<Change, Option<Rc<Project>>>>,
+    variants: RefCell<HashMap<Change, Option<Rc<CmakeProject>>>>,
     clues: OnceCell<diagnose::Clues>,
 }
 
@@ -73,7 +73,7 @@ enum Change {
     Export(String, String),
 }
 
-impl Project {
+impl CmakeProject {
     pub fn evaluate(setup: Setup, files: Rc<Files>) -> Result<Self> {
         let model = eval::evaluate(&setup, &files)?;
         Ok(Self::of(setup, files, model))
@@ -86,11 +86,11 @@ impl Project {
 
     /// The project after a change, unless CMake would refuse it or trying has cost too much already.
     fn variant(&self, change: &Change) -> Option<Rc<Self>> {
-        const MOST_STEPS_IN_ALL: usize = 1_000_000;
+        const MAX_STEPS_IN_ALL: usize = 1_000_000;
         if let Some(known) = self.variants.borrow().get(change) {
             return known.clone();
         }
-        if self.variants.borrow().len() * self.model.steps > MOST_STEPS_IN_ALL {
+        if self.variants.borrow().len() * self.model.steps > MAX_STEPS_IN_ALL {
             return None;
         }
         let mut setup = self.setup.clone();

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How many combinations of unknowns are tried for one compile.
-const MOST_OUTCOMES: usize = 256;
+const MAX_OUTCOMES: usize = 256;
 
 /// A mistake in how flags are written that makes the compile fail.
 #[derive(Clone, Debug)]
@@ -137,7 +137,7 @@ impl Prediction {
         });
         let deciding: Vec<_> =
             deciding.map(|guard| guard.given(compile.exists)).filter(|guard| guard.doubt().is_some()).collect();
-        let Some(parts) = compile.exists.split(deciding.iter().copied(), MOST_OUTCOMES) else {
+        let Some(parts) = compile.exists.split(deciding.iter().copied(), MAX_OUTCOMES) else {
             return Self {
                 outcomes: vec![Outcome::of(compile, compile.exists)],
                 doubt: deciding.iter().find_map(|guard| guard.doubt()),

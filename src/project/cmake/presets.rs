@@ -15,7 +15,7 @@ use crate::base::{allowance::Allowance, paths, place::Place, text};
 /// How many files may be included, and how deeply presets and macros may refer to each other.
 const DEEPEST: usize = 64;
 /// How many bytes the macros of one preset may expand to together, each macro counting as 16 more.
-const MOST_EXPANDED: usize = 1 << 20;
+const MAX_EXPANDED: usize = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -161,7 +161,7 @@ struct Macros<'a> {
 
 impl<'a> Macros<'a> {
     fn of(source: &'a Path, file: &'a Path) -> Self {
-        let bytes = Allowance::of(MOST_EXPANDED);
+        let bytes = Allowance::of(MAX_EXPANDED);
         Self { source, name: "", generator: None, environment: BTreeMap::new(), file, bytes }
     }
 

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{
-    Change, Project,
+    Change, CmakeProject,
     compile::Compile,
     language::{
         files::{Files, Origin},
@@ -43,7 +43,7 @@ pub fn survey(source: &Path, build: Option<&BuildFolder>, settings: &Settings) -
     } else {
         let graph = build.filter(|_| is_as_recorded).map(BuildFolder::graph).transpose()?;
         let recorded = graph.map(|graph| recorded_compiles(&graph, &setup));
-        (Project::evaluate(setup, files)?, recorded)
+        (CmakeProject::evaluate(setup, files)?, recorded)
     };
     let options = project.options();
     let with_options = |unit| Unit { options: options.clone(), ..unit };
@@ -69,7 +69,7 @@ pub fn source(question: &Question) -> Result<Vec<Unit>> {
     Ok(units.into_iter().map(|unit| Unit { options: project.options(), ..unit }).collect())
 }
 
-pub(super) fn project_for(question: &Question) -> Result<Project> {
+pub(super) fn project_for(question: &Question) -> Result<CmakeProject> {
     let build = question.build.context("there is no build folder")?;
     let source = build.source.as_ref().context("the build folder does not name its sources")?;
     let files = Rc::new(Files::default());
@@ -77,7 +77,7 @@ pub(super) fn project_for(question: &Question) -> Result<Project> {
     if let Some(name) = question.command.and_then(|command| configuration_of(command, &setup)) {
         setup.configuration = name;
     }
-    Project::evaluate(setup, files)
+    CmakeProject::evaluate(setup, files)
 }
 
 /// The configuration that a command of a multi-config build belongs to, which is a folder in its object's path.
@@ -97,7 +97,7 @@ fn recorded_compiles(graph: &Graph, setup: &Setup) -> Vec<(PathBuf, CompilerComm
     steps.flat_map(|(step, command)| step.sources().map(|source| (source, command.clone()))).collect()
 }
 
-impl Project {
+impl CmakeProject {
     fn compiles_of(&self, file: &Path) -> impl Iterator<Item = &Compile> {
         let is_file = move |compile: &&Compile| compile.source == file || paths::real(&compile.source) == file;
         self.compiles.named_as(file).filter(is_file)

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    Project,
+    CmakeProject,
     eval::trace::{self, Traced},
     language::files::Files,
     setup::Setup,
@@ -27,7 +27,11 @@ const OF_ONE_FOLDER: [&str; 4] =
     ["CMAKE_GENERATOR", "CMAKE_MAKE_PROGRAM", "FETCHCONTENT_BASE_DIR", "CMAKE_FIND_PACKAGE_REDIRECTS_DIR"];
 
 /// The project as CMake ran it, and the commands that came of that, with the mirror that they refer to.
-pub fn configure(mut setup: Setup, files: Rc<Files>, build: Option<&BuildFolder>) -> Result<(Project, Graph, Mirror)> {
+pub fn configure(
+    mut setup: Setup,
+    files: Rc<Files>,
+    build: Option<&BuildFolder>,
+) -> Result<(CmakeProject, Graph, Mirror)> {
     let cmake = process::find("cmake").context("--trace needs cmake, which is not on PATH")?;
     let workspace = Workspace::open(&setup.source)?;
     let mirror = Mirror::update(&setup.source, &workspace)?;
@@ -76,7 +80,7 @@ pub fn configure(mut setup: Setup, files: Rc<Files>, build: Option<&BuildFolder>
     let model = trace::replay(&setup, &files, commands, &modules)?;
     let graph = traced.graph()?;
 
-    Ok((Project::of(setup, files, model), graph, mirror))
+    Ok((CmakeProject::of(setup, files, model), graph, mirror))
 }
 
 /// The commands of a trace, with paths in the user's own tree, and without the small projects that probe the compilers.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    Project,
+    CmakeProject,
     compile::Compile,
     diagnose::fault_in_command,
     language::{
@@ -19,7 +19,7 @@ use crate::{
     nvcc::CompilerCommand,
 };
 
-impl Project {
+impl CmakeProject {
     pub(super) fn recorded_unit(&self, file: &Path, command: &CompilerCommand, gpu: Option<Arch>) -> Unit {
         if let Some(compile) = self.compile_for(file, Some(command)) {
             return Unit { file: file.into(), ..self.unit(compile, Some(command), gpu) };

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How many other settings of a project's switches are tried.
-const MOST_SWITCHES: usize = 64;
+const MAX_SWITCHES: usize = 64;
 /// So few are all tried in search of CUDA code, whatever their names.
 const FEW_SWITCHES: usize = 16;
 
@@ -74,7 +74,7 @@ impl<'a> Case<'a> {
         switches.sort_by_key(|switch| {
             (!name_says(switch, &["debug", "dbg"]), !name_says(switch, &["gpu", "cuda"]), switch.value != "debug")
         });
-        let alternatives = switches.into_iter().take(MOST_SWITCHES).map(|it| (it.clone(), OnceCell::new())).collect();
+        let alternatives = switches.into_iter().take(MAX_SWITCHES).map(|it| (it.clone(), OnceCell::new())).collect();
         Self { reader, inquiry, set, evaluation, alternatives, mentioned: OnceCell::new() }
     }
 

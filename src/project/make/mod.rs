@@ -34,9 +34,9 @@ const FILE_NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 /// The name of the switch whose value is a target to build.
 const GOAL: &str = "the make target";
 /// How deep variables, includes, prerequisites and recursive makes may nest, all counted together.
-const MOST_DEPTH: usize = 150;
+const MAX_DEPTH: usize = 150;
 /// How many characters may be expanded in all.
-const MOST_WORK: usize = 20_000_000;
+const MAX_WORK: usize = 20_000_000;
 
 /// The Makefile of a folder, unless CMake wrote it.
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
@@ -127,7 +127,7 @@ impl<'a> Make<'a> {
     /// Does something that may come back to itself, within the limits. `text` is blamed past them.
     fn nested<T>(&mut self, text: &[letters::Letter], work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let place = || self.session.origins.line(text);
-        ensure!(self.session.depth < MOST_DEPTH, "{}: this refers to itself, or nests over {MOST_DEPTH} deep", place());
+        ensure!(self.session.depth < MAX_DEPTH, "{}: this refers to itself, or nests over {MAX_DEPTH} deep", place());
         self.spend(text, 1)?;
         self.session.depth += 1;
         let result = work(self);
@@ -138,7 +138,7 @@ impl<'a> Make<'a> {
     fn spend(&mut self, text: &[letters::Letter], characters: usize) -> Result<()> {
         self.session.work = self.session.work.saturating_add(characters);
         let place = || self.session.origins.line(text);
-        ensure!(self.session.work <= MOST_WORK, "{}: the Makefile expands to over {MOST_WORK} characters", place());
+        ensure!(self.session.work <= MAX_WORK, "{}: the Makefile expands to over {MAX_WORK} characters", place());
         self.session.wildcards.excess().map_or(Ok(()), |excess| bail!("{}: {excess}", place()))
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    MOST_DEPTH, Make,
+    MAX_DEPTH, Make,
     letters::{self, DoubtId, Letter, Text},
     lines::{self, Assignment, Operator},
     plan::Rule,
@@ -80,7 +80,7 @@ impl Make<'_> {
             "else" => (open.pop().with_context(stray)?, rest),
             word if TESTS.contains(&word) => {
                 let place = || self.session.origins.line(line);
-                ensure!(open.len() < MOST_DEPTH, "{}: conditionals nest over {MOST_DEPTH} deep", place());
+                ensure!(open.len() < MAX_DEPTH, "{}: conditionals nest over {MAX_DEPTH} deep", place());
                 let is_settled = !open.iter().all(|conditional| conditional.is_active);
                 (Conditional { opening: line.into(), is_active: false, is_settled, outer: self.doubt }, line)
             }

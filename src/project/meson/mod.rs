@@ -32,13 +32,13 @@ const TARGETS: [&str; 8] = [
     "extension_module",
 ];
 
-pub struct Project<'a> {
+pub struct MesonProject<'a> {
     root: PathBuf,
     options: Options,
     inquiry: Inquiry<'a>,
 }
 
-impl<'a> Project<'a> {
+impl<'a> MesonProject<'a> {
     /// The project with this top `meson.build`, as the build folder around the program configures it.
     pub fn open(file: &Path, inquiry: Inquiry<'a>) -> Result<Self> {
         let root = file.parent().unwrap_or(file);
@@ -49,7 +49,7 @@ impl<'a> Project<'a> {
     }
 }
 
-impl Reader for Project<'_> {
+impl Reader for MesonProject<'_> {
     fn system(&self) -> System {
         System::Meson
     }
@@ -83,7 +83,7 @@ impl Reader for Project<'_> {
 }
 
 struct Meson<'a> {
-    project: &'a Project<'a>,
+    project: &'a MesonProject<'a>,
     set: &'a [Switch],
     /// The `default_options` of `project()`.
     defaults: Vec<Value>,

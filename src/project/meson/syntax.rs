@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::{
     base::{place::Place, text},
-    project::script::{Binding, Expr, MOST_NESTING, Node},
+    project::script::{Binding, Expr, MAX_NESTING, Node},
 };
 
 /// Binary operators, from the loosest to the tightest.
@@ -80,7 +80,7 @@ impl<'a> Parser<'a> {
 
     /// Goes one level deeper. The caller sets `depth` back.
     fn descend(&mut self) -> Result<usize> {
-        ensure!(self.depth < MOST_NESTING, "{}: this nests over {MOST_NESTING} deep", self.tokens[self.next].1);
+        ensure!(self.depth < MAX_NESTING, "{}: this nests over {MAX_NESTING} deep", self.tokens[self.next].1);
         self.depth += 1;
         Ok(self.depth - 1)
     }

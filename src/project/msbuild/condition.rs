@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{
     disk,
-    expand::{MOST_NESTED, Scope, reference_length},
+    expand::{MAX_NESTED, Scope, reference_length},
     sheet::{Element, Span},
     value::{self, Known, Value, doubt},
 };
@@ -63,7 +63,7 @@ impl Parser<'_> {
     }
 
     fn factor(&mut self, depth: usize) -> Option<Known<bool>> {
-        if depth > MOST_NESTED {
+        if depth > MAX_NESTED {
             None
         } else if self.takes("!") {
             self.factor(depth + 1).map(not)

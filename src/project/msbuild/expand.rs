@@ -12,9 +12,9 @@ use super::{
 };
 use crate::{base::paths, project::flow::Doubt};
 
-const MOST_BYTES: usize = 1 << 18;
+const MAX_BYTES: usize = 1 << 18;
 /// How deep parentheses may nest in one reference or condition.
-pub const MOST_NESTED: usize = 32;
+pub const MAX_NESTED: usize = 32;
 
 /// Values by their names in lower case.
 pub type Values = HashMap<String, Value>;
@@ -49,7 +49,7 @@ impl Scope<'_> {
         static OPENER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[$%@]\(").expect("a valid pattern"));
         let unreadable = || Value::unknown(doubt("a value that is too long, too deeply nested or not closed", at), at);
         let (mut value, mut bytes) = (Value::default(), text.len());
-        if bytes > MOST_BYTES || !self.steps.allow(1 + bytes / 16, at) {
+        if bytes > MAX_BYTES || !self.steps.allow(1 + bytes / 16, at) {
             return unreadable();
         }
         while let Some(opener) = OPENER.find(text) {
@@ -59,7 +59,7 @@ impl Scope<'_> {
             let (reference, after) = rest.split_at(length);
             let part = self.reference(reference, at).unwrap_or_else(|doubt| Value::unknown(doubt, at));
             bytes += part.bytes();
-            if bytes > MOST_BYTES || !self.steps.allow(part.weight(), at) {
+            if bytes > MAX_BYTES || !self.steps.allow(part.weight(), at) {
                 return unreadable();
             }
             value.append(part);
@@ -150,7 +150,7 @@ pub fn reference_length(text: &str) -> Option<usize> {
     let mut depth = 0;
     for (at, c) in text.char_indices() {
         match c {
-            '(' if depth == MOST_NESTED => return None,
+            '(' if depth == MAX_NESTED => return None,
             '(' => depth += 1,
             ')' if depth == 1 => return Some(at + 1),
             ')' => depth = depth.checked_sub(1)?,

@@ -31,7 +31,7 @@ use crate::{
 
 const PROJECT: &[&str] = &["vcxproj"];
 const SOLUTION: &[&str] = &["sln", "slnx"];
-const MOST_CONFIGURATIONS: usize = 256;
+const MAX_CONFIGURATIONS: usize = 256;
 
 /// Whether the path names a project or a solution.
 pub fn is_project(path: &Path) -> bool {
@@ -54,7 +54,7 @@ pub fn survey(path: &Path, settings: &Settings) -> Result<Survey> {
     let mut survey = Survey::default();
     for file in &projects {
         let solution_folder = if is_solution { path.parent() } else { solution_folder(file) };
-        match Project::open(file, solution_folder, settings).and_then(|project| project.units()) {
+        match VsProject::open(file, solution_folder, settings).and_then(|project| project.units()) {
             Ok(units) => survey.units.extend(units),
             // One that is only met on the way, and says nothing of CUDA, is no concern.
             Err(_) if file != path && text::read(file).is_ok_and(|it| !it.to_lowercase().contains("cuda")) => {}
@@ -78,14 +78,14 @@ fn solution_folder(project: &Path) -> Option<&Path> {
     project.ancestors().skip(1).find(|folder| files::entries(folder).any(|file| disk::has_extension(&file, SOLUTION)))
 }
 
-struct Project<'a> {
+struct VsProject<'a> {
     root: Rc<Element>,
     solution_folder: Option<&'a Path>,
     settings: &'a Settings,
     steps: Rc<Steps>,
 }
 
-impl<'a> Project<'a> {
+impl<'a> VsProject<'a> {
     fn open(file: &Path, solution_folder: Option<&'a Path>, settings: &'a Settings) -> Result<Self> {
         Ok(Self { root: Element::read(file)?, solution_folder, settings, steps: Rc::default() })
     }
@@ -103,7 +103,7 @@ impl<'a> Project<'a> {
         let usual = if self.settings.is_for_release { "Release" } else { "Debug" };
         let file = paths::shown(self.root.span.file());
         let mut listed = self.properties("Debug")?.configurations();
-        ensure!(listed.len() <= MOST_CONFIGURATIONS, "{file} has more than {MOST_CONFIGURATIONS} configurations");
+        ensure!(listed.len() <= MAX_CONFIGURATIONS, "{file} has more than {MAX_CONFIGURATIONS} configurations");
         if listed.is_empty() {
             listed.push(asked.unwrap_or(usual).into());
         }

@@ -22,7 +22,7 @@ use crate::{
     project::flow::{Doubt, UNKNOWN},
 };
 
-const MOST_NESTED: usize = 150;
+const MAX_NESTED: usize = 150;
 
 /// What the next pass reads, in order.
 pub enum Entry {
@@ -77,7 +77,7 @@ impl Properties {
     }
 
     fn read(&mut self, parent: &Element, outer: &Known<bool>, depth: usize) -> Result<()> {
-        ensure!(depth <= MOST_NESTED, "{}: imports are nested more than {MOST_NESTED} deep", parent.span.place());
+        ensure!(depth <= MAX_NESTED, "{}: imports are nested more than {MAX_NESTED} deep", parent.span.place());
         // In a `Choose`, whether no earlier branch was taken.
         let mut is_open = outer.clone();
         for element in &parent.children {

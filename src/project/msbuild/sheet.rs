@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::{paths, place::Place, text, text_file::TextFile};
 
-const MOST_NESTED: usize = 64;
+const MAX_NESTED: usize = 64;
 
 /// A stretch of a sheet's text.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ impl Element {
     }
 
     fn of(node: roxmltree::Node, sheet: &Rc<TextFile>, depth: usize) -> Result<Rc<Self>> {
-        ensure!(depth <= MOST_NESTED, "its elements are nested more than {MOST_NESTED} deep");
+        ensure!(depth <= MAX_NESTED, "its elements are nested more than {MAX_NESTED} deep");
         let leaf = |name: &str, text: String, range| Self {
             name: name.into(),
             text,

@@ -8,7 +8,7 @@ use super::sheet::Span;
 use crate::base::{allowance::Allowance, files::WildcardMeter};
 
 /// One for each element, item and piece of a value, and for every 16 bytes of text.
-const MOST_STEPS: usize = 2_000_000;
+const MAX_STEPS: usize = 2_000_000;
 
 pub struct Steps {
     left: Allowance,
@@ -18,14 +18,14 @@ pub struct Steps {
 
 impl Default for Steps {
     fn default() -> Self {
-        Self { left: Allowance::of(MOST_STEPS), wildcards: WildcardMeter::default(), refusal: OnceCell::new() }
+        Self { left: Allowance::of(MAX_STEPS), wildcards: WildcardMeter::default(), refusal: OnceCell::new() }
     }
 }
 
 impl Steps {
     /// Whether the work may be done. If not, leave it out: [`check`](Self::check) will refuse the result.
     pub fn allow(&self, steps: usize, at: &Span) -> bool {
-        let too_many = || format!("the project takes over {MOST_STEPS} steps");
+        let too_many = || format!("the project takes over {MAX_STEPS} steps");
         let excess = if self.left.spend(steps) { self.wildcards.excess() } else { Some(too_many()) };
         excess.map(|excess| self.refusal.get_or_init(|| format!("{}: {excess}", at.place()))).is_none()
     }

@@ -8,7 +8,7 @@ use std::{
 use super::{Step, makefiles};
 use crate::base::{files, paths, text};
 
-const MOST_LOG_MIB: u64 = 2048;
+const MAX_LOG_MIB: u64 = 2048;
 
 /// The headers in the compiler's dependency file, or in FindCUDA's.
 pub fn beside_object(step: &Step) -> Option<Vec<PathBuf>> {
@@ -40,7 +40,7 @@ impl NinjaDeps {
     /// Reads as much of the log as is whole, as Ninja does.
     pub fn read(folder: &Path) -> Self {
         let mut deps = Self::default();
-        let log = files::read(&folder.join(".ninja_deps"), MOST_LOG_MIB).unwrap_or_default();
+        let log = files::read(&folder.join(".ninja_deps"), MAX_LOG_MIB).unwrap_or_default();
         let mut rest = log.strip_prefix(b"# ninjadeps\n\x04\0\0\0").unwrap_or_default();
         while let Some((head, tail)) = rest.split_first_chunk() {
             let head = u32::from_le_bytes(*head);

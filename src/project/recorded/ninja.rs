@@ -13,13 +13,13 @@ use crate::base::{allowance::Allowance, paths, text};
 
 pub const FILE: &str = "build.ninja";
 /// How deep includes may go.
-const MOST_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 /// How deep the variables of a rule may name each other.
-const MOST_INDIRECTION: usize = 3;
+const MAX_INDIRECTION: usize = 3;
 
 /// How many bytes variables and repeated includes may come to: this many, and [`GROWTH`] for each byte of the files.
-const MOST_EXPANDED: usize = 32 << 20;
+const MAX_EXPANDED: usize = 32 << 20;
 const GROWTH: usize = 100;
 /// What opening a file counts as.
 const FILE_COST: usize = 4096;
@@ -35,7 +35,7 @@ pub fn edges(folder: &Path) -> Result<Vec<Edge>> {
     let mut edges = Vec::new();
     for entry in entries {
         let (variables, rules, files) = Default::default();
-        let bytes = Allowance::of(MOST_EXPANDED);
+        let bytes = Allowance::of(MAX_EXPANDED);
         let mut manifest = Manifest { folder, variables, rules, files, bytes, edges: &mut edges };
         manifest.include(&entry, 0)?;
     }
@@ -58,7 +58,7 @@ struct Manifest<'a> {
 impl Manifest<'_> {
     fn include(&mut self, name: &str, depth: usize) -> Result<()> {
         let file = self.folder.join(name);
-        ensure!(depth < MOST_DEPTH, "{}: includes nest more than {MOST_DEPTH} deep", paths::shown(&file));
+        ensure!(depth < MAX_DEPTH, "{}: includes nest more than {MAX_DEPTH} deep", paths::shown(&file));
         let content = text::read(&file)?;
         if self.files.insert(paths::real(&file)) {
             self.bytes.grant(content.len() * GROWTH + FILE_COST);
@@ -141,7 +141,7 @@ impl Manifest<'_> {
     fn lookup(&self, name: &str, locals: &Variables, rule: Option<&Variables>, depth: usize) -> String {
         match (locals.get(name), rule.and_then(|rule| rule.get(name))) {
             (Some(value), _) => self.copy(Some(value)),
-            (None, Some(value)) if depth < MOST_INDIRECTION && self.bytes.spend(value.len()) => {
+            (None, Some(value)) if depth < MAX_INDIRECTION && self.bytes.spend(value.len()) => {
                 expand(value, &|name| self.lookup(name, locals, rule, depth + 1))
             }
             _ => self.copy(self.variables.get(name)),

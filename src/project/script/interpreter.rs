@@ -4,7 +4,7 @@ use std::{collections::HashMap, mem, rc::Rc};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Binding, Call, Expr, Kind, MOST_NESTING, Node, Object, Value, library, value::Shared};
+use super::{Binding, Call, Expr, Kind, MAX_NESTING, Node, Object, Value, library, value::Shared};
 use crate::{
     base::{files::WildcardMeter, place::Place},
     facts::unit::{Cause, CauseKind},
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How much work a script may ask for: the [weight](Value::weight) of each expression's value, summed.
-const MOST_WORK: usize = 5_000_000;
+const MAX_WORK: usize = 5_000_000;
 
 /// What a build system gives to its scripts.
 pub trait Host {
@@ -77,7 +77,7 @@ struct Interpreter<'a> {
 impl Interpreter<'_> {
     fn evaluate(&mut self, expression: &Expr) -> Result<Value> {
         let at = &expression.at;
-        ensure!(self.depth < MOST_NESTING, "{at}: this calls itself, or nests over {MOST_NESTING} deep");
+        ensure!(self.depth < MAX_NESTING, "{at}: this calls itself, or nests over {MAX_NESTING} deep");
         self.depth += 1;
         let value = self.node(expression)?;
         self.depth -= 1;
@@ -87,7 +87,7 @@ impl Interpreter<'_> {
 
     fn spend(&mut self, work: usize, at: &Place) -> Result<()> {
         self.work = self.work.saturating_add(work);
-        ensure!(self.work <= MOST_WORK, "{at}: the script takes over {MOST_WORK} steps");
+        ensure!(self.work <= MAX_WORK, "{at}: the script takes over {MAX_WORK} steps");
         self.wildcards.excess().map_or(Ok(()), |excess| bail!("{at}: {excess}"))
     }
 

@@ -14,5 +14,5 @@ mod value;
 pub use environment::{Environment, sources_among};
 pub use interpreter::{Host, Outcome, run};
 pub use library::{copied, joined_path};
-pub use tree::{Binding, Expr, MOST_NESTING, Node};
+pub use tree::{Binding, Expr, MAX_NESTING, Node};
 pub use value::{Call, Kind, Object, Value};

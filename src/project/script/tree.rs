@@ -5,14 +5,14 @@ use std::{cell::Cell, mem, rc::Rc};
 use crate::base::place::Place;
 
 /// How deep expressions and calls may nest.
-pub const MOST_NESTING: usize = 200;
+pub const MAX_NESTING: usize = 200;
 
 /// Drops a part of a tree. A script can grow one to any depth, and what would overflow the stack is leaked.
 pub fn drop_unless_deep<T>(part: T) {
     thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
     let depth = DEPTH.get();
     DEPTH.set(depth + 1);
-    if depth < MOST_NESTING {
+    if depth < MAX_NESTING {
         drop(part)
     } else {
         mem::forget(part)

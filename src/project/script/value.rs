@@ -7,14 +7,14 @@ use std::{
     rc::Rc,
 };
 
-use super::{Expr, MOST_NESTING, tree::drop_unless_deep};
+use super::{Expr, MAX_NESTING, tree::drop_unless_deep};
 use crate::{
     base::place::Place,
     project::flow::{Doubt, Flag, UNKNOWN, is_device_debug},
 };
 
 /// The most [weight](Value::weight) that one value is flattened to. A list can hold itself.
-const MOST_FLATTENED: usize = 500_000;
+const MAX_FLATTENED: usize = 500_000;
 
 #[derive(Clone, Debug)]
 pub struct Value {
@@ -217,11 +217,11 @@ impl Value {
     pub fn leaves(&self) -> Vec<Value> {
         let (mut leaves, mut pending) = (Vec::new(), vec![(self.clone(), 0)]);
         let mut weight = 0;
-        while weight <= MOST_FLATTENED {
+        while weight <= MAX_FLATTENED {
             let Some((value, depth)) = pending.pop() else { return leaves };
             weight += value.weight();
             match value.kind {
-                Kind::List(_) if depth < MOST_NESTING => {
+                Kind::List(_) if depth < MAX_NESTING => {
                     pending.extend(value.items().into_iter().rev().map(|item| (item, depth + 1)))
                 }
                 Kind::Nothing => {}

@@ -7,7 +7,7 @@ use tree_sitter::{Node as Syntax, Parser};
 
 use crate::{
     base::{place::Place, text},
-    project::script::{Binding, Expr, MOST_NESTING, Node},
+    project::script::{Binding, Expr, MAX_NESTING, Node},
 };
 
 const LONGEST_LINE: usize = 4096;
@@ -76,7 +76,7 @@ impl<'a> Lowering<'a> {
     fn lower(&mut self, syntax: Syntax) -> Expr {
         self.depth += 1;
         let followed =
-            (self.depth < MOST_NESTING / 2).then(|| self.statement(syntax).or_else(|| self.expression(syntax)));
+            (self.depth < MAX_NESTING / 2).then(|| self.statement(syntax).or_else(|| self.expression(syntax)));
         self.depth -= 1;
         followed.flatten().unwrap_or_else(|| Expr::new(Node::Opaque(Vec::new()), &self.place(syntax)))
     }

@@ -27,7 +27,7 @@ use super::{Request, driven::Wanted, intercept::Compile};
 use crate::{
     artifact::{Artifact, Kind},
     base::paths,
-    project::{layout, mirror::Mirror, surroundings::Surroundings},
+    project::{layout, mirror::Mirror, model::Project},
     verdict,
 };
 
@@ -141,8 +141,7 @@ impl Site<'_> {
             Some(program) => anyhow::bail!("the build did not make {}", paths::shown(program)),
             None => {
                 let made = files.iter().map(|(_, new)| new.clone()).collect();
-                let project =
-                    Surroundings::mirrored(&self.mirror.original, self.mirror.clone(), Vec::new()).built_as(made);
+                let project = Project::mirrored(&self.mirror.original, self.mirror.clone(), Vec::new()).built_as(made);
                 let found = verdict::the_program(&self.request.locations, &project, self.request.settings.gpu);
                 let found = found.map_err(|error| anyhow::anyhow!(self.abridged(&format!("{error:#}"))))?;
                 let found = files.iter().find(|(_, new)| Some(new) == found.as_ref());

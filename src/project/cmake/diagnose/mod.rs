@@ -12,7 +12,7 @@ mod written;
 use std::path::Path;
 
 pub use self::{flags::fault_in_command, written::Clues};
-use super::{Project, compile::Compile, language::files::Origin, model::Route, prediction::Outcome};
+use super::{CmakeProject, compile::Compile, language::files::Origin, model::Route, prediction::Outcome};
 use crate::{
     base::place::Place,
     facts::unit::{Cause, CauseKind},
@@ -21,12 +21,12 @@ use crate::{
 
 /// A compile that falls short, with one command that it turns out to be.
 struct Patient<'a> {
-    project: &'a Project,
+    project: &'a CmakeProject,
     compile: &'a Compile,
     outcome: &'a Outcome,
 }
 
-impl Project {
+impl CmakeProject {
     pub(super) fn diagnose(&self, compile: &Compile, outcome: &Outcome) -> Cause {
         let patient = Patient { project: self, compile, outcome };
         let mut cause = patient.cause();

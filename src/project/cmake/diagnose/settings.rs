@@ -125,7 +125,7 @@ impl Patient<'_> {
     }
 
     pub(super) fn behind_preset(&self) -> Option<Cause> {
-        const MOST_TRIED: usize = 8;
+        const MAX_TRIED: usize = 8;
         let setup = &self.project.setup;
         let mentions_flag = |name: &String| {
             let variables = Preset::load(&setup.source, name).map(|preset| preset.variables).unwrap_or_default();
@@ -135,7 +135,7 @@ impl Patient<'_> {
         let names = self.project.clues().presets.iter().filter(|name| Some(*name) != setup.preset.as_ref());
         let (name, at) = names
             .filter(|name| mentions_flag(name))
-            .take(MOST_TRIED)
+            .take(MAX_TRIED)
             .find_map(|name| Some((name, self.cured_by(&Change::Preset(name.clone()))?)))?;
         let remedy = format!(
             "configure with `cmake --preset {0}`; `cubreak check --preset {0}` judges that build",

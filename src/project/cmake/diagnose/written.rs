@@ -4,7 +4,7 @@ use super::Patient;
 use crate::{
     facts::unit::{Cause, CauseKind},
     project::cmake::{
-        Change, Project,
+        Change, CmakeProject,
         eval::is_false_constant,
         language::{files::Origin, syntax::Command},
         model::debug_flags,
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How many other ways to configure a project are tried.
-const MOST_CHANGES: usize = 48;
+const MAX_CHANGES: usize = 48;
 
 #[derive(Default)]
 pub struct Clues {
@@ -33,7 +33,7 @@ fn names_in(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|name| !name.is_empty())
 }
 
-impl Project {
+impl CmakeProject {
     pub(super) fn clues(&self) -> &Clues {
         self.clues.get_or_init(|| {
             let (in_code, in_comments) = self.mentions(|text| debug_flags(text).collect());
@@ -126,7 +126,7 @@ impl Project {
                     .map(|(a, b)| Change::Define(vec![entries[a].clone(), entries[b].clone()])),
             );
             together.extend((entries.len() > 2).then_some(Change::Define(entries)));
-            if near.len() + together.len() > MOST_CHANGES * MOST_CHANGES {
+            if near.len() + together.len() > MAX_CHANGES * MAX_CHANGES {
                 break;
             }
         }
@@ -137,7 +137,7 @@ impl Project {
         let flip = |name: &String| self.flipped(name);
         let mut changes = Vec::new();
         for change in near.into_iter().chain(hinted.filter_map(flip)).chain(together).chain(others.filter_map(flip)) {
-            if changes.len() < MOST_CHANGES && !changes.contains(&change) {
+            if changes.len() < MAX_CHANGES && !changes.contains(&change) {
                 changes.push(change);
             }
         }

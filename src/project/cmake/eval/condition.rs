@@ -9,7 +9,7 @@ use crate::project::cmake::{
     language::{
         guard::Guard,
         syntax::{Argument, Quoting},
-        value::{Hole, MOST_CASES, Value, has_holes},
+        value::{Hole, MAX_CASES, Value, has_holes},
     },
     model::{Switch, Variable},
 };
@@ -118,7 +118,7 @@ impl Evaluator<'_> {
 
     fn terms(&mut self, terms: &[Term]) -> Guard {
         let bare = terms.iter().filter_map(|term| if let Term::Bare(word) = term { Some(word) } else { None });
-        let Some(parts) = self.guard.split(bare.flat_map(Value::guards), MOST_CASES) else {
+        let Some(parts) = self.guard.split(bare.flat_map(Value::guards), MAX_CASES) else {
             return Guard::unknown(self.event.at);
         };
         let (context, mut holds) = (self.guard, Guard::NEVER);

@@ -4,7 +4,7 @@ use std::{collections::HashMap, mem, rc::Rc};
 
 use anyhow::{Result, ensure};
 
-use super::{Arguments, Evaluator, MOST_STEPS, scope::Scope};
+use super::{Arguments, Evaluator, MAX_STEPS, scope::Scope};
 use crate::project::cmake::language::{
     files::Origin,
     guard::Guard,
@@ -128,7 +128,7 @@ impl Evaluator<'_> {
             1
         });
         let count = (i64::from(stop) - i64::from(start)) / step + 1;
-        ensure!(count <= MOST_STEPS as i64, self.past_limit(&format!("a loop has more than {MOST_STEPS} rounds")));
+        ensure!(count <= MAX_STEPS as i64, self.past_limit(&format!("a loop has more than {MAX_STEPS} rounds")));
         Ok((0..count).map(|round| (i64::from(start) + round * step).to_string().as_str().into()).collect())
     }
 

@@ -39,7 +39,7 @@ use super::{
         files::{Files, Origin},
         guard::Guard,
         syntax::{Command, Statement},
-        value::{Hole, MOST_CASES, Value},
+        value::{Hole, MAX_CASES, Value},
     },
     model::{Directory, Event, Holder, Model, Properties, Variable, debug_flags},
     setup::Setup,
@@ -47,13 +47,13 @@ use super::{
 use crate::base::{files::WildcardMeter, paths};
 
 /// How many commands may run, each round of a loop counted.
-const MOST_STEPS: usize = 1_000_000;
+const MAX_STEPS: usize = 1_000_000;
 /// How many bytes of arguments the commands may expand in all.
-const MOST_EXPANDED: usize = 1 << 30;
+const MAX_EXPANDED: usize = 1 << 30;
 /// How deeply calls, files and blocks may nest.
 const DEEPEST: usize = 200;
 /// How much work conditions that cannot be evaluated may cost.
-const MOST_EFFORT: usize = 2_000_000;
+const MAX_EFFORT: usize = 2_000_000;
 
 /// Evaluates the project that `setup` names.
 pub fn evaluate(setup: &Setup, files: &Files) -> Result<Model> {
@@ -220,11 +220,11 @@ impl<'a> Evaluator<'a> {
     fn step(&mut self, at: Origin) -> Result<()> {
         self.model.steps += 1;
         self.event = Event { at, order: self.model.steps, ..self.event };
-        if self.model.steps > MOST_STEPS {
-            bail!(self.past_limit(&format!("more than {MOST_STEPS} commands have run")));
-        } else if self.expanded > MOST_EXPANDED {
-            bail!(self.past_limit(&format!("variables have expanded to more than {} MiB", MOST_EXPANDED >> 20)));
-        } else if Guard::effort() - self.effort_before > MOST_EFFORT {
+        if self.model.steps > MAX_STEPS {
+            bail!(self.past_limit(&format!("more than {MAX_STEPS} commands have run")));
+        } else if self.expanded > MAX_EXPANDED {
+            bail!(self.past_limit(&format!("variables have expanded to more than {} MiB", MAX_EXPANDED >> 20)));
+        } else if Guard::effort() - self.effort_before > MAX_EFFORT {
             bail!(self.past_limit("too many conditions cannot be evaluated"));
         } else if let Some(excess) = self.wildcards.excess() {
             bail!(self.past_limit(&excess));
@@ -260,7 +260,7 @@ impl<'a> Evaluator<'a> {
         mut body: impl FnMut(&mut Self, &[Value]) -> Result<()>,
     ) -> Result<()> {
         let guards = arguments.iter().take(positional).flat_map(Value::guards);
-        let Some(parts) = self.guard.split(guards, MOST_CASES).filter(|parts| parts.len() > 1) else {
+        let Some(parts) = self.guard.split(guards, MAX_CASES).filter(|parts| parts.len() > 1) else {
             return body(self, arguments);
         };
         let (event, mut after) = (self.event, Guard::NEVER);

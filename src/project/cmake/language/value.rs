@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::{files::Origin, guard::Guard};
 
 /// A value with more alternatives than this is not tested one by one.
-pub const MOST_CASES: usize = 16;
+pub const MAX_CASES: usize = 16;
 
 /// What a piece of unknown text may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -191,7 +191,7 @@ impl Value {
 
     /// Each text that it can be within `context`, unless there are too many.
     pub fn cases(&self, context: Guard) -> Option<Vec<(Guard, Self)>> {
-        let parts = context.split(self.guards(), MOST_CASES)?;
+        let parts = context.split(self.guards(), MAX_CASES)?;
         Some(parts.into_iter().map(|part| (part, self.given(part))).collect())
     }
 

@@ -47,7 +47,7 @@ pub struct Origin<'a> {
     pub step: &'a Step,
 }
 
-pub struct Surroundings {
+pub struct Project {
     /// The top of the project's sources.
     pub root: PathBuf,
     pub builds: Vec<Build>,
@@ -57,7 +57,7 @@ pub struct Surroundings {
     sources: OnceLock<Vec<PathBuf>>,
 }
 
-impl Surroundings {
+impl Project {
     /// The build folder that holds `program`, or else those of the project around the current folder.
     pub fn of(program: Option<&Path>) -> Self {
         let own =
