@@ -130,8 +130,8 @@ fn a_file_that_overwhelms_ptxas_falls_back_to_lines() {
 
 #[test]
 fn a_compiler_cache_is_neither_read_nor_written() {
-    if which::which("ccache").is_err() {
-        return eprintln!("skipped: ccache is not installed");
+    if crate::support::lacks("ccache") {
+        return;
     }
     let store = tempfile::tempdir().unwrap();
     let project = made(&format!("CCACHE_DIR={} ccache ", store.path().display()));
@@ -168,7 +168,7 @@ fn python_imports_the_copy_of_an_extension() {
     .code
         != 0
     {
-        return eprintln!("skipped: Python has no setuptools or no headers");
+        return crate::support::skip("Python has no setuptools or no headers");
     }
     project.sh("python3 setup.py build_ext --inplace");
     let report = copy(&project, "-b op.cu:10 train.py");

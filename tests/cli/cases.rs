@@ -32,7 +32,6 @@ pub fn check_each(wanted: impl Fn(&Project) -> bool + Sync, check: impl Fn(&Case
         let case = Case { name, ..toml::from_str(&fs::read_to_string(folder.join("case.toml")).unwrap()).unwrap() };
         let project = Project::copy(&format!("cases/{}", case.name));
         if !wanted(&project) {
-            eprintln!("skipped {}: a tool that it needs is not installed", case.name);
             return false;
         }
         let checked = std::panic::AssertUnwindSafe(|| {

@@ -1,8 +1,6 @@
 //! The build folders of older CMakes, which record commands and headers in other ways. All other tests use CMake 4.
 
-use std::process::Command;
-
-use crate::support::Project;
+use crate::support::{Project, lacks};
 
 const LISTS: &str = "cmake_minimum_required(VERSION 3.18)\nproject(p LANGUAGES CXX CUDA)\nfind_package(CUDA REQUIRED)
 cuda_add_library(old old.cu OPTIONS -arch=sm_90)\nadd_executable(app main.cu)\ntarget_link_libraries(app old)\n";
@@ -12,8 +10,8 @@ int main() { step<<<1, 1>>>(nullptr); run(nullptr); }\n";
 const OLD: &str = "__global__ void old(int *v)\n{\n    *v = 2;\n}\nvoid run(int *v) { old<<<1, 1>>>(v); }\n";
 
 fn is_diagnosed_and_cured(cmake: &str, generator: &str) {
-    if Command::new(cmake).arg("--version").output().is_err() {
-        return eprintln!("skipped: {cmake} is not installed");
+    if lacks(cmake) {
+        return;
     }
     let project = Project::of(&[("CMakeLists.txt", LISTS), ("next.cuh", HEADER), ("main.cu", MAIN), ("old.cu", OLD)]);
     project.sh(&format!(

@@ -130,8 +130,8 @@ fn a_core_file_shows_the_faulting_line_and_its_variables() {
         let run = project.cubreak(&format!("debug --batch --core {file}"));
         assert!(run.code == 2 && run.stderr.contains(cause), "{run:#?}");
     }
-    if which::which("cuda-gdb").is_err() {
-        return eprintln!("skipped the rest: only cuda-gdb reads a GPU core file");
+    if crate::support::lacks("cuda-gdb") {
+        return;
     }
     let run = project.cubreak("debug --batch --format json --core 'a b;$x.core'");
     let stop = &run.json()["stops"][0];

@@ -1,6 +1,6 @@
 //! `why` against cuda-gdb itself, on bare cubins, which need no GPU. `benches/differential` is the full form.
 
-use std::{collections::BTreeMap, fs, process::Command};
+use std::{collections::BTreeMap, fs};
 
 use rayon::prelude::*;
 use regex::Regex;
@@ -51,14 +51,6 @@ fn compare(project: &Project, arch: &str, source: &str, cubin: &str) -> usize {
     answers.values().filter(|answer| answer["verdict"] == "stops").count()
 }
 
-fn lacks_cuda_gdb() -> bool {
-    let is_missing = Command::new("cuda-gdb").arg("--version").output().is_err();
-    if is_missing {
-        eprintln!("skipped: cuda-gdb is not installed");
-    }
-    is_missing
-}
-
 fn sample() -> Project {
     let read = |name| fs::read_to_string(testdata("outputs").join(name)).unwrap();
     let project = Project::of(&[("sample.cu", &read("sample.cu")), ("sample.cuh", &read("sample.cuh"))]);
@@ -69,7 +61,7 @@ fn sample() -> Project {
 
 #[test]
 fn every_line_is_judged_as_cuda_gdb_binds_it() {
-    if lacks_cuda_gdb() {
+    if crate::support::lacks("cuda-gdb") {
         return;
     }
     for folder in ["inlining", "classes", "stencil", "ranges"] {
@@ -81,7 +73,7 @@ fn every_line_is_judged_as_cuda_gdb_binds_it() {
 
 #[test]
 fn so_is_every_line_of_each_compilers_output() {
-    if lacks_cuda_gdb() {
+    if crate::support::lacks("cuda-gdb") {
         return;
     }
     let nvcc = ["12.1", "12.9", "13.2"].map(|version| ("sm_75", format!("nvcc-{version}/full-linked.cubin")));

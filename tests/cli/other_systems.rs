@@ -1,6 +1,6 @@
 //! Projects that Make, cargo, Meson and setuptools build.
 
-use crate::support::Project;
+use crate::support::{Project, lacks};
 
 #[test]
 fn a_makefiles_switch_is_named_with_the_command_that_sets_it() {
@@ -74,8 +74,8 @@ fn the_cmake_crates_definitions_and_build_type_are_used() {
 
 #[test]
 fn a_meson_build_folder_is_judged_as_it_is_configured() {
-    if which::which("meson").is_err() {
-        return eprintln!("skipped: meson is not installed");
+    if lacks("meson") {
+        return;
     }
     let project = Project::copy("cases/meson-release-default");
     let libraries = r#"export LIBRARY_PATH="$(dirname "$(command -v nvcc)")/../lib""#;

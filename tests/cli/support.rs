@@ -2,9 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    env, fs,
+    io::{self, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    thread,
     time::SystemTime,
 };
 
@@ -14,6 +16,26 @@ use walkdir::WalkDir;
 
 pub fn testdata(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata").join(path)
+}
+
+/// Reports that the test cannot run here; the caller then returns. With `CI=true` it fails instead.
+///
+/// libtest counts such a test as passed, so `scripts/test` corrects the total from the file that it names.
+#[track_caller]
+pub fn skip(why: &str) {
+    assert!(env::var_os("CI").is_none_or(|value| value != "true"), "{why}, and CI may skip no test");
+    let line = format!("skipped {}: {why}\n", thread::current().name().unwrap_or("a case"));
+    // Unlike `eprint!`, this is not captured.
+    io::stderr().write_all(line.as_bytes()).unwrap();
+    if let Some(file) = env::var_os("CUBREAK_TEST_SKIPS") {
+        fs::File::options().append(true).create(true).open(file).unwrap().write_all(line.as_bytes()).unwrap();
+    }
+}
+
+/// Whether a program is not on `PATH`, in which case the test is [skipped](skip).
+#[track_caller]
+pub fn lacks(tool: &str) -> bool {
+    which::which(tool).inspect_err(|_| skip(&format!("{tool} is not installed"))).is_err()
 }
 
 /// A project in a temporary folder, with a `CUBREAK_DIR` of its own beside it.
@@ -76,7 +98,7 @@ impl Project {
         let folder = Path::new(env!("CARGO_BIN_EXE_cubreak")).parent().unwrap();
         let mut command = Command::new("sh");
         command.args(["-c", line]).current_dir(&self.root).stdin(Stdio::null());
-        command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+        command.env("PATH", format!("{}:{}", folder.display(), env::var("PATH").unwrap()));
         command.env("CUBREAK_DIR", &self.cache).env("NO_COLOR", "1");
         command
     }

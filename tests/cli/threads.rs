@@ -41,8 +41,8 @@ fn every_breakpoint_binds_behind_its_guard_and_a_new_aim_needs_no_compiler() {
     let refused = RELEASE.cubreak(&format!("build --arch sm_90 -b finish {first}"));
     assert!(refused.code == 2 && refused.stderr.contains("stops only in block (9,0,0)"), "{refused:#?}");
 
-    if which::which("cuda-gdb").is_err() {
-        return eprintln!("skipped the rest: only cuda-gdb reads a cubin");
+    if crate::support::lacks("cuda-gdb") {
+        return;
     }
     let scratch = Project::of(&[]);
     let breaks: String =

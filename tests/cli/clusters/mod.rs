@@ -9,7 +9,6 @@ mod slurm;
 
 use std::{
     env, fs,
-    io::{self, Write},
     path::{Path, PathBuf},
     process::{self, Command},
     thread,
@@ -18,7 +17,7 @@ use std::{
 
 use crate::{
     debug::typed,
-    support::Run,
+    support::{Run, skip},
     terminal::{CTRL_C, PATIENCE, Terminal},
     tour,
 };
@@ -33,11 +32,6 @@ fn installed(part: &str) -> Option<PathBuf> {
         skip(&format!("scripts/toolchain-cluster has not made {}", folder.display()));
     }
     folder.canonicalize().ok()
-}
-
-/// Writes past the test harness, which would hide it.
-fn skip(why: &str) {
-    writeln!(io::stderr(), "skipped {}: {why}", thread::current().name().unwrap_or_default()).ok();
 }
 
 /// Puts a folder first on a command's `PATH`.

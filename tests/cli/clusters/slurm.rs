@@ -72,7 +72,8 @@ fn a_waiting_job_ends_with_cubreak() {
 
 #[test]
 fn mpirun_starts_the_ranks_inside_the_job() {
-    let (Some(slurm), Some(mpi)) = (Server::slurm(), Mpi::find()) else { return };
+    let Some(slurm) = Server::slurm() else { return };
+    let Some(mpi) = Mpi::find() else { return };
     let command = mpi.project().command(&format!("debug --slurm '-n 2' --launcher mpirun {SECOND_RANK}"));
     launcher::assert_second_rank_stopped(mpi.project(), &Run::of(&mut slurm.equip(mpi.equip(command))));
 }

@@ -26,10 +26,11 @@ fn first_stop(project: &Project, run: &Run) -> (String, Value) {
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn every_case_stops_on_its_line_with_variables() {
-    let has_tools = |project: &Project| !project.root.join("Cargo.toml").exists() || which::which("cargo").is_ok();
+    let has_tools = |project: &Project| !project.root.join("Cargo.toml").exists() || !crate::support::lacks("cargo");
     cases::check_each(has_tools, |case, project| {
+        // A library alone cannot be run.
         if case.program.ends_with(".so") {
-            return eprintln!("skipped {}: it makes a library and no program", case.name);
+            return;
         }
         let run = project
             .cubreak(&format!("debug --batch --format json -b '{}' --print i -- {}", case.location, case.program));

@@ -28,7 +28,7 @@ fn place(stop: &Value) -> String {
 fn can_import(modules: &str) -> bool {
     let can = Run::of(Command::new("python3").args(["-c", &format!("import {modules}")])).code == 0;
     if !can {
-        eprintln!("skipped: python3 cannot import {modules}");
+        crate::support::skip(&format!("python3 cannot import {modules}"));
     }
     can
 }
@@ -86,11 +86,11 @@ fn triton_stops_on_a_python_line_and_not_in_a_later_kernel_that_runs_first() {
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn numba_stops_on_a_python_line_with_variables() {
-    // Beside a NumPy that is too new for it, Numba imports and then fails to compile.
-    let plain = Run::of(Command::new("python3").arg("with_numba.py").current_dir(&PROJECT.root));
-    if plain.code != 0 {
-        return eprintln!("skipped: Numba fails with no debugger: {}", plain.stderr.lines().last().unwrap_or_default());
+    if !can_import("numba.cuda") {
+        return;
     }
+    // If this fails, the fault is Numba's: beside a NumPy that is too new, it imports and cannot compile.
+    PROJECT.sh("python3 with_numba.py");
     let location = marked("with_numba.py", "the store");
     let found = stops(&mut debug(&format!("-b {location} -- python3 with_numba.py")));
     assert_eq!((place(&found[0]), &found[0]["locals"]["shifted"]), (location, &"40".into()));
