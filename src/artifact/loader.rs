@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{Artifact, Dynamic, mapped::Mapped};
-use crate::base::paths;
+use crate::{base::paths, device::PtxPolicy};
 
 /// The variable that lists, between colons, each library that a debug copy replaces and then its replacement.
 pub const REDIRECTS: &str = "CUBREAK_REDIRECTS";
@@ -25,6 +25,10 @@ pub struct Environment(pub BTreeMap<String, String>);
 impl Environment {
     pub fn get(&self, name: &str) -> Option<String> {
         self.0.get(name).cloned().or_else(|| env::var(name).ok()).filter(|value| !value.is_empty())
+    }
+
+    pub fn ptx_policy(&self) -> PtxPolicy {
+        PtxPolicy::from_environment(|name| self.get(name))
     }
 
     /// Puts an entry at the front of a colon-separated list.

@@ -4,6 +4,9 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// Jetson and DRIVE chips. NVIDIA promises binary compatibility only among desktop and server GPUs.
+const TEGRA: [u32; 7] = [32, 53, 62, 72, 87, 88, 110];
+
 /// How widely code for an architecture may be used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reach {
@@ -31,10 +34,12 @@ impl Arch {
 
     /// Whether machine code for this architecture runs on `gpu`.
     pub fn code_runs_on(self, gpu: Arch) -> bool {
-        match self.reach {
-            Reach::Exact => self.number == gpu.number,
-            _ => self.number / 10 == gpu.number / 10 && self.number <= gpu.number,
+        // CUDA 13 renamed Thor from sm_101 to sm_110.
+        let [code, gpu] = [self, gpu].map(|arch| if arch.number == 101 { 110 } else { arch.number });
+        if self.reach == Reach::Exact || TEGRA.contains(&code) || TEGRA.contains(&gpu) {
+            return code == gpu;
         }
+        code / 10 == gpu / 10 && code <= gpu
     }
 
     /// Whether the driver can compile PTX of this architecture for `gpu`.
@@ -120,5 +125,17 @@ mod tests {
         assert!(!arch("90a").ptx_runs_on(arch("100")));
         assert!(arch("100f").ptx_runs_on(arch("103")));
         assert!(!arch("100a").code_runs_on(arch("103")));
+    }
+
+    #[test]
+    fn a_jetson_shares_no_machine_code_but_compiles_older_ptx() {
+        for (code, gpu) in [("80", "87"), ("86", "87"), ("87", "89"), ("70", "72"), ("72", "75"), ("100", "101")] {
+            assert!(!arch(code).code_runs_on(arch(gpu)), "{code} on {gpu}");
+            assert!(arch(code).ptx_runs_on(arch(gpu)), "{code} on {gpu}");
+        }
+        for (code, gpu) in [("87", "87"), ("101a", "110"), ("110f", "110"), ("120f", "121"), ("80", "89")] {
+            assert!(arch(code).code_runs_on(arch(gpu)), "{code} on {gpu}");
+        }
+        assert!(!arch("100f").ptx_runs_on(arch("101")));
     }
 }

@@ -23,17 +23,18 @@ pub struct Args {
     location: Location,
     /// The executable or library to judge [default: the one in this project that holds the location]
     program: Option<PathBuf>,
-    /// The GPU to judge for [default: this machine's, else every one that the program is built for]
+    /// The GPU to judge for [default: each visible one, else every one that the program is built for]
     #[arg(long, value_name = "sm_90")]
     arch: Option<Arch>,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
-    let gpu = args.arch.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
+    let gpus = args.arch.map_or_else(gpu::visible_archs, |gpu| vec![gpu]);
+    let gpu = gpus.first().copied();
     let project = Project::of(args.program.as_deref());
     let program =
         find_program(args, &project, gpu).and_then(|path| Program::load(&path, &Environment::default(), &project));
-    let judged = program.and_then(|program| Ok((program.assess(&args.location, gpu)?, program)));
+    let judged = program.and_then(|program| Ok((program.assess_all(&args.location, &gpus)?, program)));
     let seen = judged.as_ref().ok().map(|(assessment, program)| (program, assessment));
     let (facts, explanation) = match jit::foresee(&args.location, args.program.as_deref(), seen, &project) {
         Some(facts) => {

@@ -105,6 +105,28 @@ pub enum PtxPolicy {
     Fallback,
     Forced,
     Disabled,
+    /// Forced and disabled at once, so that no image is sure to load.
+    Conflicting,
+}
+
+impl PtxPolicy {
+    /// The policy in an environment. Of each variable's two spellings, the one with `PTX` overrides the other.
+    pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let is_on = |names: [&str; 2]| names.into_iter().find_map(&variable).is_some_and(|value| value != "0");
+        match [["CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"], ["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"]].map(is_on) {
+            [false, false] => Self::Fallback,
+            [true, false] => Self::Forced,
+            [false, true] => Self::Disabled,
+            [true, true] => Self::Conflicting,
+        }
+    }
+
+    pub fn allows(self, kind: ImageKind) -> bool {
+        matches!(
+            (self, kind),
+            (Self::Fallback | Self::Disabled, ImageKind::Cubin) | (Self::Fallback | Self::Forced, ImageKind::Ptx)
+        )
+    }
 }
 
 /// Alternatives for one piece of code, of which the driver loads at most one.
@@ -130,8 +152,23 @@ pub fn loaded_image(
 ) -> Option<usize> {
     let closest = |wanted, fits: fn(Arch, Arch) -> bool| {
         let fitting = images.clone().enumerate().filter(|&(_, (kind, arch))| kind == wanted && fits(arch, gpu));
-        fitting.max_by_key(|&(_, (_, arch))| arch).map(|(at, _)| at)
+        fitting.max_by_key(|&(_, (_, arch))| arch).map(|(at, _)| at).filter(|_| policy.allows(wanted))
     };
-    let machine_code = closest(ImageKind::Cubin, Arch::code_runs_on).filter(|_| policy != PtxPolicy::Forced);
-    machine_code.or(closest(ImageKind::Ptx, Arch::ptx_runs_on).filter(|_| policy != PtxPolicy::Disabled))
+    closest(ImageKind::Cubin, Arch::code_runs_on).or(closest(ImageKind::Ptx, Arch::ptx_runs_on))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_spellings_of_the_jit_variables_count_and_the_longer_wins() {
+        let policy = |set: &[(&str, &str)]| {
+            PtxPolicy::from_environment(|name| set.iter().find(|(own, _)| *own == name).map(|&(_, value)| value.into()))
+        };
+        assert_eq!(policy(&[("CUDA_FORCE_JIT", "1")]), PtxPolicy::Forced);
+        assert_eq!(policy(&[("CUDA_DISABLE_JIT", "1")]), PtxPolicy::Disabled);
+        assert_eq!(policy(&[("CUDA_FORCE_JIT", "1"), ("CUDA_FORCE_PTX_JIT", "0")]), PtxPolicy::Fallback);
+        assert_eq!(policy(&[("CUDA_FORCE_JIT", "1"), ("CUDA_DISABLE_PTX_JIT", "1")]), PtxPolicy::Conflicting);
+    }
 }

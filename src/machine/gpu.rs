@@ -1,6 +1,6 @@
 //! The GPUs that the driver reports, and the one that a program would use.
 
-use std::{env, fmt, time::Duration};
+use std::{collections::BTreeSet, env, fmt, time::Duration};
 
 use crate::base::{arch::Arch, process};
 
@@ -82,8 +82,19 @@ pub fn listed(answer: &str) -> Result<Vec<Gpu>, NoGpu> {
 
 /// Device 0 among `gpus`, by this process's environment.
 pub fn chosen(gpus: &[Gpu]) -> Result<Gpu, NoGpu> {
-    let bus_order = env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
-    choose(gpus, env::var("CUDA_VISIBLE_DEVICES").ok().as_deref(), bus_order)
+    let (visible, bus_order) = selection();
+    choose(gpus, visible.as_deref(), bus_order)
+}
+
+/// The architectures of all the GPUs that a program started from here may see, each once. Empty if it sees none.
+pub fn visible_archs() -> Vec<Arch> {
+    let (visible, bus_order) = selection();
+    archs_of(&visible_among(&installed().unwrap_or_default(), visible.as_deref(), bus_order))
+}
+
+/// `CUDA_VISIBLE_DEVICES`, and whether its numbers are in the order of the PCI bus.
+fn selection() -> (Option<String>, bool) {
+    (env::var("CUDA_VISIBLE_DEVICES").ok(), env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID"))
 }
 
 fn parse(line: &str) -> Option<Gpu> {
@@ -98,21 +109,40 @@ fn parse(line: &str) -> Option<Gpu> {
     })
 }
 
-/// CUDA reads the list up to its first invalid entry, so the first entry alone decides device 0.
-pub fn choose(gpus: &[Gpu], visible: Option<&str>, bus_order: bool) -> Result<Gpu, NoGpu> {
-    let hidden = || NoGpu::Hidden(visible.unwrap_or_default().into());
-    let first = visible.map_or("0", |list| list.split(',').next().unwrap_or_default().trim());
-    if first.starts_with("GPU-") {
-        return gpus.iter().find(|gpu| gpu.uuid.starts_with(first)).cloned().ok_or_else(hidden);
+/// The GPUs that a value of `CUDA_VISIBLE_DEVICES` may mean. CUDA reads the list up to its first invalid entry.
+pub fn visible_among<'a>(gpus: &'a [Gpu], visible: Option<&str>, bus_order: bool) -> Vec<&'a Gpu> {
+    let Some(list) = visible else { return gpus.iter().collect() };
+    let entries = list.split(',').map(|entry| meant_by(entry.trim(), gpus, bus_order));
+    entries.take_while(|meant| !meant.is_empty()).flatten().collect()
+}
+
+/// The GPUs that one entry of the list may mean, the likeliest first.
+fn meant_by<'a>(entry: &str, gpus: &'a [Gpu], bus_order: bool) -> Vec<&'a Gpu> {
+    // The older name of a MIG instance is `MIG-GPU-<uuid>/<instance>/<instance>`. The newer does not tell its GPU.
+    let uuid = entry.trim_start_matches("MIG-").split('/').next().unwrap_or_default();
+    match entry.parse().ok().and_then(|index: usize| gpus.get(index)) {
+        Some(gpu) if bus_order => vec![gpu],
+        // CUDA numbers the GPUs by its own guess at their speed.
+        Some(gpu) => [gpu].into_iter().chain(gpus).collect(),
+        None if uuid.starts_with("GPU-") => gpus.iter().filter(|gpu| gpu.uuid.starts_with(uuid)).collect(),
+        None if entry.starts_with("MIG-") => gpus.iter().collect(),
+        None => Vec::new(),
     }
-    // A MIG instance has a name of its own, which does not tell its GPU.
-    let is_instance = first.starts_with("MIG-");
-    let index = if is_instance { 0 } else { first.parse().map_err(|_| hidden())? };
-    let gpu: &Gpu = gpus.get(index).ok_or_else(hidden)?;
-    let mut archs: Vec<_> = gpus.iter().map(|gpu| gpu.arch).collect();
-    archs.sort();
-    archs.dedup();
-    if archs.len() == 1 || bus_order && !is_instance { Ok(gpu.clone()) } else { Err(NoGpu::Mixed(archs)) }
+}
+
+fn archs_of(gpus: &[&Gpu]) -> Vec<Arch> {
+    gpus.iter().map(|gpu| gpu.arch).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Device 0, which the list's first entry decides.
+pub fn choose(gpus: &[Gpu], visible: Option<&str>, bus_order: bool) -> Result<Gpu, NoGpu> {
+    let first = visible.map_or("0", |list| list.split(',').next().unwrap_or_default());
+    let meant = visible_among(gpus, Some(first), bus_order);
+    match archs_of(&meant) {
+        archs if archs.is_empty() => Err(NoGpu::Hidden(visible.unwrap_or_default().into())),
+        archs if archs.len() == 1 => Ok(meant[0].clone()),
+        archs => Err(NoGpu::Mixed(archs)),
+    }
 }
 
 #[cfg(test)]
@@ -142,5 +172,19 @@ mod tests {
         assert_eq!(device_zero(&[H100, T4], Some("MIG-1f"), true), mixed);
         assert_eq!(device_zero(&[H100, T4], Some("1"), true).unwrap(), "sm_75");
         assert_eq!(device_zero(&[H100, T4], Some("GPU-bb"), false).unwrap(), "sm_75");
+    }
+
+    #[test]
+    fn every_gpu_that_may_be_visible_counts() {
+        let gpus = [H100, T4].map(|line| parse(line).unwrap());
+        let numbers = |visible, bus_order| -> Vec<_> {
+            archs_of(&visible_among(&gpus, visible, bus_order)).iter().map(|arch| arch.number).collect()
+        };
+        for (visible, bus_order) in [(None, true), (Some("1,0"), true), (Some("0"), false), (Some("MIG-1f"), true)] {
+            assert_eq!(numbers(visible, bus_order), [75, 90], "{visible:?}");
+        }
+        assert_eq!(numbers(Some("0,-1,1"), true), [90]);
+        assert_eq!(numbers(Some("MIG-GPU-bb22/1/0"), false), [75]);
+        assert!(numbers(Some(""), true).is_empty());
     }
 }

@@ -92,6 +92,17 @@ impl<'p> Program<'p> {
         Ok(assessment)
     }
 
+    /// Judges a location for each of `gpus`, any of which may run it. With none, as [`Self::assess`] does.
+    pub fn assess_all(&self, location: &Location, gpus: &[Arch]) -> Result<Assessment<'p>> {
+        if gpus.is_empty() {
+            return self.assess(location, None);
+        }
+        let answers = gpus.iter().map(|&gpu| Ok((gpu.to_string(), self.assess(location, Some(gpu))?)));
+        let mut assessment = combine(answers.collect::<Result<_>>()?, Reason::ArchitecturesDiffer);
+        assessment.facts.gpu = Some(gpus.iter().map(Arch::to_string).collect::<Vec<_>>().join(", "));
+        Ok(assessment)
+    }
+
     /// `gpu`, or else every one that the program is built for. There is at least one.
     pub(super) fn gpus_in_question(&self, gpu: Option<Arch>) -> Vec<Arch> {
         let gpus: Vec<_> = gpu.map_or_else(|| self.architectures().into_iter().collect(), |gpu| vec![gpu]);

@@ -14,7 +14,7 @@ use crate::{
         loader::{self, Environment, Library},
     },
     base::{arch::Arch, level::DebugLevel, paths, workspace},
-    device::{Code, ImageKind, PtxPolicy},
+    device::{Code, ImageKind},
     project::{
         model::{Origin, Project},
         recorded::Step,
@@ -207,12 +207,7 @@ impl<'p> Program<'p> {
 
     /// One image of each module: the one that `gpu` would load, where there is one.
     pub(super) fn images(&self, gpu: Arch) -> Result<Vec<ImageView<'_>>> {
-        let is_on = |name| self.environment.get(name).is_some_and(|value| value != "0");
-        let policy = match (is_on("CUDA_FORCE_PTX_JIT"), is_on("CUDA_DISABLE_PTX_JIT")) {
-            (true, _) => PtxPolicy::Forced,
-            (_, true) => PtxPolicy::Disabled,
-            _ => PtxPolicy::Fallback,
-        };
+        let policy = self.environment.ptx_policy();
         let mut views = Vec::new();
         for file in &self.files {
             let artifact = &file.artifact;
