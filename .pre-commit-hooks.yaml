@@ -1,4 +1,5 @@
 # A change to any build file has the whole project judged. Binaries that lie in the checkout are not looked at.
+# To judge one of several build systems, name its file: `args: [CMakeLists.txt]`.
 
 - id: cubreak
   name: cubreak
@@ -9,7 +10,7 @@
     (?x)(^|/)(
     CMakeLists\.txt | CMakePresets\.json | [^/]+\.cmake
     | (GNUm|M|m)akefile | [^/]+\.mk
-    | meson\.build | setup\.py | Cargo\.toml | build\.rs
+    | meson\.build | setup\.py | pyproject\.toml | Cargo\.toml | build\.rs
     | [^/]+\.(vcxproj|props|sln|slnx)
     )$
   pass_filenames: false

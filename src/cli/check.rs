@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
 
@@ -11,15 +10,17 @@ use clap::ValueEnum;
 
 use super::{Context, Status};
 use crate::{
+    artifact::survey::is_artifact,
     base::{arch::Arch, files, level::DebugLevel, location::Location, paths, text},
     facts::binary::Expect,
     fix::{self, Rewrite},
     gate::{Baseline, Checked, Gate, Policy},
     machine::gpu,
     project::{
-        blame::{Settings, Survey},
-        msbuild,
+        cmake,
+        query::{self, Settings, Survey},
         recorded::BuildFolder,
+        systems::BuildSystem,
     },
     report::{
         self, Format,
@@ -30,13 +31,14 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cubreak check                                    # this project's build files
+  cubreak check setup.py                           # one of its build systems alone
   cubreak check build/app -b solver.cu:42          # this line can be debugged
   cubreak check --expect optimized dist/           # no -G in a release
   cubreak check --expect lines --require-arch sm_80,sm_90 --format sarif solver.whl
   cubreak check build --write-baseline cubreak-baseline.json
   cubreak check solver.vcxproj --build-type Debug")]
 pub struct Args {
-    /// Source folders, build folders, programs, libraries, wheels, conda packages, tarballs, or folders of those
+    /// Source folders, build files, build folders, programs, libraries, wheels, conda packages, tarballs, or folders of those
     #[arg(default_value = ".")]
     pub paths: Vec<PathBuf>,
     /// Judge only this side of a folder that has both
@@ -103,10 +105,8 @@ struct ProjectFlags {
     diff: bool,
 }
 
-/// Reads `NAME=VALUE` or `NAME:TYPE=VALUE`.
 pub(super) fn definition(text: &str) -> Result<(String, String), String> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as -DNAME=VALUE")?;
-    Ok((name.split(':').next().unwrap_or(name).into(), value.into()))
+    query::definition(text).ok_or("write it as -DNAME=VALUE".into())
 }
 
 impl DemandFlags {
@@ -124,22 +124,16 @@ impl DemandFlags {
     }
 }
 
-/// The project that a path names: itself, or the folder that a build file is in. `None` for an artifact.
-fn folder_of(path: &Path) -> Result<Option<PathBuf>> {
-    const BUILD_FILES: [&str; 8] = [
-        "CMakeLists.txt",
-        "CMakeCache.txt",
-        "CMakePresets.json",
-        "Cargo.toml",
-        "Makefile",
-        "meson.build",
-        "setup.py",
-        "compile_commands.json",
-    ];
-    match paths::resolve(paths::current(), path).parent() {
-        _ if path.is_dir() || msbuild::is_project(path) => Ok(Some(paths::real(path))),
+/// The folder or build file that a path names, made absolute. `None` for an artifact.
+fn project_of(path: &Path) -> Result<Option<PathBuf>> {
+    let absolute = paths::resolve(paths::current(), path);
+    match absolute.parent().zip(absolute.file_name()) {
+        _ if path.is_dir() => Ok(Some(paths::real(path))),
         _ if !path.is_file() => Ok(None),
-        Some(folder) if BUILD_FILES.contains(&paths::name(path).as_str()) => Ok(Some(paths::real(folder))),
+        // A build file that is a link counts where the link is.
+        Some((folder, name)) if BuildSystem::of(path).is_some() && !is_artifact(path) => {
+            Ok(Some(paths::real(folder).join(name)))
+        }
         _ if files::is_cuda(path) => {
             bail!("{} is a source file; name its project's folder, or what is built from it", path.display())
         }
@@ -147,20 +141,28 @@ fn folder_of(path: &Path) -> Result<Option<PathBuf>> {
     }
 }
 
+fn folder_of(project: &Path) -> &Path {
+    project.parent().filter(|_| !project.is_dir()).unwrap_or(project)
+}
+
 /// Plans edits for the sources that have findings, which leaves out those that the user has exempted.
-fn plan_fix(folder: &Path, settings: &Settings, survey: &Survey, context: &Context) -> Result<Vec<Rewrite>> {
+fn plan_fix(path: &Path, settings: &Settings, survey: &Survey, context: &Context) -> Result<Vec<Rewrite>> {
     let mut faulty = HashSet::new();
-    for unit in survey.units.iter().filter(|unit| unit.expected == Expect::Full) {
+    for unit in survey.units.iter().filter(|unit| unit.expected == Expect::Full && unit.system.is_cmake()) {
         let judgement = context.rules.judge(unit)?;
         if !judgement.findings.is_empty() && (unit.level == Some(DebugLevel::Full) || judgement.has_errors()) {
             faulty.insert((paths::real(&unit.file), &unit.target));
         }
     }
+    // A part of a project, such as `flags.cmake`, is fixed with the rest of it.
+    let is_project = |folder: &&Path| path.is_dir() || BuildFolder::is_at(folder) || folder.join(cmake::FILE).is_file();
+    let folder = folder_of(path).ancestors().find(is_project).filter(|_| !faulty.is_empty());
+    let Some(folder) = folder else { return Ok(Vec::new()) };
     fix::plan(folder, settings, &|compile| faulty.contains(&(paths::real(&compile.source), &compile.target)))
 }
 
-/// Gives the gate one folder, after the edits that were asked for, which it returns.
-fn add_folder(gate: &mut Gate, folder: &Path, args: &Args, context: &Context) -> Result<Vec<Edit>> {
+/// Gives the gate one folder or build file, after the edits that were asked for, which it returns.
+fn add_project(gate: &mut Gate, path: &Path, args: &Args, context: &Context) -> Result<Vec<Edit>> {
     let ProjectFlags { preset, definitions, build_type, trace, fix, diff } = &args.project;
     let settings = Settings {
         preset: preset.clone(),
@@ -171,35 +173,37 @@ fn add_folder(gate: &mut Gate, folder: &Path, args: &Args, context: &Context) ->
         ..Settings::default()
     };
     let (is_editing, mut rewrites) = (*fix || *diff, Vec::new());
-    let mut project = gate.read_project(folder, &settings);
+    let mut project = gate.read_project(path, &settings);
     // The fault of a lone source folder leaves nothing to report. Other paths, and what is built, can still be judged.
-    if args.paths.len() == 1 && !BuildFolder::is_at(folder) {
+    if args.paths.len() == 1 && !BuildFolder::is_at(folder_of(path)) {
         project = Ok(project?);
     }
     if let Some(survey) = project.as_ref().ok().filter(|_| is_editing) {
-        rewrites = plan_fix(folder, &settings, survey, context)?;
+        rewrites = plan_fix(path, &settings, survey, context)?;
         if !diff && !rewrites.is_empty() {
             rewrites.iter().try_for_each(Rewrite::write)?;
-            project = gate.read_project(folder, &settings);
+            project = gate.read_project(path, &settings);
         }
     }
     // What was built before an edit cannot show it.
-    gate.add_folder(folder, project, !is_editing && args.only != Some(Side::BuildFiles))?;
+    let has_products = !is_editing && args.only != Some(Side::BuildFiles);
+    let is_for_windows = path.is_file() && BuildSystem::of(path) == Some(BuildSystem::Msbuild);
+    gate.add_project(path, project, Some(folder_of(path)).filter(|_| has_products && !is_for_windows))?;
     Ok(rewrites.iter().map(|rewrite| Edit::new(&rewrite.file, rewrite.diff(), !diff)).collect())
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
-    let (mut folders, mut artifacts) = (Vec::new(), Vec::new());
+    let (mut projects, mut artifacts) = (Vec::new(), Vec::new());
     for path in &args.paths {
-        match folder_of(path)? {
-            Some(folder) if args.only == Some(Side::Binaries) && folder.is_dir() => artifacts.push(folder),
-            Some(folder) => folders.push(folder),
+        match project_of(path)? {
+            Some(project) if args.only == Some(Side::Binaries) => artifacts.push(folder_of(&project).into()),
+            Some(project) => projects.push(project),
             None => artifacts.push(path.clone()),
         }
     }
     let policy = args.demands.apply(context.config.gate_policy()?);
     if args.project.fix || args.project.diff {
-        ensure!(!folders.is_empty(), "--fix and --diff edit build files; name the project's folder");
+        ensure!(!projects.is_empty(), "--fix and --diff edit build files; name the project's folder");
         let asks_for_full = policy.general.expect.unwrap_or_default() == Expect::Full;
         ensure!(asks_for_full, "--fix and --diff add -G, so they go with `--expect full`");
     }
@@ -211,25 +215,28 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     if !artifacts.is_empty() {
         gate.add_artifacts(&artifacts)?;
     }
-    for folder in &folders {
-        edits.extend(add_folder(&mut gate, folder, args, context)?);
+    for project in &projects {
+        edits.extend(add_project(&mut gate, project, args, context)?);
     }
     if !args.demands.breakpoints.is_empty() {
-        gate.find_programs(&folders);
+        gate.find_programs(&Vec::from_iter(projects.iter().map(|project| folder_of(project).into())));
     }
-    let report = CheckReport { checked: gate.finish(&folders)?, edits };
+    let report = CheckReport { checked: gate.finish(&projects)?, edits };
     report::print(&report, context.format)?;
-    let status = status(&report.checked);
-    // The report says it too, but may have gone to a file.
-    if status == Status::Unable && (context.format != Format::Human || !io::stdout().is_terminal()) {
-        report.checked.gaps.iter().for_each(|gap| eprintln!("error: {}", text::printable(&gap.to_string())));
-    }
+    let (checked, status) = (&report.checked, status(&report.checked));
+    let errors = match context.format {
+        // These are meant for a program, and are often sent to a file.
+        Format::Json | Format::Sarif | Format::Junit if status == Status::Unable => &checked.gaps[..],
+        Format::Human => &checked.unreadable,
+        _ => &[],
+    };
+    errors.iter().for_each(|gap| eprintln!("error: {}", text::printable(&gap.to_string())));
     Ok(status)
 }
 
 fn status(checked: &Checked) -> Status {
     match (checked.judgement.has_errors(), checked.is_complete()) {
-        (true, _) if !checked.has_unreadable => Status::Faulty,
+        (true, _) if checked.unreadable.is_empty() => Status::Faulty,
         (false, true) => Status::Fine,
         _ => Status::Unable,
     }

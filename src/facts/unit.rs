@@ -15,6 +15,9 @@ pub struct Unit {
     pub file: PathBuf,
     /// The build system that compiles it.
     pub system: System,
+    /// The file at which its build starts, such as the top `CMakeLists.txt`. Only `check` gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_file: Option<PathBuf>,
     /// The target, crate or rule that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
@@ -92,6 +95,24 @@ pub enum System {
     CompileCommands,
     /// A Visual Studio project.
     Msbuild,
+}
+
+impl System {
+    pub fn is_cmake(self) -> bool {
+        matches!(self, Self::Cmake | Self::Findcuda)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cmake | Self::Findcuda => "CMake",
+            Self::Make => "Make",
+            Self::Meson => "Meson",
+            Self::Cargo => "cargo",
+            Self::Setuptools => "setup.py",
+            Self::CompileCommands => "compile_commands.json",
+            Self::Msbuild => "Visual Studio",
+        }
+    }
 }
 
 /// The one reason why a file lacks `-G`.

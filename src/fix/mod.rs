@@ -18,8 +18,8 @@ use anyhow::Result;
 pub use self::write::Rewrite;
 use self::{candidates::Edit, verify::State};
 use crate::project::{
-    blame::{self, Settings},
-    cmake::{compile::Compile, language::files::Files, setup::Setup},
+    cmake::{self, compile::Compile, language::files::Files, setup::Setup},
+    query::Settings,
 };
 
 /// How many edits one run makes.
@@ -27,7 +27,7 @@ const MAX_EDITS: usize = 500;
 
 /// The files to rewrite so that the `wanted` sources of the project at `folder` get full debug info.
 pub fn plan(folder: &Path, settings: &Settings, wanted: &dyn Fn(&Compile) -> bool) -> Result<Vec<Rewrite>> {
-    let Some((source, build)) = blame::cmake_project_at(folder)? else { return Ok(Vec::new()) };
+    let Some((source, build)) = cmake::project_at(folder)? else { return Ok(Vec::new()) };
     let files = Rc::new(Files::default());
     let setup = Setup::new(&source, build.as_ref(), settings, &files)?;
     let mut state = State::of(&setup, files)?;

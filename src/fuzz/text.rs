@@ -7,7 +7,7 @@ use crate::{
     base::level::DebugLevel,
     launch::mi::{self, Record},
     nvcc::CompilerCommand,
-    project::{blame::Settings, cmake},
+    project::{cmake, query::Settings},
 };
 
 pub const MI: Target =

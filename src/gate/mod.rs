@@ -21,6 +21,7 @@ use anyhow::Result;
 pub use baseline::Baseline;
 pub use policy::{Demands, Override, PathPatterns, Policy, names_function};
 use serde::Serialize;
+pub use sources::Source;
 
 use self::{
     breakpoints::Candidate,
@@ -30,7 +31,7 @@ use crate::{
     artifact::survey::{Origin, Survey},
     base::{arch::Arch, paths, place::Place, text},
     facts::{binary::Counts, requirement::Leftover, unit::Unit},
-    project::blame::{self, Gap},
+    project::query::{self, Gap},
     rules::{Finding, Judgement, RuleSet},
 };
 
@@ -49,9 +50,9 @@ pub struct Checked {
     pub baseline: Option<BaselineUse>,
     /// What could not be checked.
     pub gaps: Vec<Gap>,
-    /// Whether a file among the gaps is corrupt, or could not be opened.
+    /// Those of the gaps that are files which are corrupt, or could not be opened.
     #[serde(skip)]
-    pub has_unreadable: bool,
+    pub unreadable: Vec<Gap>,
 }
 
 #[derive(Serialize)]
@@ -86,6 +87,7 @@ pub struct Gate<'a> {
     /// Read only for a policy that goes by source.
     definitions: Option<Definitions>,
     judged: HashSet<(PathBuf, Vec<String>)>,
+    judged_sources: HashSet<sources::SourceKey>,
     /// Kept because they own the files that were unpacked for `candidates`.
     surveys: Vec<Survey>,
     candidates: Vec<Candidate>,
@@ -95,7 +97,8 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(rules: &'a RuleSet, policy: &'a Policy, baseline: Option<Baseline>, gpu: Option<Arch>) -> Self {
-        let (checked, findings, builds, definitions, judged, surveys, candidates, empty) = Default::default();
+        let (checked, findings, builds, definitions, judged, judged_sources, surveys, candidates, empty) =
+            Default::default();
         Self {
             rules,
             policy,
@@ -106,25 +109,26 @@ impl<'a> Gate<'a> {
             builds,
             definitions,
             judged,
+            judged_sources,
             surveys,
             candidates,
             empty,
         }
     }
 
-    /// Judges a folder by its build files and its own binaries or, if it is no project, by every binary under it.
-    pub fn add_folder(&mut self, folder: &Path, project: Result<blame::Survey>, with_binaries: bool) -> Result<()> {
-        let (shown, with_binaries) = (paths::shown(folder), with_binaries && folder.is_dir());
+    /// Judges a folder or a build file, and the binaries in `products`. A folder with no project has every binary judged.
+    pub fn add_project(&mut self, path: &Path, project: Result<query::Survey>, products: Option<&Path>) -> Result<()> {
+        let shown = paths::shown(path);
         let units = match project {
-            Ok(project) if project.units.is_empty() && project.gaps.is_empty() && with_binaries => {
-                let survey = self.read_binaries(&[folder.into()]);
+            Ok(project) if project.units.is_empty() && project.gaps.is_empty() && products == Some(path) => {
+                let survey = self.read_binaries(&[path.into()]);
                 if !self.add_survey(survey, &[])? {
                     self.empty.push(format!("found no CUDA source that {shown} builds, and no kernel in its binaries"));
                 }
                 return Ok(());
             }
             Ok(project) => {
-                if project.units.is_empty() {
+                if project.units.is_empty() && project.gaps.is_empty() {
                     self.add_gap(format!("found no CUDA source that {shown} builds"));
                 }
                 self.judge_sources(&project)?;
@@ -135,7 +139,7 @@ impl<'a> Gate<'a> {
                 Vec::new()
             }
         };
-        let products = if with_binaries { self.products_in(folder) } else { Vec::new() };
+        let products = products.map(|folder| self.products_in(folder)).unwrap_or_default();
         if !products.is_empty() {
             let survey = self.read_binaries(&products);
             self.add_survey(survey, &units)?;
@@ -158,8 +162,8 @@ impl<'a> Gate<'a> {
     }
 
     fn add_unreadable(&mut self, what: String) {
+        self.checked.unreadable.push(Gap { at: None, what: what.clone() });
         self.add_gap(what);
-        self.checked.has_unreadable = true;
     }
 
     /// Says whether there was anything to judge or to complain of.

@@ -13,7 +13,8 @@ use crate::{
     facts::unit::Cause,
     nvcc::CompilerCommand,
     project::{
-        blame::{self, Question},
+        blame,
+        query::Question,
         recorded::{BuildFolder, Graph},
     },
     source::Outline,

@@ -13,11 +13,12 @@ use crate::{
     base::{level::DebugLevel, paths, place::Place, text},
     facts::{
         binary::Expect,
-        unit::{Cause, CauseKind, Unit},
+        unit::{Cause, CauseKind, System, Unit},
     },
     project::{
-        blame::{self, Gap, Settings, Survey},
+        query::{BUILD_TYPE, Gap, Settings, Survey},
         recorded::BuildFolder,
+        survey,
     },
     rules::{Finding, Judgement, Related},
 };
@@ -25,13 +26,13 @@ use crate::{
 /// How many of a finding's other files are named, and how many other lines with its fault are shown.
 const MAX_NAMED: usize = 3;
 const MAX_SHOWN: usize = 2;
-/// The configuration that is judged when nothing must be compiled with `-G`.
-const RELEASE: &str = "Release";
 
 /// One CUDA source in one target.
 #[derive(Serialize)]
 pub struct Source {
     pub file: PathBuf,
+    pub system: System,
+    pub build_file: Option<PathBuf>,
     pub target: Option<String>,
     pub configuration: Option<String>,
     /// Null when it cannot be told.
@@ -46,6 +47,9 @@ impl Source {
         self.level.is_none() && self.expected != Expect::Any
     }
 }
+
+/// What tells one compile from another: its build file, source, target and flags.
+pub(super) type SourceKey = (Option<PathBuf>, PathBuf, Option<String>, Vec<String>);
 
 /// A finding, and the other files and lines that have the same fault and the same cure.
 struct Group {
@@ -85,15 +89,12 @@ impl Group {
 }
 
 impl Gate<'_> {
-    /// How the project at `folder` compiles each source, with what the policy expects of it.
-    pub fn read_project(&self, folder: &Path, settings: &Settings) -> Result<Survey> {
-        let within = self.policy.within(&on_disk(folder));
+    /// How a folder or a build file compiles each source, with what the policy expects of it.
+    pub fn read_project(&self, path: &Path, settings: &Settings) -> Result<Survey> {
+        let within = self.policy.within(&on_disk(path));
         let whole = self.policy.applicable(&within, |_| false);
-        let mut settings = Settings { is_for_release: whole.expect() == Expect::Optimized, ..settings.clone() };
-        if settings.is_for_release && leaves_configuration_open(folder, &settings)? {
-            settings.configuration = Some(RELEASE.into());
-        }
-        let mut survey = blame::project(folder, &settings)?;
+        let settings = Settings { is_for_release: whole.expect() == Expect::Optimized, ..settings.clone() };
+        let mut survey = survey::of(path, &settings)?;
         let demands_on = |unit: &Unit| {
             let names_it = |patterns: &super::PathPatterns| patterns.matches(&unit.file);
             self.policy
@@ -102,7 +103,7 @@ impl Gate<'_> {
         let gpus: BTreeSet<_> =
             survey.units.iter().flat_map(|unit| demands_on(unit).architectures()).copied().collect();
         for gpu in gpus {
-            let for_gpu = blame::project(folder, &Settings { gpu: Some(gpu), ..settings.clone() })?;
+            let for_gpu = survey::of(path, &Settings { gpu: Some(gpu), ..settings.clone() })?;
             for (unit, other) in survey.units.iter_mut().zip(for_gpu.units) {
                 if unit.wrong_architectures.is_none() && demands_on(unit).architectures().contains(&gpu) {
                     unit.wrong_architectures = other.wrong_architectures;
@@ -113,7 +114,7 @@ impl Gate<'_> {
             let demands = demands_on(unit);
             unit.requires_host_debug = demands.host_debug();
             hold_to(demands.expect(), unit);
-            if unit.expected == Expect::Optimized && is_debug_by_default(unit, folder, &settings) {
+            if unit.expected == Expect::Optimized && is_debug_by_default(unit, path, &settings) {
                 let remedy =
                     Some("only its debug configuration can be read here; check what the release builds".into());
                 (unit.level, unit.cause) = (None, Cause { kind: CauseKind::Unknown, remedy, ..Cause::default() });
@@ -125,13 +126,20 @@ impl Gate<'_> {
     pub(super) fn judge_sources(&mut self, survey: &Survey) -> Result<()> {
         let shown = |place: &Place| Place { file: paths::shown(&place.file).into(), ..*place };
         let gaps = survey.gaps.iter().map(|gap| Gap { at: gap.at.as_ref().map(shown), what: gap.what.clone() });
+        // Several paths may name one project.
+        let gaps: Vec<_> = gaps.filter(|gap| !self.checked.gaps.contains(gap)).collect();
         self.checked.gaps.extend(gaps);
+        let key = |unit: &Unit| (unit.build_file.clone(), unit.file.clone(), unit.target.clone(), unit.flags.clone());
+        let units: Vec<_> = survey.units.iter().filter(|unit| !self.judged_sources.contains(&key(unit))).collect();
+        self.judged_sources.extend(survey.units.iter().map(key));
         let mut groups: Vec<Group> = Vec::new();
-        for unit in &survey.units {
+        for unit in units {
             let judgement = self.rules.judge(unit)?;
             let findings = self.news(judgement, &on_disk(&unit.file), unit.target.as_deref().unwrap_or_default());
             self.checked.sources.push(Source {
                 file: paths::shown(&unit.file).into(),
+                system: unit.system,
+                build_file: unit.build_file.as_ref().map(|file| paths::shown(file).into()),
                 target: unit.target.clone(),
                 configuration: unit.configuration.clone(),
                 level: unit.level,
@@ -157,23 +165,15 @@ impl Gate<'_> {
 fn chooses_configuration(settings: &Settings) -> bool {
     settings.preset.is_some()
         || settings.configuration.is_some()
-        || settings.definitions.iter().any(|(name, _)| name == "CMAKE_BUILD_TYPE")
+        || settings.definitions.iter().any(|(name, _)| name == BUILD_TYPE)
 }
 
 /// Whether a debug configuration was judged only because the reader knows no other, as cargo's does not.
-fn is_debug_by_default(unit: &Unit, folder: &Path, settings: &Settings) -> bool {
+fn is_debug_by_default(unit: &Unit, path: &Path, settings: &Settings) -> bool {
     let is_debug = |name: &String| ["debug", "dev"].contains(&&*name.to_lowercase());
-    unit.configuration.as_ref().is_some_and(is_debug) && !chooses_configuration(settings) && !BuildFolder::is_at(folder)
-}
-
-/// Whether the project has several configurations, and the user has chosen none.
-fn leaves_configuration_open(folder: &Path, settings: &Settings) -> Result<bool> {
-    let has_several = match blame::cmake_project_at(folder)? {
-        Some((_, Some(build))) => build.cache.is_some_and(|cache| cache.get("CMAKE_CONFIGURATION_TYPES").is_some()),
-        Some((_, None)) => true,
-        None => false,
-    };
-    Ok(has_several && !chooses_configuration(settings))
+    let is_chosen = chooses_configuration(settings) && (unit.system.is_cmake() || unit.system == System::Msbuild);
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    unit.configuration.as_ref().is_some_and(is_debug) && !is_chosen && !BuildFolder::is_at(folder)
 }
 
 /// Where `-G` is not expected, its absence has no cause and the host's debug info matters only if it is required.

@@ -73,7 +73,7 @@ impl<'a> Entries<'a> {
 
 #[cfg(test)]
 mod tests {
-    use crate::project::others::testing::{diagnosis, expect};
+    use crate::project::testing::{diagnosis, expect};
 
     #[test]
     fn the_entry_or_its_flag_is_pointed_at() {

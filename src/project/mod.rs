@@ -11,7 +11,11 @@ mod meson;
 pub mod mirror;
 pub mod model;
 pub mod msbuild;
-pub mod others;
+pub mod query;
 pub mod recorded;
 mod script;
 mod setuptools;
+pub mod survey;
+pub mod systems;
+#[cfg(test)]
+mod testing;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Outcome, Report, State, human};
 use crate::{
     base::{level::DebugLevel, paths, text},
-    gate::Checked,
+    gate::{Checked, Source},
     rules::{Finding, Judgement},
 };
 
@@ -52,11 +52,13 @@ impl Report for CheckReport {
             return shown;
         }
         shown += &self.findings();
-        for gap in &self.checked.gaps {
+        // The command prints those as errors.
+        for gap in self.checked.gaps.iter().filter(|gap| !self.checked.unreadable.contains(gap)) {
             shown += &text::printable(&format!("\nnot checked: {gap}\n"));
         }
-        let totals = [self.sources(), self.binaries(), self.breakpoints(), self.vendor_libraries(), self.baseline()];
-        let totals: String = totals.iter().flatten().map(|line| text::one_line(line) + "\n").collect();
+        let totals = [self.binaries(), self.breakpoints(), self.vendor_libraries(), self.baseline()];
+        let totals: String =
+            self.sources().iter().chain(totals.iter().flatten()).map(|line| text::one_line(line) + "\n").collect();
         if !totals.is_empty() {
             shown += &format!("\n{totals}");
         }
@@ -72,7 +74,9 @@ impl Report for CheckReport {
         let gaps = gaps.iter().map(|gap| Outcome { at: gap.at.clone(), ..Outcome::new(State::NotChecked, &gap.what) });
         let sources = sources.iter().filter_map(|source| {
             let target = source.target.as_ref().map(|target| format!(" in {target}")).unwrap_or_default();
-            let name = format!("{}{target}", source.file.display());
+            let is_mixed = sources.first().map(|it| it.system.name()) != Some(source.system.name());
+            let system = if is_mixed { format!(" ({})", source.system.name()) } else { String::new() };
+            let name = format!("{}{target}{system}", source.file.display());
             match source.is_undecided() {
                 true => Some(Outcome::new(State::NotChecked, format!("the debug level of {name} is not known"))),
                 false => source.rules.is_empty().then(|| Outcome::new(State::Passed, name)),
@@ -103,14 +107,27 @@ impl CheckReport {
         shown
     }
 
-    fn sources(&self) -> Option<String> {
-        let sources = &self.checked.sources;
-        let first = sources.first()?;
-        let shared = first.configuration.as_ref();
-        let shared = shared.filter(|_| sources.iter().all(|source| source.configuration == first.configuration));
-        let configuration = shared.map(|name| format!(" in {name}")).unwrap_or_default();
-        let counts = by_level(|level| sources.iter().filter(|source| source.level == level).count());
-        Some(format!("{}{configuration}: {counts}", text::counted(sources.len(), "CUDA source")))
+    /// A line for each build system. With several, each is named.
+    fn sources(&self) -> Vec<String> {
+        let mut groups: Vec<(&str, Vec<&Source>)> = Vec::new();
+        for source in &self.checked.sources {
+            match groups.iter_mut().find(|(system, _)| *system == source.system.name()) {
+                Some((_, group)) => group.push(source),
+                None => groups.push((source.system.name(), vec![source])),
+            }
+        }
+        let line = |(system, sources): &(&str, Vec<&Source>)| {
+            let name = match shared(sources, |source| &source.build_file) {
+                _ if groups.len() == 1 => String::new(),
+                Some(file) => format!("{}: ", file.display()),
+                None => format!("{system}: "),
+            };
+            let configuration = shared(sources, |source| &source.configuration).map(|name| format!(" in {name}"));
+            let counts = by_level(|level| sources.iter().filter(|source| source.level == level).count());
+            let count = text::counted(sources.len(), "CUDA source");
+            format!("{name}{count}{}: {counts}", configuration.unwrap_or_default())
+        };
+        groups.iter().map(line).collect()
     }
 
     fn binaries(&self) -> Option<String> {
@@ -144,6 +161,12 @@ impl CheckReport {
             _ => format!("{entries} of {file} applied"),
         })
     }
+}
+
+/// The value that all the sources have.
+fn shared<'a, T: PartialEq>(sources: &[&'a Source], of: fn(&Source) -> &Option<T>) -> Option<&'a T> {
+    let first = of(sources.first()?);
+    first.as_ref().filter(|_| sources.iter().all(|source| of(source) == first))
 }
 
 /// The counts that are not zero, in words. `None` is the level that is not known.

@@ -9,11 +9,7 @@ use crate::{
     base::{arch::Arch, files, level::DebugLevel, text},
     facts::{breakpoint::Reason, unit::Unit},
     nvcc::CompilerCommand,
-    project::{
-        blame::{self, Question},
-        layout, others,
-        recorded::BuildFolder,
-    },
+    project::{blame, layout, query::Question, recorded::BuildFolder},
     rules::{Judgement, RuleSet, Severity},
     source::includes,
 };
@@ -85,7 +81,7 @@ pub fn explain(
         _ => {}
     }
     if let Some(other) = &mut assessment.facts.other_copy {
-        other.lines = others::link_lines(program.path(), &holder);
+        other.lines = blame::link_lines(program.path(), &holder);
     }
     assessment.facts.blamed = causes.has_errors();
     Ok(Explanation { causes, symptoms: rules.judge(&assessment.facts)? })

@@ -137,11 +137,7 @@ fn finding_nothing_to_check_is_no_pass() {
     let off =
         project("option(WITH_CUDA \"\" OFF)\nif(WITH_CUDA)\n  add_executable(app a.cu)\nendif()\n").cubreak("check");
     assert_eq!(off.code, 2);
-    assert_snapshot!(off.stdout, @r#"
-    not checked: found no CUDA source that . builds
-
-    not checked: CMakeLists.txt:3: CUDA is built only with -DWITH_CUDA=ON; pass that to `check`
-    "#);
+    assert_snapshot!(off.stdout, @"not checked: CMakeLists.txt:3: CUDA is built only with -DWITH_CUDA=ON; pass that to `check`");
     assert_eq!(Project::of(&[]).cubreak("check").code, 2);
     assert_eq!(project(&format!("add_compile_options(-G)\n{APP}add_subdirectory(gone)")).cubreak("check").code, 2);
 }

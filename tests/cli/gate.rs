@@ -248,7 +248,8 @@ fn a_corrupt_file_is_named_and_the_others_are_still_checked() {
         ("/bin/sh", "found no kernel"),
     ] {
         let run = project.cubreak(&format!("check {path}"));
-        assert!(run.code == 2 && run.stderr.contains(path) && run.stderr.contains(fault), "{run:#?}");
+        let said = [&*run.stdout, &run.stderr].concat();
+        assert!(run.code == 2 && said.contains(path) && said.matches(fault).count() == 1, "{run:#?}");
     }
 }
 

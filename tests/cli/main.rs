@@ -26,6 +26,7 @@ mod rules;
 mod run_time;
 mod saved;
 mod schemas;
+mod several_systems;
 mod support;
 mod terminal;
 mod threads;

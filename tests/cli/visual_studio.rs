@@ -63,11 +63,10 @@ fn files_as_windows_saves_them_give_the_same_report() {
 }
 
 #[test]
-fn beside_another_build_system_it_is_judged_when_named() {
+fn beside_another_build_system_it_is_judged_too() {
     let project = solver();
     project.write("Makefile", "app:\n\tnvcc -g -G Solver/diffuse.cu Solver/advect.cu");
-    assert_eq!(project.cubreak("check").code, 0);
-    assert_eq!(project.cubreak("check Solver.sln").code, 1);
+    assert_eq!(["", "Solver.sln", "Makefile"].map(|path| project.cubreak(&format!("check {path}")).code), [1, 1, 0]);
 }
 
 #[test]

@@ -18,7 +18,6 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use builders::Builders;
 use cargo_metadata::{MetadataCommand, Package};
-pub use cmake_crate::CmakeCall;
 use host::Script;
 use profile::Settings;
 
@@ -65,18 +64,6 @@ impl<'a> Workspace<'a> {
         let built_in = inquiry.program.and_then(|program| profile::folder_of(program, &root));
         let profile = built_in.as_deref().map_or("dev".into(), profile::of_folder);
         Ok(Self { packages, settings: Settings::read(&root)?, profile, built_in, inquiry })
-    }
-
-    /// The CMake projects that the scripts build.
-    pub fn cmake_calls(&self) -> Result<Vec<CmakeCall>> {
-        let mut calls = Vec::new();
-        for (package, code, _) in &self.packages {
-            let folder = folder_of(package);
-            let mut script = Script::new(package, &folder, &self.profile, &self.settings, &[]);
-            let objects = script::run(code, &mut script)?.objects;
-            calls.extend(objects.iter().filter_map(|object| cmake_crate::call(object, &script)));
-        }
-        Ok(calls)
     }
 
     /// The build folders that the cmake crate made on the way to the program, the newest first.
@@ -130,6 +117,7 @@ impl Reader for Workspace<'_> {
                     .extend(script.asks_profile.iter().flat_map(|at| other_profiles(profile, at, &turned_off)));
                 evaluation.compiles.push(compile);
             }
+            evaluation.cmake_calls.extend(objects.iter().filter_map(|object| cmake_crate::call(object, &script)));
             evaluation.links.push(builders::link(&objects, &folder, &files[0]));
             evaluation.switches.append(&mut script.environment.offered);
             evaluation.files.extend(files.iter().cloned());

@@ -3,8 +3,8 @@ use std::fs;
 use super::*;
 use crate::{
     base::level::DebugLevel,
-    project::others::{
-        self,
+    project::{
+        blame,
         testing::{diagnosis, expect, project},
     },
 };
@@ -122,7 +122,7 @@ fn a_copied_program_is_judged_by_the_profile_that_built_it() {
     fs::write(&program, "fast").unwrap();
     let inquiry =
         Inquiry { source: Some(&source), program: Some(&program), built: Some(DebugLevel::None), ..Inquiry::default() };
-    let unit = others::blame(inquiry).unwrap().remove(0);
+    let unit = blame::from_build_files(inquiry).unwrap().remove(0);
     assert_eq!((unit.configuration.as_deref(), unit.cause.at.unwrap().line), (Some("fast"), Some(8)));
 }
 

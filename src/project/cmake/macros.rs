@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     base::text,
-    project::blame::{MacroSwitch, Question},
+    project::query::{MacroSwitch, Question},
 };
 
 /// What would make a macro defined for a source or, without `wanted`, undefined.

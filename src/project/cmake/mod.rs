@@ -20,11 +20,11 @@ mod unit;
 use std::{
     cell::{OnceCell, RefCell},
     collections::HashMap,
-    path::Path,
+    path::{Path, PathBuf},
     rc::Rc,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use self::{
     compile::{Compile, Compiles},
@@ -36,9 +36,22 @@ pub use self::{
     macros::macro_switch,
     survey::{source, survey},
 };
+use super::recorded::BuildFolder;
+use crate::base::paths;
 
 /// The file that makes a folder a CMake project.
 pub const FILE: &str = "CMakeLists.txt";
+
+/// The sources of the project that a folder holds or was configured from, and in that case the build.
+pub fn project_at(folder: &Path) -> Result<Option<(PathBuf, Option<BuildFolder>)>> {
+    let build = BuildFolder::is_at(folder).then(|| BuildFolder::open(folder)).transpose()?;
+    let Some(build) = build.filter(|build| build.cache.is_some()) else {
+        return Ok(top_of(folder).map(|top| (top.into(), None)));
+    };
+    let source =
+        build.source.clone().with_context(|| format!("the cache in {} names no sources", paths::shown(folder)))?;
+    Ok(Some((source, Some(build))))
+}
 
 /// The folder that CMake would be started in for the one at hand: the nearest whose file calls `project`.
 pub fn top_of(folder: &Path) -> Option<&Path> {

@@ -11,15 +11,15 @@ use super::{
     language::{files::Files, value::Value},
     presets::Preset,
 };
+pub use crate::project::query::BUILD_TYPE;
 use crate::{
     base::paths,
     project::{
-        blame::Settings,
+        query::Settings,
         recorded::{BuildFolder, Cache},
     },
 };
 
-pub const BUILD_TYPE: &str = "CMAKE_BUILD_TYPE";
 /// The configurations that CMake knows by itself.
 pub const CONFIGURATIONS: [&str; 4] = ["Debug", "RelWithDebInfo", "Release", "MinSizeRel"];
 
@@ -38,11 +38,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// The project as its build folder and then `settings` configure it. With neither, Debug is judged.
+    /// The project as its build folder and then `settings` configure it.
     pub fn new(source: &Path, build: Option<&BuildFolder>, settings: &Settings, files: &Files) -> Result<Self> {
+        let usual = settings.usual_configuration();
         let Some(build) = build else {
             let binary = source.join("cubreak-unbuilt");
-            let setup = Self { source: source.into(), binary, configuration: "Debug".into(), ..Self::default() };
+            let setup = Self { source: source.into(), binary, configuration: usual.into(), ..Self::default() };
             return setup.adjusted(settings, files);
         };
         let file = files.data(&build.path.join(Cache::FILE))?;
@@ -55,7 +56,7 @@ impl Setup {
         let (source, binary) = (source.into(), build.path.clone());
         let mut setup = Self { source, binary, is_configured: true, cache: cache.collect(), ..Self::default() };
         setup.credit_preset(files);
-        setup.configuration = if setup.is_multi_config() { "Debug" } else { setup.cached(BUILD_TYPE) }.into();
+        setup.configuration = if setup.is_multi_config() { usual } else { setup.cached(BUILD_TYPE) }.into();
         setup.adjusted(settings, files)
     }
 

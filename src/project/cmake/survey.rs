@@ -23,7 +23,7 @@ use crate::{
     facts::unit::Unit,
     nvcc::CompilerCommand,
     project::{
-        blame::{Gap, Question, Settings, Survey},
+        query::{Gap, Question, Settings, Survey},
         recorded::{BuildFolder, Graph},
     },
 };

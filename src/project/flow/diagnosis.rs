@@ -15,6 +15,7 @@ use crate::{
     base::{arch::Arch, level::DebugLevel, place::Place},
     facts::unit::{Cause, CauseKind, Unit, WrongArchitectures},
     nvcc::CompilerCommand,
+    project::query::CmakeCall,
 };
 
 /// How many other settings of a project's switches are tried.
@@ -24,11 +25,17 @@ const FEW_SWITCHES: usize = 16;
 
 /// Every compile of the sources that are asked about.
 pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
+    Ok(units_and_cmake_calls(reader, inquiry)?.0)
+}
+
+/// The same, with the CMake projects that the build starts when no switch is set.
+pub fn units_and_cmake_calls(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(Vec<Unit>, Vec<CmakeCall>)> {
     let is_asked = |source: &Path| inquiry.source.is_none_or(|asked| asked == source);
     let compiles_any = |evaluation: &Evaluation| {
         evaluation.compiles.iter().flat_map(|compile| &compile.sources).any(|source| is_asked(source))
     };
     let mut case = Case::new(reader, inquiry, Vec::new(), reader.evaluate(&[])?);
+    let calls = std::mem::take(&mut case.evaluation.cmake_calls);
     if !compiles_any(&case.evaluation) {
         // CUDA itself is often optional.
         let may_enable =
@@ -37,7 +44,7 @@ pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
             .alternatives(may_enable)
             .find(|(_, other)| compiles_any(other))
             .map(|(switch, _)| vec![switch.clone()]);
-        let Some(switches) = found else { return Ok(Vec::new()) };
+        let Some(switches) = found else { return Ok((Vec::new(), calls)) };
         let evaluation = reader.evaluate(&switches)?;
         case = Case::new(reader, inquiry, switches, evaluation);
     }
@@ -49,7 +56,7 @@ pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
     if units.iter().any(|unit| unit.cause.kind != CauseKind::NotRecorded) {
         units.retain(|unit| unit.cause.kind != CauseKind::NotRecorded);
     }
-    Ok(units)
+    Ok((units, calls))
 }
 
 struct Case<'a> {

@@ -12,9 +12,10 @@ use std::{
 };
 
 use anyhow::Result;
-pub use diagnosis::units;
+pub use diagnosis::{units, units_and_cmake_calls};
 pub use libraries::link_lines;
 
+use super::query::CmakeCall;
 use crate::{
     base::{arch::Arch, level::DebugLevel, place::Place},
     facts::unit::{Cause, CauseKind, System},
@@ -55,6 +56,7 @@ pub struct Evaluation {
     pub configuration: Option<String>,
     pub compiles: Vec<Compile>,
     pub links: Vec<Link>,
+    pub cmake_calls: Vec<CmakeCall>,
     /// What the user could have set otherwise, the likeliest first.
     pub switches: Vec<Switch>,
     /// Each `-G` that was seen on its way to somewhere, as the fault it would be if it never arrives.

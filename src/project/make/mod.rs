@@ -25,7 +25,7 @@ use variables::{Rank, Variable};
 
 use super::flow::{Evaluation, Inquiry, Reader, Switch};
 use crate::{
-    base::{files::WildcardMeter, paths},
+    base::{files::WildcardMeter, paths, text},
     facts::unit::System,
 };
 
@@ -41,7 +41,24 @@ const MAX_WORK: usize = 20_000_000;
 /// The Makefile of a folder, unless CMake wrote it.
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
     let found = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
-    found.filter(|_| !folder.join("CMakeFiles").is_dir())
+    found.filter(|file| !is_from_cmake(file))
+}
+
+pub fn is_from_cmake(makefile: &Path) -> bool {
+    text::read(makefile).is_ok_and(|text| text.starts_with("# CMAKE generated file"))
+}
+
+/// The `NAME=VALUE` that the Makefile in `folder` needs in order to compile `source` at all, as `GPU=1`.
+pub fn variable_that_compiles(folder: &Path, source: &Path) -> Option<String> {
+    let makefile = Makefile { file: file_in(folder)?, inquiry: Inquiry::default() };
+    let compiles = |evaluation: &Evaluation| {
+        evaluation.compiles.iter().any(|compile| compile.sources.iter().any(|own| own == source))
+    };
+    let plain = makefile.evaluate(&[]).ok().filter(|plain| !compiles(plain))?;
+    let mut variables = plain.switches.iter().filter(|switch| !switch.name.contains(' '));
+    let needed =
+        variables.find(|&switch| makefile.evaluate(std::slice::from_ref(switch)).is_ok_and(|with| compiles(&with)))?;
+    Some(format!("{}={}", needed.name, needed.value))
 }
 
 pub struct Makefile<'a> {

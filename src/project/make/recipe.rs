@@ -19,7 +19,10 @@ use crate::{
     base::{files, paths, place::Place},
     facts::unit::{Cause, CauseKind},
     nvcc::{CompilerCommand, Dialect},
-    project::flow::{Compile, Flag, Link, UNKNOWN},
+    project::{
+        flow::{Compile, Flag, Link, UNKNOWN},
+        query::CmakeCall,
+    },
 };
 
 /// Words that may stand before a command.
@@ -73,6 +76,7 @@ impl Make<'_> {
             match paths::name(Path::new(&letters::string(program))).as_str() {
                 "cd" => folder = paths::resolve(&folder, letters::string(&letters::joined(arguments))),
                 "make" | "gmake" => self.nested(line, |make| make.recurse(&folder, arguments))?,
+                "cmake" | "cmake3" => self.session.evaluation.cmake_calls.extend(cmake_call(&folder, arguments)),
                 // An `echo` that may be absent is a dry-run switch before the real command.
                 name if TALKERS.contains(&name) && letters::doubt_in(program).is_none() => {}
                 _ => {
@@ -189,6 +193,19 @@ impl Make<'_> {
         };
         passed.into_iter().map(inherit).collect()
     }
+}
+
+/// The project that `cmake ARGUMENTS` configures. There is none for `--build`, or if a setting is unknown.
+fn cmake_call(folder: &Path, arguments: &[Text]) -> Option<CmakeCall> {
+    let words: Vec<_> = arguments.iter().map(|argument| letters::string(argument)).collect();
+    let does_other = |word: &String| ["--build", "--install", "--version", "-E", "-P"].contains(&word.as_str());
+    if words.iter().any(|word| does_other(word) || word.contains(UNKNOWN)) {
+        return None;
+    }
+    let mut call = CmakeCall::new(PathBuf::new(), "");
+    let source = call.add_arguments(words.iter().map(String::as_str));
+    call.source = paths::real(paths::resolve(folder, source.unwrap_or(".")));
+    call.source.join("CMakeLists.txt").is_file().then_some(call)
 }
 
 /// The compiler among a command's first words, past any launcher, and where its flags start.

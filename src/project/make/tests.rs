@@ -2,8 +2,10 @@ use std::process::Command;
 
 use proptest::prelude::*;
 
-use crate::project::others::{
-    self,
+use crate::project::{
+    blame,
+    query::Settings,
+    survey,
     testing::{diagnosis, expect, project},
 };
 
@@ -123,7 +125,8 @@ out:
     let printed = Command::new("make").args(["-n", "-s"]).current_dir(folder.path()).output().unwrap();
     let printed = String::from_utf8(printed.stdout).unwrap();
     let real = printed.lines().filter_map(|line| shlex::split(line.strip_prefix("nvcc")?)).collect::<Vec<_>>();
-    let ours: Vec<_> = others::survey(folder.path(), None).0.into_iter().map(|unit| unit.flags).collect();
+    let ours: Vec<_> =
+        survey::of(folder.path(), &Settings::default()).unwrap().units.into_iter().map(|unit| unit.flags).collect();
     assert_eq!((ours, 3), (real.clone(), real.len()));
 }
 
@@ -131,7 +134,7 @@ out:
 fn the_run_path_that_picks_a_library_is_named_before_the_link() {
     let makefile = "OLD = old\nR = -Wl,-rpath,'$$ORIGIN/$(OLD)'\napp: m.o\n\tg++ $^ -Lnew -lk $(R) -o $@";
     let folder = project(&[("Makefile", makefile), ("old/libk.so", "")]);
-    let lines = others::link_lines(&folder.path().join("app"), &folder.path().join("old/libk.so"));
+    let lines = blame::link_lines(&folder.path().join("app"), &folder.path().join("old/libk.so"));
     assert_eq!(lines.iter().map(|place| place.line.unwrap()).collect::<Vec<_>>(), [2, 1, 4]);
 }
 

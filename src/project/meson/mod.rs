@@ -16,7 +16,7 @@ use super::{
     script::{self, Call, Expr, Host, Kind, Outcome, Value, joined_path, sources_among},
 };
 use crate::{
-    base::{paths, place::Place},
+    base::{paths, place::Place, text},
     facts::unit::{Cause, CauseKind, System},
 };
 
@@ -31,6 +31,14 @@ const TARGETS: [&str; 8] = [
     "build_target",
     "extension_module",
 ];
+
+/// Whether a `meson.build` is the top of a project, as opposed to a part that `subdir` reads.
+pub fn is_top(file: &Path) -> bool {
+    let is_call =
+        |line: &str| line.trim_start().strip_prefix("project").is_some_and(|it| it.trim_start().starts_with('('));
+    let has_outer = file.ancestors().skip(2).any(|folder| folder.join(FILE).is_file());
+    file.is_file() && (!has_outer || text::read(file).is_ok_and(|text| text.lines().any(is_call)))
+}
 
 pub struct MesonProject<'a> {
     root: PathBuf,

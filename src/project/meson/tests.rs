@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use crate::project::others::testing::{diagnosis, expect};
+use crate::project::testing::{diagnosis, expect};
 
 #[test]
 fn each_kind_of_fault_is_traced_to_its_line() {

@@ -23,7 +23,7 @@ use anyhow::{Result, ensure};
 use regex::Regex;
 
 use self::{cuda::Configured, properties::Properties, sheet::Element, steps::Steps};
-use super::blame::{Gap, Settings, Survey};
+use super::query::{Gap, Settings, Survey};
 use crate::{
     base::{files, paths, text},
     facts::unit::Unit,
@@ -38,19 +38,23 @@ pub fn is_project(path: &Path) -> bool {
     (disk::has_extension(path, PROJECT) || disk::has_extension(path, SOLUTION)) && path.is_file()
 }
 
-/// Whether one lies in this very folder.
-pub fn has_project(folder: &Path) -> bool {
-    files::entries(folder).any(|file| is_project(&file))
+pub fn is_solution(path: &Path) -> bool {
+    disk::has_extension(path, SOLUTION)
+}
+
+/// Whether the path names a project, a solution or a property sheet.
+pub fn is_own_file(path: &Path) -> bool {
+    [PROJECT, SOLUTION, &["props", "targets"]].iter().any(|extensions| disk::has_extension(path, extensions))
 }
 
 pub fn projects_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
     files::under(folder).filter(|file| disk::has_extension(file, PROJECT))
 }
 
-/// Every CUDA source of a project, of a solution's projects, or of those under a folder.
+/// Every CUDA source of a project, or of a solution's projects.
 pub fn survey(path: &Path, settings: &Settings) -> Result<Survey> {
-    let is_solution = disk::has_extension(path, SOLUTION) && path.is_file();
-    let projects = if is_solution { projects_of(path)? } else { projects_under(path).collect() };
+    let is_solution = is_solution(path);
+    let projects = if is_solution { projects_of(path)? } else { vec![path.into()] };
     let mut survey = Survey::default();
     for file in &projects {
         let solution_folder = if is_solution { path.parent() } else { solution_folder(file) };
@@ -100,7 +104,7 @@ impl<'a> VsProject<'a> {
     /// The configurations that were asked for, or else every one that is for debugging, or for release.
     fn chosen(&self) -> Result<Vec<(String, Configured)>> {
         let asked = self.settings.configuration.as_deref();
-        let usual = if self.settings.is_for_release { "Release" } else { "Debug" };
+        let usual = self.settings.usual_configuration();
         let file = paths::shown(self.root.span.file());
         let mut listed = self.properties("Debug")?.configurations();
         ensure!(listed.len() <= MAX_CONFIGURATIONS, "{file} has more than {MAX_CONFIGURATIONS} configurations");

@@ -1,5 +1,5 @@
 use super::*;
-use crate::project::others::testing::{expect, project};
+use crate::project::testing::{expect, project};
 
 const TURN_OFF: &str =
     "<ItemDefinitionGroup><CudaCompile><GPUDebugInfo>false</GPUDebugInfo></CudaCompile></ItemDefinitionGroup>";
@@ -20,7 +20,7 @@ fn vcxproj(configurations: &str, body: &str) -> String {
 fn diagnosis_with(settings: &Settings, files: &[(&str, &str)]) -> String {
     let folder = project(files);
     let top = paths::real(folder.path());
-    let survey = survey(&top, settings).unwrap();
+    let survey = crate::project::survey::of(&top, settings).unwrap();
     let line = |unit: &Unit| {
         let at = unit.cause.at.as_ref().map(|at| format!(" {at}")).unwrap_or_default();
         let configuration = unit.configuration.as_ref().filter(|it| *it != "Debug").map(|it| format!(" in {it}"));

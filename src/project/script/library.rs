@@ -242,7 +242,7 @@ fn of_map(receiver: &Value, map: &Shared<(String, Value)>, call: &Call, now: &Op
 
 #[cfg(test)]
 mod tests {
-    use crate::project::others::testing::diagnosis;
+    use crate::project::testing::diagnosis;
 
     #[test]
     fn a_flag_added_to_a_copy_is_not_in_the_original() {

@@ -1,10 +1,12 @@
 //! Python extensions: PyTorch's `CUDAExtension` and `load`, and setuptools' `Extension` with flags for nvcc.
 
+mod pyproject;
 mod syntax;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use pyproject::Backend;
 
 use super::{
     flow::{Compile, Evaluation, Flag, Inquiry, Link, Reader, Switch},
@@ -13,6 +15,7 @@ use super::{
 use crate::facts::unit::{Cause, CauseKind, System};
 
 pub const FILE: &str = "setup.py";
+pub const PYPROJECT: &str = "pyproject.toml";
 
 pub struct SetupScript<'a> {
     file: PathBuf,

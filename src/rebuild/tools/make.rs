@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{Site, Tool, parallel_jobs};
 use crate::{
     base::{files, paths, text},
-    project::{layout, make, others},
+    project::{layout, make},
 };
 
 pub struct Make {
@@ -69,7 +69,7 @@ impl Tool for Make {
             let mut variables = site.request.definitions.clone();
             if variables.is_empty() {
                 let source = site.wanted.files.iter().find(|file| files::is_cuda(file));
-                variables.extend(source.and_then(|source| others::make_variable_that_compiles(folder, source)));
+                variables.extend(source.and_then(|source| make::variable_that_compiles(folder, source)));
             }
             let goal = site
                 .wanted
