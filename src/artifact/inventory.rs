@@ -66,7 +66,7 @@ impl Inventory {
             Ok(ImageEntry { arch: image.arch, kind: image.kind, relocatable, member, functions })
         };
         let mut images: Vec<_> = wanted.into_par_iter().map(entry).collect::<Result<_>>()?;
-        images.retain(|image| !image.functions.is_empty() || image.kind == ImageKind::LtoIr);
+        images.retain(|image| !image.functions.is_empty() || !image.kind.is_readable());
         Ok(Self { file: artifact.path.clone(), kind: artifact.kind, kernels: count(&images), images })
     }
 

@@ -1,22 +1,19 @@
-//! Which libraries glibc's loader would pick for a program. Nothing is run: `ldd` would run the
-//! program's own interpreter.
+//! Which libraries glibc's loader would pick for a program. The program is only read: `ldd` would run
+//! its own interpreter.
 
 use std::{
     collections::{BTreeMap, HashSet},
     env,
-    ffi::CStr,
-    fs,
     path::{Path, PathBuf},
 };
 
-use super::{Artifact, Dynamic, mapped::Mapped};
+use super::{Artifact, Dynamic, mapped::Mapped, system_loader::SystemLoader};
 use crate::{base::paths, device::PtxPolicy};
 
 /// The variable that lists, between colons, each library that a debug copy replaces and then its replacement.
 pub const REDIRECTS: &str = "CUBREAK_REDIRECTS";
 /// What [`Library::found_by`] says of a library that `ldconfig` knows, or that is in a default folder.
 pub const SYSTEM_FOLDERS: &str = "the system's folders";
-const DEFAULT_FOLDERS: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 
 /// Variables that a launch sets on top of cubreak's own environment.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -74,41 +71,50 @@ struct Requester {
 }
 
 pub fn load(program: &Artifact, environment: &Environment) -> Loading {
-    let cache = fs::read("/etc/ld.so.cache").unwrap_or_default();
-    let mut first =
-        Requester { path: paths::real(&program.path), dynamic: program.dynamic.clone(), inherited: Vec::new() };
+    load_needed(&program.dynamic.needed, program, environment)
+}
+
+/// The file that the program gets when it opens a library by this name.
+pub fn opened(name: &str, program: &Artifact, environment: &Environment) -> Option<PathBuf> {
+    let libraries = load_needed(&[name.into()], program, environment).libraries.into_iter();
+    libraries.map(|library| library.path).find(|path| paths::same_library(path, Path::new(name)))
+}
+
+fn load_needed(needed: &[String], program: &Artifact, environment: &Environment) -> Loading {
+    let system = SystemLoader::of(environment);
     let preloaded = environment.get("LD_PRELOAD").unwrap_or_default();
-    first.dynamic.needed.splice(0..0, preloaded.split([':', ' ']).filter(|name| !name.is_empty()).map(String::from));
+    let preloaded = preloaded.split([':', ' ']).filter(|name| !name.is_empty()).map(String::from);
+    let dynamic = Dynamic { needed: preloaded.chain(needed.iter().cloned()).collect(), ..program.dynamic.clone() };
+    let first = Requester { path: paths::real(&program.path), dynamic, inherited: Vec::new() };
     let from_environment =
-        folders(environment.get("LD_LIBRARY_PATH").map(|list| list.replace(';', ":")).as_deref(), &first.path);
+        system.folders(environment.get("LD_LIBRARY_PATH").map(|list| list.replace(';', ":")).as_deref(), &first.path);
+    let default_folders = system.default_folders();
 
     let (mut loading, mut known) = (Loading::default(), HashSet::new());
     let mut queue = std::collections::VecDeque::from([first]);
     while let Some(Requester { path, dynamic, inherited }) = queue.pop_front() {
-        let own_rpath = folders(dynamic.rpath.as_deref().filter(|_| dynamic.runpath.is_none()), &path);
+        let own_rpath = system.folders(dynamic.rpath.as_deref().filter(|_| dynamic.runpath.is_none()), &path);
         let rpath = [own_rpath, inherited].concat();
-        let runpath = folders(dynamic.runpath.as_deref(), &path);
+        let runpath = system.folders(dynamic.runpath.as_deref(), &path);
         let searches = [
             ("RPATH", if dynamic.runpath.is_none() { &rpath[..] } else { &[] }),
             ("LD_LIBRARY_PATH", &from_environment),
             ("RUNPATH", &runpath),
         ];
-        for name in &dynamic.needed {
+        for name in dynamic.needed.iter().map(|name| system.expand(name, &path)) {
             if !known.insert(name.clone()) {
                 continue;
             }
             let mut candidates = Vec::new();
             if name.contains('/') {
-                candidates.extend(folders(Some(name), &path).into_iter().map(|file| ("its full path", file)));
+                candidates.push(("its full path", paths::current().join(&name)));
             } else {
-                candidates.extend(
-                    searches
-                        .iter()
-                        .flat_map(|&(by, folders)| folders.iter().map(move |folder| (by, folder.join(name)))),
-                );
-                let system =
-                    cached(&cache, name).into_iter().chain(DEFAULT_FOLDERS.map(|folder| Path::new(folder).join(name)));
-                candidates.extend(system.map(|file| (SYSTEM_FOLDERS, file)));
+                for (by, folders) in searches {
+                    candidates.extend(folders.iter().map(|folder| (by, folder.join(&name))));
+                }
+                let files =
+                    system.cached(&name).into_iter().chain(default_folders.iter().map(|folder| folder.join(&name)));
+                candidates.extend(files.map(|file| (SYSTEM_FOLDERS, file)));
             }
             let mut usable =
                 candidates.into_iter().filter_map(|(by, file)| Some((by, dynamic_of(&file, program)?, file)));
@@ -116,10 +122,11 @@ pub fn load(program: &Artifact, environment: &Environment) -> Loading {
                 loading.missing.push(name.clone());
                 continue;
             };
-            let real = paths::real(&file);
-            let hides = usable.map(|(_, _, other)| paths::real(other)).filter(|other| *other != real).collect();
+            let real = paths::real(&file).to_string_lossy().into_owned();
+            let hides =
+                usable.map(|(_, _, other)| paths::real(other)).filter(|other| *other != Path::new(&real)).collect();
             known.extend(dynamic.soname.clone());
-            if known.insert(real.to_string_lossy().into()) || name.contains('/') {
+            if real == name || known.insert(real) {
                 loading.libraries.push(Library { path: file.clone(), found_by, hides });
                 queue.push_back(Requester { path: file, dynamic, inherited: rpath.clone() });
             }
@@ -128,32 +135,9 @@ pub fn load(program: &Artifact, environment: &Environment) -> Loading {
     loading
 }
 
-/// The folders in a search list, as seen by the file at `origin`.
-fn folders(list: Option<&str>, origin: &Path) -> Vec<PathBuf> {
-    let origin = origin.parent().unwrap_or(origin).to_string_lossy();
-    let entries = list.into_iter().flat_map(|list| list.split(':'));
-    entries
-        .map(|entry| paths::current().join(entry.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)))
-        .collect()
-}
-
 /// The dynamic section of a library, if it is one that `program` can load.
 fn dynamic_of(file: &Path, program: &Artifact) -> Option<Dynamic> {
     const MACHINE: std::ops::Range<usize> = 18..20;
     let bytes = Mapped::open(file).ok().filter(|bytes| bytes.get(MACHINE) == program.bytes().get(MACHINE))?;
     Dynamic::read(&bytes).ok()
-}
-
-/// The files that `ldconfig` has listed for a name: 24-byte entries after a 48-byte header, each
-/// with the offsets of a name and a path.
-fn cached(cache: &[u8], name: &str) -> Vec<PathBuf> {
-    let cache = &cache[memchr::memmem::find(cache, b"glibc-ld.so.cache1.1").unwrap_or(cache.len())..];
-    let number = |at: usize| Some(u32::from_ne_bytes(*cache.get(at..)?.first_chunk()?) as usize);
-    let text = |at| CStr::from_bytes_until_nul(cache.get(number(at)?..)?).ok()?.to_str().ok();
-    let entries = (0..number(20).unwrap_or(0)).map(|entry| 48 + entry * 24);
-    entries
-        .filter(|entry| text(entry + 4) == Some(name))
-        .filter_map(|entry| text(entry + 8))
-        .map(PathBuf::from)
-        .collect()
 }

@@ -9,9 +9,11 @@ mod host_lines;
 mod inventory;
 pub mod loader;
 mod mapped;
+pub mod name;
 mod sections;
 pub mod survey;
 pub mod symbol;
+mod system_loader;
 
 pub use container::{Artifact, Kind, Part};
 pub use dynamic::Dynamic;

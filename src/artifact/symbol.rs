@@ -2,6 +2,8 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use super::name::{Match, Name};
+
 /// The symbol without the prefix that `-rdc` gives a static kernel: `__nv_static_<n>_`, then `n` bytes and `_`.
 pub fn without_static_prefix(symbol: &str) -> &str {
     let stripped = || {
@@ -9,6 +11,10 @@ pub fn without_static_prefix(symbol: &str) -> &str {
         rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
     };
     stripped().unwrap_or(symbol)
+}
+
+pub fn is_mangled(symbol: &str) -> bool {
+    without_static_prefix(symbol).starts_with("_Z")
 }
 
 /// The name with its scopes and template arguments, such as `ns::step<float>`.
@@ -55,7 +61,7 @@ pub fn plain(name: &str) -> String {
     scopes.join("::") + operator
 }
 
-fn is_operator(name: &str) -> bool {
+pub(super) fn is_operator(name: &str) -> bool {
     name.strip_prefix("operator").is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
 }
 
@@ -64,40 +70,16 @@ pub fn unqualified(plain: &str) -> &str {
     plain.rsplit("::").next().unwrap_or(plain)
 }
 
-/// Whether `wanted`, as a person typed it, names this symbol. Scopes may be left off the front,
-/// and template arguments and parameters off the end.
+/// Whether `wanted`, as a person typed it, names this symbol. See [`Name::names`].
 pub fn is_named(symbol: &str, wanted: &str) -> bool {
-    if symbol == wanted {
-        return true;
-    }
-    let wanted_plain = plain(wanted);
-    let last = unqualified(&wanted_plain).trim_start_matches('~');
-    if !symbol.contains(last) && !is_operator(last) {
-        return false;
-    }
-    let ends_with_wanted = |name: String| {
-        let (name, wanted) = (name.replace(' ', ""), wanted.replace(' ', ""));
-        name.strip_suffix(&wanted).is_some_and(|scopes| scopes.is_empty() || scopes.ends_with("::"))
-    };
-    ends_with_wanted(plain(&readable(symbol)))
-        || ends_with_wanted(readable(symbol))
-        || ends_with_wanted(signature(symbol))
+    let is_word = wanted.chars().all(|c| c.is_alphanumeric() || c == '_') && !wanted.starts_with('_');
+    // Most calls are for one word, and parsing it for every symbol would be their whole cost.
+    symbol == wanted || (!is_word || symbol.contains(wanted)) && Name::parse(wanted).names(symbol, Match::Abbreviated)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_kernel_answers_to_each_of_its_names() {
-        let symbol = "_ZN2ns4stepIfEEvPT_i";
-        for wanted in [symbol, "step", "ns::step", "step<float>", "ns::step<float>(float*, int)"] {
-            assert!(is_named(symbol, wanted), "{wanted}");
-        }
-        for wanted in ["tep", "other::step", "step<double>"] {
-            assert!(!is_named(symbol, wanted), "{wanted}");
-        }
-    }
 
     #[test]
     fn prefixes_and_hashes_are_not_shown() {

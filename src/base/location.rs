@@ -1,6 +1,24 @@
 //! Where a user wants to stop.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::{fmt, path::PathBuf, str::FromStr, sync::LazyLock};
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+
+/// A file and a line, as tools print them.
+static LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        // GCC, clang and grep: `k.cu:5`, `k.cu:5:3: error: …`
+        r"(.*?[^:]): *(-?[0-9]+)(?::[0-9]+)?(?::|:[^/]*|: .*)?",
+        // nvcc and MSVC: `k.cu(5)`, `k.cu(5,3): error: …`
+        r"(.+?\.[a-zA-Z+]+) ?\(([0-9]+)(?:, ?[0-9]+)?\)(?::.*)?",
+        // A link: `k.cu#L5`, `k.cu#L5C3-L9`
+        r"(.+)#L?([0-9]+)(?:[-C,][-CL0-9]*)?",
+        // Python: `File "k.py", line 5, in step`
+        r#"(?:File )?"(.+)", line ([0-9]+)(?:,.*)?"#,
+    ];
+    Regex::new(&format!("^(?:{})$", forms.join("|"))).expect("it is valid")
+});
 
 /// A breakpoint as it was typed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,24 +56,27 @@ impl FromStr for Location {
 
     fn from_str(typed: &str) -> Result<Self, String> {
         let typed = typed.trim();
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let unusable = || format!("`{typed}` is not a location; write file:line, a function's name, or file:function");
-        let Some(colon) = last_lone_colon(typed) else {
-            let is_name = !typed.is_empty() && !is_number(typed) && !typed.contains(['/', '.']);
-            return is_name.then(|| Self::Function { file: None, name: typed.into() }).ok_or_else(unusable);
-        };
-        match (&typed[..colon], typed[colon + 1..].trim()) {
-            ("", _) | (_, "") => Err(unusable()),
-            // Compilers and editors give file:line:column.
-            (file, column) if is_number(column) && file.rsplit_once(':').is_some_and(|(_, line)| is_number(line)) => {
-                file.parse()
-            }
-            (file, line) if line.starts_with(|c: char| c.is_ascii_digit() || c == '-') => match line.parse() {
+        let decoded = typed.strip_prefix("file://").map(|url| percent_decode_str(url.trim_start_matches("localhost")));
+        let text = decoded.map_or(typed.into(), |url| url.decode_utf8_lossy());
+        if let Some((_, [file, line])) = LINE.captures(&text).map(|found| found.extract()) {
+            return match line.parse() {
                 Ok(line @ 1..) => Ok(Self::Line { file: file.into(), line }),
                 _ => Err(format!("`{line}` is not a line number; lines count from 1")),
-            },
-            (file, name) => Ok(Self::Function { file: Some(file.into()), name: name.into() }),
+            };
         }
+        let (file, name) = match last_lone_colon(&text) {
+            Some(colon) => (Some(&text[..colon]), text[colon + 1..].trim()),
+            None => (None, &*text),
+        };
+        // A signature may have any character in its brackets.
+        let bare = name.split(['(', '<']).next().unwrap_or(name);
+        let is_path = file.is_none() && bare.contains(['/', '.']) && !bare.contains("operator");
+        if file == Some("") || name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit() || c == '-') || is_path
+        {
+            return Err(unusable());
+        }
+        Ok(Self::Function { file: file.map(PathBuf::from), name: name.into() })
     }
 }
 
@@ -83,7 +104,17 @@ mod tests {
     #[test]
     fn each_form_is_told_apart() {
         let line = Location::Line { file: "a b/k.cu".into(), line: 11 };
-        assert_eq!(["a b/k.cu:11", "a b/k.cu:11:5"].map(str::parse), [Ok(line.clone()), Ok(line)]);
+        for ending in
+            [":11", ":11:5", ":11:5:", ":11:5: error: a/b:3", "(11)", "(11,5): error: x", "#L11", "#L11C2-L14"]
+        {
+            assert_eq!(format!("a b/k.cu{ending}").parse(), Ok(line.clone()), "{ending}");
+        }
+        assert_eq!("File \"a b/k.cu\", line 11, in f".parse(), Ok(line));
+        assert_eq!("file:///a%20b/k.cu#L11".parse(), Ok(Location::Line { file: "/a b/k.cu".into(), line: 11 }));
+        assert_eq!("12:30:00/k.cu:4".parse(), Ok(Location::Line { file: "12:30:00/k.cu".into(), line: 4 }));
+        for name in ["void k(float x = 1.5f)", "k<(Mode)1>", "V::operator/", "k(5)"] {
+            assert_eq!(name.parse(), Ok(Location::Function { file: None, name: name.into() }));
+        }
         assert_eq!("ns::step<int>".parse(), Ok(Location::Function { file: None, name: "ns::step<int>".into() }));
         assert_eq!("k.cu:ns::f".parse(), Ok(Location::Function { file: Some("k.cu".into()), name: "ns::f".into() }));
         for wrong in ["", "k.cu", "k.cu:", ":3", "12", "k.cu:0", "k.cu:-1", "k.cu:99999999999"] {

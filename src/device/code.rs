@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::line_table::Prologue;
-use crate::base::level::DebugLevel;
+use crate::base::{level::DebugLevel, release::CudaRelease};
 
 const WARP: u32 = 32;
 /// A multiprocessor has four partitions of this many registers, given to warps in units of 256.
@@ -109,6 +109,8 @@ pub struct Code {
     pub inlined: Vec<(String, Row)>,
     /// Lines of functions that the device linker removed.
     pub dead_rows: Vec<Row>,
+    /// The oldest release whose driver loads it.
+    pub min_driver: Option<CudaRelease>,
 }
 
 /// What a survey keeps of a kernel.

@@ -10,7 +10,10 @@ use object::{
 };
 
 use super::{Code, Function, Kernel, attributes, code, dwarf};
-use crate::base::arch::{Arch, Reach};
+use crate::base::{
+    arch::{Arch, Reach},
+    release::CudaRelease,
+};
 
 type Header = FileHeader64<LE>;
 
@@ -124,6 +127,15 @@ fn declares_exact_arch(data: &[u8]) -> bool {
     compat.is_some_and(|(_, attributes)| attributes.starts_with(&[2, 9, 1]))
 }
 
+/// Machine code loads on any driver of its toolkit's major release. An older cubin has the release in its header.
+fn min_driver(cubin: &Cubin) -> Option<CudaRelease> {
+    let major = match cubin.section(".note.nv.tkinfo").ok()? {
+        Some((_, notes)) => CudaRelease::parse(String::from_utf8_lossy(notes).split_once("release ")?.1)?.0,
+        None => Header::parse(cubin.data).ok()?.e_version(LE) / 10,
+    };
+    Some(CudaRelease(major, 0))
+}
+
 fn parse(data: &[u8]) -> Result<Cubin<'_>> {
     let header = Header::parse(data).context("its ELF header is corrupt")?;
     let sections = header.sections(LE, data).context("its section table is corrupt")?;
@@ -192,7 +204,7 @@ pub fn read(data: &[u8]) -> Result<Code> {
         (starts[at] >> 32 == address >> 32).then_some(at)
     };
     let debug = dwarf::read(&cubin).context("its debug info is corrupt")?;
-    let mut code = Code { files: debug.files, ..Code::default() };
+    let mut code = Code { files: debug.files, min_driver: min_driver(&cubin), ..Code::default() };
     let described: HashSet<_> = debug.described.iter().filter_map(|&address| owner(address)).collect();
     for rows in debug.rows.chunk_by(|a, b| owner(a.0) == owner(b.0)) {
         match owner(rows[0].0) {

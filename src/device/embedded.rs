@@ -76,6 +76,6 @@ fn ptx_at(file: &[u8], start: usize) -> Option<(Module, usize)> {
 }
 
 fn alone(kind: ImageKind, arch: Arch, bytes: Range<usize>) -> Module {
-    let image = Image { kind, arch, identifier: String::new(), bytes, packing: Packing::Stored };
+    let image = Image { kind, arch, identifier: String::new(), bytes, packing: Packing::Stored, slice: None };
     Module { images: vec![image], relocatable: false }
 }

@@ -11,6 +11,8 @@ use crate::base::arch::{Arch, Reach};
 pub const SIGNATURE: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 const CONTAINER_HEADER: usize = 16;
 const ENTRY_HEADER: usize = 64;
+/// The kind of entry in which `--concat` compresses several images as one.
+const CONCATENATED: u64 = 0x100;
 
 pub const LZ4: u64 = 0x2000;
 pub const ZSTD: u64 = 0x8000;
@@ -45,20 +47,46 @@ pub fn container(file: &[u8], start: usize, passed: &mut dyn FnMut(usize)) -> Re
         let (header_size, payload_size) = (number(entry, 4, 4) as usize, number(entry, 8, 8) as usize);
         let fits = header_size >= ENTRY_HEADER && header_size.saturating_add(payload_size) <= entry.len();
         ensure!(fits, "an entry's size is corrupt");
-        module.images.extend(image(&entry[..header_size], at + header_size, payload_size)?);
+        let (header, payload) = (&entry[..header_size], at + header_size..at + header_size + payload_size);
+        let whole = image(header, payload)?;
+        match (number(header, 0, 2) == CONCATENATED).then(|| concatenated(header, &whole)).flatten() {
+            Some(images) => module.images.extend(images),
+            None => module.images.push(whole),
+        }
         at += header_size + payload_size;
         passed(at);
     }
     Ok((module, end))
 }
 
-/// The image that an entry describes, unless it is of a kind that is not known.
-fn image(header: &[u8], payload_start: usize, payload_size: usize) -> Result<Option<Image>> {
+/// The images in a concatenated entry, or `None` if its table is not as nvcc 13.5 writes it: a count, the table's
+/// size, and for each image an entry's header with its strings, in which an offset stands for the header's size.
+fn concatenated(header: &[u8], whole: &Image) -> Option<Vec<Image>> {
+    let table = header.get(number(header, 20, 4) as usize..).filter(|table| table.len() >= 8)?;
+    let (mut rest, mut images) = (table.get(8..number(table, 4, 4) as usize)?, Vec::new());
+    for _ in 0..number(table, 0, 4) {
+        let field = |at: usize| Some(number(rest.get(at..at + 4)?, 0, 4) as usize);
+        // A string is named by its offset and length, and is padded after its terminator.
+        let string_end =
+            |at| Some(if field(at)? == 0 { 0 } else { (field(at)? + field(at + 4)? + 1).next_multiple_of(8) });
+        let options_end = if field(20)? == 0 { 0 } else { string_end(field(20)?)? };
+        let own = rest.get(..ENTRY_HEADER.max(string_end(32)?).max(options_end))?;
+        let slice = field(4)?..field(4)?.checked_add(number(own, 8, 8) as usize)?;
+        let image = image(own, 0..0).ok().filter(|image| image.packing == Packing::Stored)?;
+        images.push(Image { bytes: whole.bytes.clone(), packing: whole.packing, slice: Some(slice), ..image });
+        rest = &rest[own.len()..];
+    }
+    (rest.is_empty() && !images.is_empty()).then_some(images)
+}
+
+/// The image that an entry describes.
+fn image(header: &[u8], payload: Range<usize>) -> Result<Image> {
     let kind = match number(header, 0, 2) {
         1 => ImageKind::Ptx,
         2 => ImageKind::Cubin,
         8 => ImageKind::LtoIr,
-        _ => return Ok(None),
+        0x80 => ImageKind::TileIr,
+        _ => ImageKind::Unknown,
     };
     let (flags, size) = (number(header, 40, 8), number(header, 56, 8));
     let reach = match (flags & SUFFIX_A, flags & SUFFIX_F) {
@@ -67,20 +95,21 @@ fn image(header: &[u8], payload_start: usize, payload_size: usize) -> Result<Opt
         _ => Reach::Exact,
     };
     let (packing, length) = match (flags & LZ4, flags & ZSTD) {
-        (0, 0) => (Packing::Stored, payload_size),
+        (0, 0) => (Packing::Stored, payload.len()),
         (0, _) => (Packing::Zstd { size }, number(header, 16, 4) as usize),
         _ => (Packing::Lz4 { size }, number(header, 16, 4) as usize),
     };
-    ensure!(length <= payload_size, "an entry's compressed size is corrupt");
+    ensure!(length <= payload.len(), "an entry's compressed size is corrupt");
     let identifier =
         header.get(number(header, 32, 4) as usize..).and_then(|rest| rest.get(..number(header, 36, 4) as usize));
-    Ok(Some(Image {
+    Ok(Image {
         kind,
         arch: Arch { number: number(header, 28, 4) as u32, reach },
         identifier: String::from_utf8_lossy(identifier.unwrap_or_default()).trim_end_matches(['\0', ' ']).into(),
-        bytes: payload_start..payload_start + length,
+        bytes: payload.start..payload.start + length,
         packing,
-    }))
+        slice: None,
+    })
 }
 
 /// A little-endian field of a header whose length has been checked.

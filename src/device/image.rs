@@ -18,6 +18,10 @@ pub enum ImageKind {
     Ptx,
     /// Input to device LTO. It is scrambled, and never runs as it is.
     LtoIr,
+    /// Tile kernels, which the driver compiles when no machine code fits.
+    TileIr,
+    /// A fatbin entry of any other kind.
+    Unknown,
 }
 
 impl ImageKind {
@@ -25,10 +29,26 @@ impl ImageKind {
     pub fn target(self, arch: Arch) -> String {
         let prefix = match self {
             Self::Cubin => "sm",
-            Self::Ptx => "compute",
+            Self::Ptx | Self::TileIr => "compute",
             Self::LtoIr => "lto",
+            Self::Unknown => return "unknown".into(),
         };
         format!("{prefix}_{}", arch.bare())
+    }
+
+    /// Whether its functions and lines can be listed.
+    pub fn is_readable(self) -> bool {
+        matches!(self, Self::Cubin | Self::Ptx)
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Cubin => "machine code",
+            Self::Ptx => "PTX",
+            Self::LtoIr => "input for device LTO",
+            Self::TileIr => "Tile IR",
+            Self::Unknown => "a fatbin entry of an unknown kind",
+        }
     }
 }
 
@@ -50,6 +70,8 @@ pub struct Image {
     /// Where its bytes are in the file.
     pub bytes: Range<usize>,
     pub(super) packing: Packing,
+    /// Where it is in what `bytes` expand to, if `--concat` packed it with others.
+    pub(super) slice: Option<Range<usize>>,
 }
 
 impl Image {
@@ -88,12 +110,15 @@ impl Image {
         }
     }
 
-    /// What `read` finds in the image. Input to device LTO is never unpacked, and gives nothing.
+    /// What `read` finds in the image. One that is not readable gives nothing.
     pub(super) fn unpacked<T: Default>(&self, file: &[u8], read: impl FnOnce(&mut Unpacker) -> Result<T>) -> Result<T> {
-        if self.kind == ImageKind::LtoIr {
+        if !self.kind.is_readable() {
             return Ok(T::default());
         }
-        unpack::with(file.get(self.bytes.clone()).context("it is cut short")?, self.packing, read)
+        let packed = file.get(self.bytes.clone()).context("it is cut short")?;
+        let Some(slice) = self.slice.clone() else { return unpack::with(packed, self.packing, read) };
+        let own = |all: &mut Unpacker| Ok(all.whole()?.get(slice).context("it lies outside its entry")?.to_vec());
+        unpack::with(&unpack::with(packed, self.packing, own)?, Packing::Stored, read)
     }
 }
 
@@ -122,10 +147,7 @@ impl PtxPolicy {
     }
 
     pub fn allows(self, kind: ImageKind) -> bool {
-        matches!(
-            (self, kind),
-            (Self::Fallback | Self::Disabled, ImageKind::Cubin) | (Self::Fallback | Self::Forced, ImageKind::Ptx)
-        )
+        self == Self::Fallback || self == if kind == ImageKind::Cubin { Self::Disabled } else { Self::Forced }
     }
 }
 
@@ -144,7 +166,8 @@ impl Module {
     }
 }
 
-/// Which of a module's images `gpu` would run: the closest machine code, else the closest PTX.
+/// Which of a module's images `gpu` would run: the closest machine code, else the closest PTX or Tile IR.
+/// An entry of an unknown kind may hold a better one than any, and is taken for it.
 pub fn loaded_image(
     images: impl Iterator<Item = (ImageKind, Arch)> + Clone,
     gpu: Arch,
@@ -154,7 +177,9 @@ pub fn loaded_image(
         let fitting = images.clone().enumerate().filter(|&(_, (kind, arch))| kind == wanted && fits(arch, gpu));
         fitting.max_by_key(|&(_, (_, arch))| arch).map(|(at, _)| at).filter(|_| policy.allows(wanted))
     };
-    closest(ImageKind::Cubin, Arch::code_runs_on).or(closest(ImageKind::Ptx, Arch::ptx_runs_on))
+    let unknown = images.clone().position(|(kind, _)| kind == ImageKind::Unknown);
+    let compiled = || [ImageKind::Ptx, ImageKind::TileIr].into_iter().find_map(|kind| closest(kind, Arch::ptx_runs_on));
+    unknown.or(closest(ImageKind::Cubin, Arch::code_runs_on)).or_else(compiled)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use memchr::memmem;
 
 use super::{Code, Function, Kernel, Row, code, line_table, recorded_path};
-use crate::base::arch::Arch;
+use crate::base::{arch::Arch, release::CudaRelease};
 
 /// The first directive of every PTX module.
 pub const OPENING: &[u8] = b".version ";
@@ -125,6 +125,7 @@ impl<'a> Reader<'a> {
     fn statement(&mut self, statement: &'a str) {
         let mut operands = words(statement);
         match operands.next().unwrap_or_default() {
+            ".version" => self.code.min_driver = operands.next().and_then(CudaRelease::for_ptx),
             ".target" => self.targets_debug = operands.any(|word| word == "debug"),
             ".section" => self.in_abbreviations = operands.next() == Some(".debug_abbrev"),
             ".b8" if self.in_abbreviations => self.describes_functions |= operands.any(|byte| byte == FRAME_BASE),

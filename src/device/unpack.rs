@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use anyhow::{Context, Result, anyhow, ensure};
 use zstd::zstd_safe::{self, DCtx, InBuffer, OutBuffer, ResetDirective};
 
-use super::{Image, ImageKind};
+use super::Image;
 
 /// The most that one image may expand to. The largest seen in NVIDIA's libraries is 134 MB.
 const MAX_DECODED_BYTES: u64 = 2 << 30;
@@ -68,9 +68,12 @@ pub fn with<T>(packed: &[u8], packing: Packing, read: impl FnOnce(&mut Unpacker)
 
 /// Refuses a file whose images would take too long to decode, though each is within its own limits.
 pub fn ensure_modest<'a>(images: impl Iterator<Item = &'a Image>) -> Result<()> {
-    let (mut packed, mut decoded) = (0, 0);
-    for image in images.filter(|image| image.kind != ImageKind::LtoIr) {
-        packed += image.bytes.len() as u64;
+    let (mut packed, mut decoded, mut previous) = (0, 0, 0..0);
+    for image in images.filter(|image| image.kind.is_readable()) {
+        // Concatenated images share their bytes, and each expands them all.
+        if std::mem::replace(&mut previous, image.bytes.clone()) != image.bytes {
+            packed += image.bytes.len() as u64;
+        }
         decoded += image.decoded_size().min(MAX_DECODED_BYTES);
     }
     let is_modest = decoded <= FREE_FILE_BYTES + packed * MAX_FILE_EXPANSION;

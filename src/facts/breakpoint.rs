@@ -62,6 +62,9 @@ pub struct Breakpoint {
     /// A kernel of the line whose registers limit its block size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crowded: Option<Crowded>,
+    /// This machine's driver, if it is too old for the line's code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<OldDriver>,
     /// The mangled name that nvcc recorded for a path outside ASCII.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded_as: Option<String>,
@@ -157,6 +160,12 @@ pub enum Reason {
     UnknownFunction,
     /// The code is built for other GPUs only.
     NoImage,
+    /// The code is from a newer CUDA release than the driver.
+    DriverTooOld,
+    /// The code may be in an image of a kind that cannot be read.
+    UnreadableImage,
+    /// No symbol shows whether the code is of the instance or overload that was named.
+    InstanceUnknown,
     /// The program has several copies of the code, which differ.
     CopiesDiffer,
     /// The answer differs from one GPU to another, and none was named.
@@ -205,6 +214,22 @@ pub struct Crowded {
     pub largest_block: u32,
     /// The register limit with which any block launches.
     pub limit: u32,
+}
+
+/// A driver that is older than the code that it is given.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct OldDriver {
+    /// Its version, such as `580.65.06`.
+    pub version: String,
+    /// The CUDA release that it would have to support.
+    pub needs: String,
+    /// Whether the code is PTX, and not machine code.
+    pub ptx: bool,
+    /// Whether the driver is sure to refuse the code.
+    pub certain: bool,
+    /// The library of a forward-compatibility package, which the program would load in place of the driver's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compat: Option<PathBuf>,
 }
 
 /// A library of the same name as one that is loaded.

@@ -60,6 +60,9 @@ impl Gate<'_> {
         if contents.has_unlinked_code() && units.is_empty() {
             self.add_gap(format!("{} holds input for device LTO, which cannot be read until it is linked", facts.name));
         }
+        if let Some(kind) = contents.unreadable_code() {
+            self.add_gap(format!("{} holds {}, which cannot be read", facts.name, kind.description()));
+        }
         if contents.has_device_runtime() {
             self.checked.vendor_libraries.push(format!("{}!{}", facts.name, vendor::DEVICE_RUNTIME));
         }

@@ -76,6 +76,15 @@ impl<'a> Contents<'a> {
         self.binary.modules.iter().any(is_opaque)
     }
 
+    /// The kind of an image that may run, and whose kernels are not known.
+    pub fn unreadable_code(&self) -> Option<ImageKind> {
+        let may_run = |module: &ModuleSummary, image: &ImageSummary| match image.kind {
+            ImageKind::TileIr if self.gpu.is_none() => module.images.iter().all(|other| !other.kind.is_readable()),
+            kind => matches!(kind, ImageKind::TileIr | ImageKind::Unknown) && self.is_loaded(module, image),
+        };
+        self.images().find(|(module, image)| may_run(module, image)).map(|(_, image)| image.kind)
+    }
+
     pub fn has_device_runtime(&self) -> bool {
         self.binary.kernels().any(|(_, kernel)| vendor::is_runtime_kernel(&kernel.symbol))
     }

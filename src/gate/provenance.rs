@@ -32,8 +32,7 @@ impl Definitions {
         let defined_in = |file: PathBuf| {
             let text = text::read(&file).ok().filter(|text| files::is_cuda(&file) || text.contains("__global__"));
             let functions = Outline::of(&text.unwrap_or_default()).definitions.into_iter();
-            let named = functions.filter(|function| !function.is_lambda);
-            named.map(|function| (function.name, Place::line(&file, function.first_line))).collect::<Vec<_>>()
+            functions.map(|function| (function.name, Place::line(&file, function.first_line))).collect::<Vec<_>>()
         };
         let sources: Vec<_> = files::under(folder).filter(may_define).collect();
         let mut places = HashMap::<_, Vec<_>>::new();

@@ -197,8 +197,8 @@ fn kernel_texts_at(file: &Path, line: u32, content: &str) -> Vec<Snippet> {
     snippets.retain(|snippet| snippet.iter().any(|(own, text)| *own == line && !text.trim().is_empty()));
     snippets.retain(|snippet| is_python(file) || is_kernel_text(snippet));
     // A string in device code is inline PTX or a message.
-    let is_on_device = |found: &Definition| found.lines().contains(&line) && found.side(Vec::new) != Side::Host;
-    if !snippets.is_empty() && !is_python(file) && Outline::of(content).definitions.iter().any(is_on_device) {
+    let is_on_device = |found: &Definition| found.lines().contains(&line) && found.own_side() != Side::Host;
+    if !snippets.is_empty() && !is_python(file) && Outline::of(content).bodies().any(is_on_device) {
         snippets.clear();
     }
     snippets
@@ -210,7 +210,7 @@ fn value(snippet: &Snippet) -> String {
 
 /// The last line of the function around a line, or else of the one that follows it.
 fn end_of_function(text: &str, line: u32) -> Option<u32> {
-    let functions = Outline::of(text).definitions.into_iter().filter(|found| !found.is_lambda);
+    let functions = Outline::of(text).definitions.into_iter();
     functions.map(|found| found.last_line).filter(|&last| last >= line).min()
 }
 

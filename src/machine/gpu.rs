@@ -1,7 +1,8 @@
 //! The GPUs that the driver reports, and the one that a program would use.
 
-use std::{collections::BTreeSet, env, fmt, time::Duration};
+use std::{collections::BTreeSet, env, fmt, fs, sync::OnceLock, time::Duration};
 
+use super::jetson;
 use crate::base::{arch::Arch, process};
 
 /// A driver without persistence mode takes some seconds to wake a large machine's GPUs.
@@ -60,13 +61,20 @@ pub fn current() -> Result<Gpu, NoGpu> {
 
 /// Every GPU, in the order of the PCI bus. Never empty.
 pub fn installed() -> Result<Vec<Gpu>, NoGpu> {
+    static GPUS: OnceLock<Result<Vec<Gpu>, NoGpu>> = OnceLock::new();
+    let on_jetson = || Some(vec![jetson::gpu(&fs::read_to_string(jetson::DEVICE_TREE).ok()?)?]);
+    let find = || nvidia_smi(&QUERY).and_then(|answer| listed(&answer)).or_else(|cause| on_jetson().ok_or(cause));
+    GPUS.get_or_init(find).clone()
+}
+
+pub(super) fn nvidia_smi(arguments: &[&str]) -> Result<String, NoGpu> {
     let mut command = process::outside_checkout("nvidia-smi").ok_or(NoGpu::NoDriver)?;
     let finished =
-        process::capture(command.args(QUERY), Some(LIMIT)).map_err(|error| NoGpu::Broken(format!("{error:#}")))?;
+        process::capture(command.args(arguments), Some(LIMIT)).map_err(|error| NoGpu::Broken(format!("{error:#}")))?;
     if finished.output.trim().is_empty() && !finished.status.success() {
         return Err(NoGpu::Broken(finished.status.to_string()));
     }
-    listed(&finished.output)
+    Ok(finished.output)
 }
 
 /// The GPUs in nvidia-smi's answer to [`QUERY`]. Never empty.

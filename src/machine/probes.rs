@@ -13,12 +13,13 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
 use super::{
+    driver,
     gpu::{self, NoGpu},
     system::{self, Surroundings},
     tools,
 };
 use crate::{
-    base::process,
+    base::{process, release::CudaRelease},
     facts::host::{BackEnd, Driver, DriverState, Gpu, Host, Release, Tool},
 };
 
@@ -53,7 +54,7 @@ pub fn examine() -> Host {
         // The other probes need temporary files too, and must not all fail for this one reason.
         tempfile::env::override_temp_dir(Path::new("/tmp")).ok();
     }
-    let nvcc = Probe::start(PROBE_LIMIT, || tool(tools::nvcc(), r"release (\d+)\.(\d+)"));
+    let nvcc = Probe::start(PROBE_LIMIT, || tool(tools::nvcc(), r"release (\d+\.\d+)"));
     let debugger = Probe::start(PROBE_LIMIT, debugger);
     let driver = Probe::start(PROBE_LIMIT, driver);
     let back_end = Probe::start(PROBE_LIMIT, back_end);
@@ -89,13 +90,11 @@ pub(super) fn last_words(output: &str) -> Option<String> {
 }
 
 fn release_in(output: &str, pattern: &str) -> Option<Release> {
-    let (_, [major, minor]) = Regex::new(pattern).ok()?.captures(output)?.extract();
-    let (major, minor): (u8, u8) = (major.parse().ok()?, minor.parse().ok()?);
-    Some(Release {
-        name: format!("{major}.{minor}"),
-        major: major.into(),
-        number: u32::from(major) * 100 + u32::from(minor),
-    })
+    CudaRelease::parse(&Regex::new(pattern).ok()?.captures(output)?[1]).map(release_fact)
+}
+
+fn release_fact(release @ CudaRelease(major, minor): CudaRelease) -> Release {
+    Release { name: release.to_string(), major, number: major.saturating_mul(100).saturating_add(minor) }
 }
 
 fn tool(found: Result<PathBuf>, release_pattern: &str) -> Tool {
@@ -110,7 +109,7 @@ fn tool(found: Result<PathBuf>, release_pattern: &str) -> Tool {
 fn debugger() -> (Tool, Option<String>) {
     let found = tools::cuda_gdb(tools::nvcc().ok().as_deref());
     // Older releases have the number on a line of its own.
-    let debugger = tool(found, r"(?:cuda-gdb|CUDA Debugger)\s+(\d+)\.(\d+)");
+    let debugger = tool(found, r"(?:cuda-gdb|CUDA Debugger)\s+(\d+\.\d+)");
     let trace = |program: &Path| {
         let output = output_of(program, &["-nx", "-batch", "-ex", "run", "--args", "/bin/sh", "-c", "exit"])?;
         output.contains("exited normally").then_some(()).with_context(|| last_words(&output).unwrap_or_default())
@@ -126,7 +125,6 @@ fn driver() -> Driver {
         Err(NoGpu::Mixed(_)) => Ok(all),
         chosen => chosen.map(|gpu| vec![gpu]),
     });
-    let summary = installed.as_ref().ok().and_then(|_| output_of(Path::new("nvidia-smi"), &[]).ok());
     let describe =
         |gpu: &gpu::Gpu| Gpu { name: gpu.name.clone(), capability: gpu.arch.number, display: gpu.drives_display };
     Driver {
@@ -138,8 +136,8 @@ fn driver() -> Driver {
             Err(NoGpu::Hidden(_)) => DriverState::Hidden,
         },
         failure: usable.as_ref().err().map(NoGpu::to_string),
-        version: installed.iter().flatten().next().map(|gpu| gpu.driver.clone()),
-        release: summary.and_then(|summary| release_in(&summary, r"CUDA (?:UMD )?Version *: *(\d+)\.(\d+)")),
+        version: installed.iter().flatten().next().map(|gpu| gpu.driver.clone()).filter(|version| !version.is_empty()),
+        release: installed.as_ref().ok().and_then(|_| driver::newest_release()).map(release_fact),
         gpus: usable.iter().flatten().map(describe).collect(),
     }
 }

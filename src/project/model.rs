@@ -13,7 +13,7 @@ use super::{
     recorded::{BuildFolder, Graph, Step},
 };
 use crate::{
-    artifact::{Artifact, symbol},
+    artifact::{Artifact, name::Name},
     base::{location::Location, paths, text, workspace},
     source::{Definition, Outline},
 };
@@ -163,9 +163,11 @@ impl Project {
 
 /// The functions in a source text that a typed name may mean. Its scopes are not compared.
 pub fn definitions_of(typed: &str, text: &str) -> Vec<Definition> {
-    let plain = symbol::plain(&symbol::readable(typed));
-    let name = symbol::unqualified(&plain);
-    let mut definitions = if text.contains(name) { Outline::of(text).definitions } else { Vec::new() };
-    definitions.retain(|found| found.name == name && !found.is_lambda);
+    let name = Name::parse(typed);
+    let mut definitions = if text.contains(name.word()) { Outline::of(text).definitions } else { Vec::new() };
+    let is_written_out = definitions.iter().any(|found| found.name == name.word());
+    definitions.retain(|found| {
+        if is_written_out { found.name == name.word() } else { found.name_in_macro() == Some(name.word()) }
+    });
     definitions
 }

@@ -43,8 +43,8 @@ impl Report for Inspection {
             return format!("{file} holds no device code{which}\n");
         }
         let mut shown = self.by_source() + &self.by_architecture();
-        if images.iter().any(|image| image.kind == ImageKind::LtoIr) {
-            shown += "It also holds input for device LTO, which has no functions until it is linked.\n";
+        for kind in images.iter().map(|image| image.kind).filter(|kind| !kind.is_readable()).collect::<BTreeSet<_>>() {
+            shown += &format!("It also holds {}, whose functions cannot be listed.\n", kind.description());
         }
         let (Counts { full, lines, none }, which) = (kernels, if self.is_filtered { "these" } else { "its" });
         shown

@@ -1,9 +1,11 @@
 //! Where a function runs, which projects often say through macros of their own.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use super::{Definition, lexer};
-use crate::base::text;
 
 /// Where a function runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,17 +14,17 @@ pub enum Side {
     Kernel,
     Device,
     Both,
-    /// Its heading has a macro that speaks of the GPU, and whose definition was not found.
+    /// Its signature has a macro that speaks of the GPU, and whose definition was not found.
     Unknown,
 }
 
-const QUALIFIERS: [&str; 3] = ["__global__", "__device__", "__host__"];
+/// The qualifiers of a kernel, of a device function and of a host function.
+const QUALIFIERS: [&[&str]; 3] = [&["__global__", "__tile_global__"], &["__device__", "__tile__"], &["__host__"]];
 const GPU_WORDS: [&str; 9] = ["DEVICE", "GLOBAL", "KERNEL", "KOKKOS", "LAMBDA", "GPU", "CUDA", "HOSTDEVICE", "HD"];
 
-/// Whether a word in a function's heading could say where it runs.
+/// Whether a word in a function's signature could say where it runs.
 pub fn is_marker(word: &str) -> bool {
-    QUALIFIERS.contains(&word)
-        || word.len() > 1 && word.contains(char::is_uppercase) && !word.contains(char::is_lowercase)
+    word.len() > 1 && word.contains(char::is_uppercase) && !word.contains(char::is_lowercase)
         || word.len() > 4
             && word.starts_with("__")
             && word.ends_with("__")
@@ -30,48 +32,81 @@ pub fn is_marker(word: &str) -> bool {
             && word != "__restrict__"
 }
 
+fn is_qualifier(word: &str) -> bool {
+    QUALIFIERS.iter().any(|kind| kind.contains(&word))
+}
+
+/// The bodies of every definition of each macro, whichever branch it stands in.
+#[derive(Default)]
+pub struct Macros(HashMap<String, String>);
+
+impl Macros {
+    /// From the texts of files, and the values of a command's `-D` options.
+    pub fn of<'a>(files: impl IntoIterator<Item = String>, options: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut macros = Self::default();
+        options.into_iter().for_each(|option| macros.define(option));
+        for content in files {
+            for line in content.replace('\r', "").replace("\\\n", " ").lines() {
+                let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+                if let Some(definition) = directive.and_then(|directive| directive.strip_prefix("define")) {
+                    macros.define(definition.trim_start());
+                }
+            }
+        }
+        macros
+    }
+
+    fn define(&mut self, definition: &str) {
+        let (name, body) = definition.split_at(definition.find(|c| !lexer::is_word(c)).unwrap_or(definition.len()));
+        self.0.entry(name.into()).or_default().extend([body, "\n"]);
+    }
+
+    /// Which kinds of [`QUALIFIERS`] the words are, or may expand to.
+    fn qualifiers(&self, words: &[String]) -> [bool; 3] {
+        let (mut seen, mut pending) = (HashSet::new(), words.to_vec());
+        while let Some(word) = pending.pop() {
+            if seen.insert(word.clone()) && !is_qualifier(&word) {
+                let body = lexer::code_only(self.0.get(&word).map_or("", String::as_str));
+                pending.extend(lexer::tokens(&body).map(String::from));
+            }
+        }
+        QUALIFIERS.map(|kind| kind.iter().any(|&word| seen.contains(word)))
+    }
+}
+
 impl Definition {
-    /// Whether its heading has anything that could be a qualifier.
+    /// Whether its signature has anything that could be a qualifier.
     pub fn has_macros(&self) -> bool {
         !self.markers.is_empty()
     }
 
-    /// `files` gives the files that may define its macros, and is called only if it has any.
-    pub fn side(&self, files: impl FnOnce() -> Vec<PathBuf>) -> Side {
-        let mut words = self.markers.clone();
-        let mut has_unknown = false;
-        if !words.iter().any(|word| word == "__global__" || word == "__device__") && !words.is_empty() {
-            let mut bodies = definitions(&files());
-            let speaks_of_gpu = |word: &String| word.split('_').any(|part| GPU_WORDS.contains(&part));
-            has_unknown = words.iter().any(|word| speaks_of_gpu(word) && !bodies.contains_key(word));
-            let mut next = 0;
-            while let Some(word) = words.get(next).cloned() {
-                words.extend(bodies.remove(&word).filter(|_| !QUALIFIERS.contains(&word.as_str())).unwrap_or_default());
-                next += 1;
-            }
+    /// Those of its possible qualifiers that are not defined.
+    pub fn undefined_macros(&self, macros: &Macros) -> impl Iterator<Item = &String> {
+        self.markers.iter().filter(|word| !is_qualifier(word) && !macros.0.contains_key(*word))
+    }
+
+    /// Where it runs, with no macro expanded.
+    pub fn own_side(&self) -> Side {
+        static NONE: LazyLock<Macros> = LazyLock::new(Macros::default);
+        self.side(|| &NONE)
+    }
+
+    /// Where it runs. `macros` is called only if its own qualifiers do not settle that.
+    pub fn side<'a>(&self, macros: impl FnOnce() -> &'a Macros) -> Side {
+        let mut found = Macros::default().qualifiers(&self.markers);
+        let mut is_unknown = false;
+        if self.has_macros() && !found[0] && !found[1] {
+            let macros = macros();
+            found = macros.qualifiers(&self.markers);
+            is_unknown =
+                self.undefined_macros(macros).any(|word| word.split('_').any(|part| GPU_WORDS.contains(&part)));
         }
-        match QUALIFIERS.map(|qualifier| words.iter().any(|word| word == qualifier)) {
+        match found {
             [true, false, _] => Side::Kernel,
             [_, true, true] => Side::Both,
             [_, true, false] => Side::Device,
-            _ if has_unknown => Side::Unknown,
+            _ if is_unknown => Side::Unknown,
             _ => Side::Host,
         }
     }
-}
-
-/// The markers in every definition of each macro, whichever branch it stands in.
-fn definitions(files: &[PathBuf]) -> HashMap<String, Vec<String>> {
-    let mut bodies = HashMap::<_, Vec<_>>::new();
-    for content in files.iter().filter_map(|file| text::read(file).ok()) {
-        for line in
-            content.replace('\r', "").replace("\\\n", " ").lines().filter(|line| line.trim_start().starts_with('#'))
-        {
-            let mut tokens = lexer::tokens(line.split("//").next().unwrap_or(line)).skip(1);
-            if let (Some("define"), Some(name)) = (tokens.next(), tokens.next()) {
-                bodies.entry(name.into()).or_default().extend(tokens.filter(|word| is_marker(word)).map(String::from));
-            }
-        }
-    }
-    bodies
 }

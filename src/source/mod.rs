@@ -2,10 +2,14 @@
 
 mod conditionals;
 pub mod includes;
+mod lambdas;
 mod lexer;
 mod macros;
 mod outline;
+mod signature;
 
 pub use conditionals::Branch;
-pub use macros::Side;
+pub use lambdas::{Lambda, LambdaForm};
+pub use macros::{Macros, Side};
 pub use outline::{Definition, LineKind, Outline};
+pub use signature::Scope;

@@ -3,12 +3,14 @@
 //! A full parser would need the project's macros expanded; this needs only to be right about which
 //! function a line is in.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use super::{Branch, conditionals::Conditionals, lexer, macros};
-
-/// Words that take parentheses in a heading and are not the function's name.
-const NOT_NAMES: [&str; 8] = ["decltype", "alignas", "noexcept", "throw", "requires", "sizeof", "explicit", "_Pragma"];
+use super::{
+    Branch, Lambda, LambdaForm,
+    conditionals::Conditionals,
+    lambdas, lexer, macros,
+    signature::{self, Scope},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LineKind {
@@ -19,11 +21,15 @@ pub enum LineKind {
     Directive,
 }
 
-/// A function, or a lambda that has qualifiers of its own.
+/// A function or a lambda.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Definition {
     /// Without scopes. A lambda has the name of the function around it.
     pub name: String,
+    /// The namespaces and classes around it, outermost first, and last the function itself.
+    pub scopes: Vec<Scope>,
+    /// What stands between the parentheses after its name.
+    pub parameters: String,
     pub is_lambda: bool,
     pub is_template: bool,
     /// Whether other files cannot name it.
@@ -31,8 +37,10 @@ pub struct Definition {
     pub first_line: u32,
     pub brace_line: u32,
     pub last_line: u32,
-    /// The qualifiers and likely macros of its heading.
+    /// The qualifiers and likely macros of its signature.
     pub(super) markers: Vec<String>,
+    /// Where its body, or that of the function around it, is among the file's tokens.
+    pub(super) body: Range<usize>,
 }
 
 impl Definition {
@@ -50,6 +58,12 @@ impl Definition {
         macros::is_marker(&self.name)
     }
 
+    /// The name that its author gave to the macro that defines it, as in `AGENT_FUNCTION(name, …)`.
+    pub fn name_in_macro(&self) -> Option<&str> {
+        let mut words = self.parameters.split(',').map(str::trim).filter(|_| self.is_made_by_macro());
+        words.find(|word| word.chars().all(lexer::is_word) && !["", "void", "int", "float", "double"].contains(word))
+    }
+
     /// Whether code can call it without writing its name.
     pub fn is_called_unnamed(&self) -> bool {
         self.name == "operator" || self.is_made_by_macro()
@@ -58,8 +72,10 @@ impl Definition {
 
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// Inner ones come before those around them.
+    /// The functions, in the order of their last lines.
     pub definitions: Vec<Definition>,
+    /// Inner ones come before those around them.
+    pub lambdas: Vec<Lambda>,
     branches: Vec<Branch>,
     lines: Vec<(LineKind, String)>,
 }
@@ -68,7 +84,7 @@ impl Outline {
     pub fn of(text: &str) -> Self {
         let code = lexer::code_only(text);
         let (mut braces, mut conditionals, mut lines) = (Braces::default(), Conditionals::default(), Vec::new());
-        let mut continued = false;
+        let (mut continued, mut tokens) = (false, Vec::new());
         for (number, line) in (1..).zip(code.lines().map(str::trim)) {
             let directive = line.strip_prefix('#').map(str::trim_start).filter(|_| !continued);
             let kind = if continued || directive.is_some() {
@@ -85,11 +101,15 @@ impl Outline {
                 conditionals.directive(number, name, operand.trim());
                 braces.directive(name);
             } else if kind == LineKind::Code {
-                lexer::tokens(line).for_each(|token| braces.token(token, number));
+                for token in lexer::tokens(line) {
+                    braces.token(token, number, tokens.len());
+                    tokens.push((token, number));
+                }
             }
             lines.push((kind, line.into()));
         }
-        Self { definitions: braces.closed, branches: conditionals.closed, lines }
+        let lambdas = lambdas::find(&tokens, &braces.closed);
+        Self { definitions: braces.closed, lambdas, branches: conditionals.closed, lines }
     }
 
     /// `None` past the end of the file.
@@ -102,12 +122,15 @@ impl Outline {
         self.lines.get((line as usize).wrapping_sub(1)).map_or("", |(_, code)| code)
     }
 
-    /// The innermost function that holds the line. A lambda's first and last lines are its parent's.
-    pub fn definition_at(&self, line: u32) -> Option<&Definition> {
-        self.definitions.iter().find(|found| match found.is_lambda {
-            true => found.is_in_body(line),
-            false => found.lines().contains(&line),
-        })
+    /// The functions, and the lambdas that surely are lambdas.
+    pub fn bodies(&self) -> impl Iterator<Item = &Definition> {
+        let lambdas = self.lambdas.iter().filter(|lambda| lambda.form == LambdaForm::Expression);
+        self.definitions.iter().chain(lambdas.map(|lambda| &lambda.definition))
+    }
+
+    /// The functions that have a part on the line.
+    pub fn definitions_at(&self, line: u32) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().filter(move |found| found.lines().contains(&line))
     }
 
     pub fn definition_after(&self, line: u32) -> Option<&Definition> {
@@ -128,22 +151,23 @@ impl Outline {
 }
 
 #[derive(Clone)]
-enum Scope {
+enum Block {
     Function(Definition),
     /// A namespace, a class or a block.
     Other {
         is_template: bool,
         is_private: bool,
+        names: Vec<Scope>,
     },
-    /// Braces inside a heading, as in `: member{1}`.
+    /// Braces inside a signature, as in `: member{1}`.
     Initializer,
 }
 
 #[derive(Clone, Default)]
 struct Position<'a> {
-    scopes: Vec<Scope>,
+    scopes: Vec<Block>,
     /// The tokens since the last statement ended, with their lines.
-    heading: Vec<(&'a str, u32)>,
+    statement: Vec<(&'a str, u32)>,
 }
 
 #[derive(Default)]
@@ -165,131 +189,93 @@ impl<'a> Braces<'a> {
         }
     }
 
-    fn token(&mut self, token: &'a str, line: u32) {
-        let in_initializer = matches!(self.now.scopes.last(), Some(Scope::Initializer));
+    fn token(&mut self, token: &'a str, line: u32, position: usize) {
+        let in_initializer = matches!(self.now.scopes.last(), Some(Block::Initializer));
         match token {
-            "{" if in_initializer || self.opens_initializer() => self.now.scopes.push(Scope::Initializer),
+            "{" if in_initializer || self.opens_initializer() => self.now.scopes.push(Block::Initializer),
             "}" if in_initializer => {
                 self.now.scopes.pop();
-                self.now.heading.push((")", line));
-                self.now.heading.insert(self.now.heading.len() - 1, ("(", line));
+                self.now.statement.push((")", line));
+                self.now.statement.insert(self.now.statement.len() - 1, ("(", line));
             }
             _ if in_initializer => {}
             "{" => {
-                let scope = self.open(line);
+                let scope = self.open(line, position);
                 self.now.scopes.push(scope);
-                self.now.heading.clear();
+                self.now.statement.clear();
             }
             "}" => {
-                if let Some(Scope::Function(definition)) = self.now.scopes.pop() {
-                    self.closed.push(Definition { last_line: line, ..definition });
+                if let Some(Block::Function(definition)) = self.now.scopes.pop() {
+                    self.closed.push(Definition {
+                        last_line: line,
+                        body: definition.body.start..position,
+                        ..definition
+                    });
                 }
-                self.now.heading.clear();
+                self.now.statement.clear();
             }
-            ";" => self.now.heading.clear(),
-            ":" if matches!(self.now.heading[..], [("public" | "private" | "protected", _)]) => {
-                self.now.heading.clear()
+            ";" => self.now.statement.clear(),
+            ":" if matches!(self.now.statement[..], [("public" | "private" | "protected", _)]) => {
+                self.now.statement.clear()
             }
-            _ => self.now.heading.push((token, line)),
+            _ => self.now.statement.push((token, line)),
         }
     }
 
-    fn function(&self) -> Option<&Definition> {
-        self.now.scopes.iter().rev().find_map(|scope| match scope {
-            Scope::Function(definition) => Some(definition),
-            _ => None,
-        })
+    fn is_in_function(&self) -> bool {
+        self.now.scopes.iter().any(|scope| matches!(scope, Block::Function(_)))
     }
 
     /// Whether a brace here belongs to a default argument or a member's initialiser.
     fn opens_initializer(&self) -> bool {
-        let words = || self.now.heading.iter().map(|&(word, _)| word);
+        let words = || self.now.statement.iter().map(|&(word, _)| word);
         let in_parentheses = words().filter(|&word| word == "(").count() > words().filter(|&word| word == ")").count();
         let in_member_list =
-            self.now.heading.windows(3).any(|three| matches!(three, [(")", _), (":", _), (next, _)] if *next != ":"));
-        self.function().is_none()
+            self.now.statement.windows(3).any(|three| matches!(three, [(")", _), (":", _), (next, _)] if *next != ":"));
+        !self.is_in_function()
             && (in_parentheses || in_member_list && words().next_back().is_some_and(|last| last != ")" && last != "."))
     }
 
-    fn open(&self, line: u32) -> Scope {
-        let words: Vec<_> = self.now.heading.iter().map(|&(word, _)| word).collect();
-        let markers =
-            |words: &[&str]| words.iter().filter(|word| macros::is_marker(word)).map(|&word| word.into()).collect();
-        let inherited = |wanted: fn(&Scope) -> bool| self.now.scopes.iter().any(wanted);
+    fn open(&self, line: u32, position: usize) -> Block {
+        if self.is_in_function() {
+            return Block::Other { is_template: false, is_private: false, names: Vec::new() };
+        }
+        let words: Vec<_> = self.now.statement.iter().map(|&(word, _)| word).collect();
+        let inherited = |wanted: fn(&Block) -> bool| self.now.scopes.iter().any(wanted);
         let is_template = words.windows(3).any(|three| three[..2] == ["template", "<"] && three[2] != ">")
-            || inherited(|scope| matches!(scope, Scope::Other { is_template: true, .. }));
+            || inherited(|scope| matches!(scope, Block::Other { is_template: true, .. }));
         let is_private = words == ["namespace"]
             || words.contains(&"static")
-            || inherited(|scope| matches!(scope, Scope::Other { is_private: true, .. }));
-        let here = Definition { first_line: line, brace_line: line, ..Definition::default() };
-
-        if let Some(parent) = self.function() {
-            let is_qualifier = |word: &&str| {
-                ["__device__", "__host__"].contains(word) || macros::is_marker(word) && word.contains("LAMBDA")
-            };
-            let qualifiers: Vec<_> = words.iter().copied().filter(is_qualifier).collect();
-            if !qualifiers.is_empty() {
-                let (name, is_template) = (parent.name.clone(), parent.is_template);
-                return Scope::Function(Definition {
-                    name,
-                    is_template,
-                    is_lambda: true,
-                    markers: markers(&qualifiers),
-                    ..here
-                });
-            }
-        } else if let Some(at) = name_position(&words) {
+            || inherited(|scope| matches!(scope, Block::Other { is_private: true, .. }));
+        let Some(at) = signature::name_position(&words) else {
+            return Block::Other { is_template, is_private, names: signature::opened_scopes(&words) };
+        };
+        let around = self.now.scopes.iter().flat_map(|scope| match scope {
+            Block::Other { names, .. } => &names[..],
+            _ => &[],
+        });
+        Block::Function(Definition {
+            name: words[at].into(),
+            scopes: around.cloned().chain(signature::qualified_name(&words, at)).collect(),
+            parameters: signature::parameters(&words, at).join(" ").replace(": :", "::"),
+            is_template,
+            is_private,
+            first_line: self.now.statement[0].1,
+            brace_line: line,
+            body: position..position,
             // A macro in the name's place, as in `TEST(…)`, may hide qualifiers too.
-            let (name, first_line) = (words[at].into(), self.now.heading[0].1);
-            return Scope::Function(Definition {
-                name,
-                first_line,
-                is_template,
-                is_private,
-                markers: markers(&words[..=at]),
-                ..here
-            });
-        }
-        Scope::Other { is_template, is_private }
+            markers: words[..=at].iter().filter(|word| macros::is_marker(word)).map(|&word| word.into()).collect(),
+            ..Definition::default()
+        })
     }
-}
-
-/// Where the function's name is in a heading, if the heading is a function's.
-fn name_position(words: &[&str]) -> Option<usize> {
-    let (mut name, mut parentheses, mut angles) = (None::<usize>, 0usize, 0usize);
-    let mut last_word = None;
-    for (at, &word) in words.iter().enumerate() {
-        let is_outermost = parentheses == 0 && angles == 0;
-        match word {
-            "operator" if is_outermost => return Some(at),
-            "(" => {
-                let is_name = |at: &usize| {
-                    !(NOT_NAMES.contains(&words[*at]) || words[*at].starts_with("__") && words[*at].ends_with("__"))
-                };
-                if let Some(found) = last_word.filter(is_name).filter(|_| is_outermost) {
-                    if !macros::is_marker(words[found]) {
-                        return Some(found);
-                    }
-                    name = Some(found);
-                }
-                parentheses += 1;
-            }
-            ")" => parentheses = parentheses.saturating_sub(1),
-            "<" if parentheses == 0 => angles += 1,
-            ">" if parentheses == 0 => angles = angles.saturating_sub(1),
-            "=" if is_outermost => return None,
-            "namespace" | "extern" if is_outermost => name = None,
-            "struct" | "class" | "union" | "enum" if is_outermost && words.last() != Some(&")") => return None,
-            _ if is_outermost && word.starts_with(lexer::is_word) => last_word = Some(at),
-            _ => {}
-        }
-    }
-    name
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::Side, *};
+    use super::{
+        super::{Macros, Side},
+        *,
+    };
 
     const SOURCE: &str = r#"#ifndef GUARD
 #define GUARD
@@ -325,19 +311,18 @@ void host() {
     #[test]
     fn each_line_is_given_to_its_function() {
         let outline = Outline::of(&SOURCE.replace('\n', "\r\n"));
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, SOURCE).unwrap();
-        let at = |line| {
-            outline.definition_at(line).map(|found| (found.name.as_str(), found.side(|| vec![file.path().into()])))
-        };
+        let macros = Macros::of([SOURCE.into()], []);
+        let at = |line| outline.definitions_at(line).next().map(|found| (found.name.as_str(), found.side(|| &macros)));
         assert_eq!(at(9), Some(("Box", Side::Both)));
         assert_eq!(at(11), Some(("operator", Side::Device)));
         assert_eq!(at(13), None);
         assert_eq!(at(22), Some(("step", Side::Kernel)));
-        assert_eq!([at(25), at(26)], [Some(("host", Side::Host)), Some(("host", Side::Device))]);
-        let member = outline.definition_at(9).unwrap();
+        assert_eq!(at(26), Some(("host", Side::Host)));
+        let member = outline.definitions_at(9).next().unwrap();
         assert!(member.is_template && member.is_private);
-        assert_eq!(member.side(Vec::new), Side::Unknown);
+        assert_eq!(member.own_side(), Side::Unknown);
+        let defaults: Vec<_> = member.scopes[0].template.iter().map(|found| found.default.as_deref()).collect();
+        assert_eq!((member.scopes[0].name.as_str(), defaults), ("Box", vec![None, Some("sizeof ( T )")]));
     }
 
     #[test]

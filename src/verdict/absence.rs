@@ -52,7 +52,7 @@ fn holder<'a>(evidence: &'a Evidence) -> Option<&'a Loaded<'a>> {
     let is_unrecorded = |file: &&Loaded| file.origin.is_none() && evidence.namesakes.is_empty();
     // A stripped program shows nothing of a file but the names of its kernels.
     let by_other_kernel = || {
-        let kernels = evidence.outline()?.definitions.iter().filter(|found| found.side(Vec::new) == Side::Kernel);
+        let kernels = evidence.outline()?.definitions.iter().filter(|found| found.own_side() == Side::Kernel);
         let names: Vec<_> = kernels.map(|kernel| &kernel.name).collect();
         let is_its = |function: &Function| {
             function.rows.is_empty() && names.iter().any(|name| symbol::is_named(&function.symbol, name))

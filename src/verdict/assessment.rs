@@ -11,7 +11,7 @@ use super::{
     blind,
     evidence::SourceEvidence,
     hazards::{self, Freshness},
-    line,
+    line, loading,
     program::{Loaded, Program},
     resolve::{self, Resolved, Spot},
     target::Target,
@@ -37,8 +37,10 @@ pub struct Assessment<'p> {
     pub includers: Vec<PathBuf>,
     /// The libraries that hold them, which the program would have to open itself.
     pub plugins: Vec<PathBuf>,
-    /// Whether the line is in a file of bare device code, which the program would load in place of any copy.
-    is_in_device_file: bool,
+    /// The only instances or overloads that are meant. Empty means all.
+    symbols: Vec<String>,
+    /// Whether a debug copy would change nothing, as for a file of bare device code that the program loads itself.
+    is_incurable: bool,
     /// The macro of the conditional that leaves the line out, and whether it must be set.
     pub switch: Option<(String, bool)>,
 }
@@ -61,7 +63,10 @@ impl Assessment<'_> {
 
     /// What to tell the debugger once the line has been given debug info.
     pub fn expected_targets(&self) -> Vec<Target> {
-        let expected = self.facts.at.iter().filter_map(|at| Some(Target::at(&at.file, at.line?, self.facts.device)));
+        let target = |at: &Place| {
+            Some(Target { symbols: self.symbols.clone(), ..Target::at(&at.file, at.line?, self.facts.device) })
+        };
+        let expected = self.facts.at.iter().filter_map(target);
         if self.is_ready() { self.targets.clone() } else { expected.collect() }
     }
 
@@ -83,7 +88,8 @@ impl<'p> Program<'p> {
             assessment.facts.verdict = Verdict::Uncertain;
         }
         let facts = &mut assessment.facts;
-        facts.curable = is_curable(facts.reason) && !assessment.is_in_device_file;
+        let needs_machine_code = facts.driver.as_ref().is_some_and(|driver| driver.ptx);
+        facts.curable = (is_curable(facts.reason) || needs_machine_code) && !assessment.is_incurable;
         facts.location = location.to_string();
         facts.program = self.path().into();
         facts.gpu = gpu.map(|gpu| gpu.to_string());
@@ -140,7 +146,9 @@ impl<'p> Program<'p> {
         }
         keep_if_any(&mut answers, |answer| !answer.is_absent());
         // A name means the functions that exist, not every one that the sources define.
-        keep_if_any(&mut answers, |answer| !spots[0].by_name || answer.is_ready() || is_curable(answer.facts.reason));
+        keep_if_any(&mut answers, |answer| {
+            spots[0].function.is_none() || answer.is_ready() || is_curable(answer.facts.reason)
+        });
         Ok(combine(answers, Reason::CopiesDiffer))
     }
 
@@ -196,7 +204,7 @@ impl<'p> Program<'p> {
             return Ok(None);
         }
         let mut assessment = with_files.assess_loaded(location, gpu)?;
-        (assessment.facts.plugin, assessment.is_in_device_file) = (true, true);
+        (assessment.facts.plugin, assessment.is_incurable) = (true, true);
         Ok(Some(assessment).filter(|found| !found.is_absent()))
     }
 
@@ -264,6 +272,15 @@ pub(super) fn assess_spot<'p>(
     if freshness == Freshness::Changed && !matches!(ruling.reason, Reason::NoDebugInfo | Reason::NoImage) {
         (ruling.verdict, ruling.reason) = (Verdict::Uncertain, Reason::SourceChanged);
     }
+    let driver = loading::old_driver(&evidence, &ruling);
+    if let Some(driver) = &driver {
+        let verdict = if driver.certain { Verdict::Misses } else { Verdict::Uncertain };
+        (ruling.verdict, ruling.reason, ruling.stops_on) = (verdict, Reason::DriverTooOld, None);
+    }
+    if let Some((artifact, kind)) = loading::unreadable(&evidence, &ruling) {
+        (ruling.verdict, ruling.reason, ruling.device) = (Verdict::Uncertain, Reason::UnreadableImage, true);
+        (ruling.artifact, ruling.details, ruling.stops_on) = (Some(artifact), vec![kind.into()], None);
+    }
     let target = Target::of(&evidence, &ruling);
     let mut facts = Breakpoint {
         verdict: ruling.verdict,
@@ -277,6 +294,7 @@ pub(super) fn assess_spot<'p>(
             .map(|line| Place::line(&spot.file, line)),
         artifact: ruling.artifact.clone(),
         details: ruling.details.clone(),
+        driver,
         touched: freshness == Freshness::Touched,
         ..Breakpoint::default()
     };
@@ -290,6 +308,9 @@ pub(super) fn assess_spot<'p>(
         facts,
         targets: Vec::from_iter(target),
         files: vec![spot.file.clone()],
+        symbols: spot.symbols().into(),
+        is_incurable: spot.function.as_ref().is_some_and(|function| function.is_inlined && function.is_unconfirmed)
+            && ruling.reason == Reason::InstanceUnknown,
         includers: if needs_includers { blind::unrecorded_includers(&evidence) } else { Vec::new() },
         switch: branch.and_then(|branch| branch.switch.clone()),
         ..Assessment::default()
@@ -308,6 +329,8 @@ fn is_curable(reason: Reason) -> bool {
             | ArchitecturesDiffer
             | SourceChanged
             | SideUnknown
+            | InstanceUnknown
+            | UnreadableImage
     )
 }
 

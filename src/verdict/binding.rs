@@ -39,7 +39,7 @@ fn stops_on_device(evidence: &Evidence, line: u32) -> Vec<Place> {
 
 fn stops_on_host(evidence: &Evidence, line: u32) -> Vec<Place> {
     // nvcc gives its own start-up code to line 1, whatever stands there.
-    let is_start_up = line == 1 && evidence.outline().is_some_and(|outline| outline.definition_at(1).is_none());
+    let is_start_up = line == 1 && evidence.outline().is_some_and(|outline| outline.definitions_at(1).next().is_none());
     if is_start_up || evidence.is_stub(line) {
         return Vec::new();
     }

@@ -23,7 +23,7 @@ pub fn may_hide_on_device(evidence: &Evidence) -> bool {
 }
 
 fn has_blind_code(evidence: &Evidence) -> bool {
-    let own = evidence.images.iter().filter(|image| image.file.is_own && image.standing == Standing::Chosen);
+    let own = evidence.images.iter().filter(|image| image.file.is_own && image.standing != Standing::Superseded);
     own.flat_map(|image| &image.code.functions)
         .any(|function| function.level == DebugLevel::None && !function.is_builtin())
 }

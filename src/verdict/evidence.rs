@@ -1,6 +1,7 @@
 //! Everything that a program's files say about one source file.
 
 use std::{
+    cell::OnceCell,
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
@@ -8,6 +9,7 @@ use std::{
 use anyhow::Result;
 
 use super::{
+    lambdas,
     program::{ImageView, Loaded, Program, Standing},
     resolve::Spot,
     same_file,
@@ -17,7 +19,7 @@ use crate::{
     base::{level::DebugLevel, paths, text},
     device::{Function, Row, SourceFile},
     project::{layout, model::Origin},
-    source::{Definition, Outline, Side, includes},
+    source::{Definition, Macros, Outline, Side, includes},
 };
 
 /// A device function that has lines in the file, or bears the name of the line's function.
@@ -48,6 +50,7 @@ pub struct SourceEvidence<'a> {
     pub steps: Vec<Origin<'a>>,
     /// Host records of any file of this name.
     named_on_host: Vec<(&'a Loaded<'a>, HostFile)>,
+    macros: OnceCell<Macros>,
 }
 
 /// What is known of a line on one GPU.
@@ -71,7 +74,14 @@ impl<'a> SourceEvidence<'a> {
     pub fn gather(program: &'a Program<'a>, spot: &'a Spot) -> Result<Self> {
         let named_on_host = program.host_records(&paths::name(&spot.file))?;
         let outline = text::read(&spot.file).ok().map(|text| Outline::of(&text));
-        Ok(Self { program, spot, outline, steps: program.steps_reading(&spot.file), named_on_host })
+        Ok(Self {
+            program,
+            spot,
+            outline,
+            steps: program.steps_reading(&spot.file),
+            named_on_host,
+            macros: OnceCell::new(),
+        })
     }
 
     /// The file and the headers that may define its macros.
@@ -85,8 +95,30 @@ impl<'a> SourceEvidence<'a> {
         files
     }
 
+    pub fn macros(&self) -> &Macros {
+        self.macros.get_or_init(|| {
+            let commands = self.steps.iter().filter_map(|origin| origin.step.command());
+            let options = commands.flat_map(|command| command.all("-D")).map(|option| option.value.as_str());
+            Macros::of(self.macro_files().iter().filter_map(|file| text::read(file).ok()), options)
+        })
+    }
+
     pub fn side_of(&self, definition: &Definition) -> Side {
-        definition.side(|| self.macro_files())
+        definition.side(|| self.macros())
+    }
+
+    /// The function or lambda that a line is judged by, and where it runs. Of several, one on the GPU comes first.
+    fn definition_at(&self, line: u32, images: &[ImageView]) -> Option<(&Definition, Side)> {
+        let functions = self.outline.as_ref()?.definitions_at(line).map(|found| (found, self.side_of(found)));
+        // A function that is asked for by name is meant itself, whatever else its first line holds.
+        let is_by_name = self.spot.function.as_ref().is_some_and(|function| !function.is_on_device);
+        match functions.min_by_key(|&(_, side)| side == Side::Host) {
+            function @ Some((_, Side::Kernel | Side::Device)) => function,
+            function if is_by_name => function,
+            function => {
+                lambdas::at(line, self, images).filter(|(found, _)| found.is_lambda || function.is_none()).or(function)
+            }
+        }
     }
 
     /// Whether the functions with lines in `recorded` show it to be another file: this one defines none of them,
@@ -115,14 +147,16 @@ impl<'a> SourceEvidence<'a> {
             on_device.chain(on_host).filter(|path| path.file_name() == file.file_name()).cloned().collect();
         let same = same_file::matching(file, &named, &self.program.project.root, |path| self.is_belied(path, images));
 
-        let definition = self.outline.as_ref().and_then(|outline| outline.definition_at(line));
-        let nearest = definition.or_else(|| self.outline.as_ref()?.definition_after(line));
+        let held = self.definition_at(line, images);
+        let next_side = || match &self.outline {
+            Some(outline) => outline.definition_after(line).map_or(Side::Host, |found| self.side_of(found)),
+            None => Side::Unknown,
+        };
         let mut evidence = Evidence {
             source: self,
             images,
-            definition,
-            side: nearest
-                .map_or(if self.outline.is_some() { Side::Host } else { Side::Unknown }, |found| self.side_of(found)),
+            definition: held.map(|(found, _)| found),
+            side: held.map_or_else(next_side, |(_, side)| side),
             records: Vec::new(),
             sightings: Vec::new(),
             dead_lines: BTreeSet::new(),
@@ -151,7 +185,8 @@ impl<'a> Evidence<'a> {
         self.dead_lines.extend(lines(&code.dead_rows));
 
         let name = self.definition.filter(|found| !found.is_lambda && self.side != Side::Host).map(|found| &found.name);
-        let wanted = &self.source.spot.symbols;
+        let own = self.source.spot.function.as_ref().filter(|function| !function.is_inlined);
+        let wanted = own.map_or(&[][..], |function| &function.symbols);
         for function in code.functions.iter().filter(|function| wanted.is_empty() || wanted.contains(&function.symbol))
         {
             let lines = lines(&function.rows);
@@ -190,8 +225,11 @@ impl<'a> Evidence<'a> {
 
     /// Whether host code on this line is only nvcc's stand-in for a kernel or device function.
     pub fn is_stub(&self, line: u32) -> bool {
-        let definition = self.outline().and_then(|outline| outline.definition_at(line));
-        definition.is_some_and(|found| matches!(self.source.side_of(found), Side::Kernel | Side::Device))
+        // A lambda shares its first and last lines with the host code around it.
+        let held = self.source.definition_at(line, self.images);
+        held.is_some_and(|(found, side)| {
+            matches!(side, Side::Kernel | Side::Device) && (!found.is_lambda || found.is_in_body(line))
+        })
     }
 
     /// Whether the file may be compiled more than once, so that a namesake may be a copy of its code.

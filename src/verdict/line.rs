@@ -7,6 +7,8 @@ use super::{
     binding::{self, Binding},
     blind,
     evidence::{Evidence, Sighting},
+    lambdas,
+    program::Standing,
 };
 use crate::{
     artifact::symbol,
@@ -60,7 +62,7 @@ pub fn judge(evidence: &Evidence) -> Ruling {
     let lines = if device { evidence.device_lines() } else { evidence.host_lines() };
     let with_code = |line| if device { on_device(evidence, line) } else { on_host(evidence, line) };
     let (asked, first_statement) = (evidence.line(), first_statement(evidence, &lines));
-    let (by_name, binding) = (evidence.source.spot.by_name, binding::of(evidence, device));
+    let (by_name, binding) = (evidence.source.spot.function.is_some(), binding::of(evidence, device));
     let ruling = match binding {
         _ if by_name && lines.contains(&first_statement.unwrap_or(asked)) => {
             with_code(first_statement.unwrap_or(asked))
@@ -76,6 +78,13 @@ pub fn judge(evidence: &Evidence) -> Ruling {
             None => without_code(evidence, device, binding),
         },
     };
+    let is_unconfirmed = evidence.source.spot.function.as_ref().is_some_and(|function| function.is_unconfirmed);
+    if is_unconfirmed
+        && ruling.stops_on.is_some()
+        && matches!(ruling.reason, Reason::None | Reason::Heading | Reason::LinesOnly)
+    {
+        return Ruling { device, ..ruling.in_doubt(Reason::InstanceUnknown, Vec::new()) };
+    }
     Ruling { device, ..ruling }
 }
 
@@ -93,16 +102,25 @@ fn before_body(body: Ruling, binding: Option<Binding>) -> Ruling {
 }
 
 fn runs_on_device(evidence: &Evidence) -> bool {
-    let line = evidence.line();
-    if evidence.running().any(|sighting| sighting.lines.contains(&line) || sighting.lines.is_empty()) {
+    let (line, function) = (evidence.line(), &evidence.source.spot.function);
+    let in_host_code = evidence.host_lines().contains(&line);
+    if function.as_ref().is_some_and(|function| !function.is_on_device) && evidence.side == Side::Host && in_host_code {
+        return false;
+    }
+    // Code that is built for another GPU is still GPU code.
+    let copies = || evidence.sightings.iter().filter(|copy| copy.runs() || copy.image.standing == Standing::Unloadable);
+    if copies().any(|copy| copy.lines.contains(&line) || copy.lines.is_empty()) {
         return true;
     }
-    let in_host_code = evidence.host_lines().contains(&line);
-    let within =
-        evidence.definition.is_some_and(|definition| evidence.running().any(|sighting| sighting.touches(definition)));
+    let within = evidence.definition.is_some_and(|definition| copies().any(|copy| copy.touches(definition)));
+    let is_optimized_lambda = || {
+        let lambda = evidence.definition.filter(|found| found.is_lambda);
+        lambda.is_some_and(|lambda| lambdas::users(lambda, evidence.images).any(|user| user.level < DebugLevel::Full))
+    };
     match evidence.side {
         Side::Kernel | Side::Device => true,
         Side::Both if within && evidence.definition.is_some_and(|found| !found.is_in_body(line)) => true,
+        Side::Both if is_optimized_lambda() => true,
         // A line that only the host has is the host's half of an `#ifdef __CUDA_ARCH__`.
         Side::Both | Side::Unknown if within => !in_host_code,
         Side::Both => !in_host_code || blind::may_hide_on_device(evidence),

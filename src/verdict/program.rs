@@ -53,7 +53,11 @@ pub enum Standing {
 pub struct ImageView<'a> {
     pub file: &'a Loaded<'a>,
     pub part: &'a Part,
+    pub kind: ImageKind,
+    /// Empty if its kind cannot be read.
     pub code: &'a Code,
+    /// The GPU that it was picked for.
+    pub gpu: Arch,
     pub standing: Standing,
 }
 
@@ -202,7 +206,7 @@ impl<'p> Program<'p> {
             files.retain(|file| file.is_own);
         }
         let images = files.into_iter().flat_map(|file| &file.artifact.parts).flat_map(|part| &part.module.images);
-        images.map(|image| Arch::new(image.arch.number)).collect()
+        images.filter(|image| image.kind != ImageKind::Unknown).map(|image| Arch::new(image.arch.number)).collect()
     }
 
     /// One image of each module: the one that `gpu` would load, where there is one.
@@ -217,7 +221,7 @@ impl<'p> Program<'p> {
             for part in &artifact.parts {
                 let images = &part.module.images;
                 let chosen = part.module.image_for(gpu, policy);
-                let readable = || images.iter().rposition(|image| image.kind != ImageKind::LtoIr);
+                let readable = || images.iter().rposition(|image| image.kind.is_readable());
                 let Some(at) = chosen.or_else(readable).filter(|&at| !is_skimmed || !images[at].identifier.is_empty())
                 else {
                     continue;
@@ -229,7 +233,14 @@ impl<'p> Program<'p> {
                     Some(_) => Standing::Chosen,
                     None => Standing::Unloadable,
                 };
-                views.push(ImageView { file, part, code: artifact.code(part, at)?, standing });
+                views.push(ImageView {
+                    file,
+                    part,
+                    kind: images[at].kind,
+                    code: artifact.code(part, at)?,
+                    gpu,
+                    standing,
+                });
             }
         }
         Ok(views)

@@ -7,14 +7,11 @@ use std::{
 
 use anyhow::Result;
 
-use super::program::{ImageView, Program, Standing};
-use crate::{
-    artifact::symbol,
-    base::{location::Location, paths, text},
-    device::Row,
-    project::model::definitions_of,
-    source::Side,
+use super::{
+    functions,
+    program::{ImageView, Program},
 };
+use crate::base::{location::Location, paths, text};
 
 /// A line of a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,10 +19,26 @@ pub struct Spot {
     /// Its real path, or the recorded one if it is not on this machine.
     pub file: PathBuf,
     pub line: u32,
-    /// Whether a function was asked for, so that its first statement will do.
-    pub by_name: bool,
-    /// The only instantiations or overloads that are meant. Empty means all.
+    /// Set if a function was asked for, so that its first statement will do.
+    pub function: Option<NamedFunction>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NamedFunction {
+    /// The symbols of the only instances that are meant, or their names if inlined. Empty means all on the line.
     pub symbols: Vec<String>,
+    /// Whether some of those are inlined, so that their lines are in functions of other names.
+    pub is_inlined: bool,
+    /// Whether the line comes from a symbol in device code.
+    pub is_on_device: bool,
+    /// Whether the line may have other instances too, and nothing tells them from the one that is meant.
+    pub is_unconfirmed: bool,
+}
+
+impl Spot {
+    pub fn symbols(&self) -> &[String] {
+        self.function.as_ref().map_or(&[], |function| &function.symbols)
+    }
 }
 
 pub enum Resolved {
@@ -50,10 +63,10 @@ pub fn resolve(location: &Location, program: &Program, images: &[ImageView]) -> 
         },
     };
     match location {
-        Location::Line { line, .. } => Ok(Resolved::Spots(
-            files.into_iter().map(|file| Spot { file, line: *line, by_name: false, symbols: Vec::new() }).collect(),
-        )),
-        Location::Function { name, .. } => Search { name, files, program, images }.function(),
+        Location::Line { line, .. } => {
+            Ok(Resolved::Spots(files.into_iter().map(|file| Spot { file, line: *line, function: None }).collect()))
+        }
+        Location::Function { name, .. } => functions::resolve(name, &files, program, images),
     }
 }
 
@@ -87,102 +100,4 @@ fn files_ending_in(typed: &Path, program: &Program, images: &[ImageView]) -> Res
     let near = text::near_matches(&name, names.iter().map(|(name, _)| name.as_str()));
     let shown = near.iter().flat_map(|near| names.iter().filter(move |(name, _)| name == near));
     Ok(Err(shown.map(|(_, file)| paths::shown(file)).collect()))
-}
-
-struct Search<'a> {
-    name: &'a str,
-    /// The files to look in. Empty means all.
-    files: Vec<PathBuf>,
-    program: &'a Program<'a>,
-    images: &'a [ImageView<'a>],
-}
-
-impl Search<'_> {
-    /// The GPU comes first: a kernel's host stub has its name too, and so may a function of libc.
-    fn function(&self) -> Result<Resolved> {
-        let (mut lines, mut symbols, mut blind) = (Vec::new(), BTreeSet::new(), None);
-        for image in self.images.iter().filter(|image| image.standing != Standing::Superseded) {
-            let place = |row: Row| (image.code.files[row.file].path.clone(), row.line);
-            for function in image.code.functions.iter().filter(|function| symbol::is_named(&function.symbol, self.name))
-            {
-                symbols.insert(function.symbol.clone());
-                match Row::entry(&function.rows) {
-                    Some(entry) => lines.push(place(entry)),
-                    None => blind = Some(Resolved::Symbol { artifact: image.file.artifact.path.clone(), device: true }),
-                }
-            }
-            let inlined = image.code.inlined.iter().filter(|(symbol, _)| symbol::is_named(symbol, self.name));
-            lines.extend(inlined.map(|&(_, row)| place(row)));
-        }
-        let on_device = !lines.is_empty() || blind.is_some();
-        for file in self.program.files.iter().filter(|file| file.is_own && !on_device) {
-            let host = file.host();
-            for (_, addresses) in host.functions(|symbol| symbol::is_named(symbol, self.name)) {
-                match host.entry_line(&addresses)? {
-                    Some(entry) => lines.push(entry),
-                    None => blind = Some(Resolved::Symbol { artifact: file.artifact.path.clone(), device: false }),
-                }
-            }
-        }
-
-        let is_specific = self.name.contains(['<', '(']) || self.name.starts_with("_Z");
-        let symbols: Vec<_> = symbols.into_iter().filter(|_| is_specific).collect();
-        let mut lines: Vec<_> =
-            lines.into_iter().filter_map(|(file, line)| Some((self.wanted_file(&file)?, line))).collect();
-        if lines.is_empty() || blind.is_some() {
-            self.add_definitions(&mut lines, on_device);
-        }
-        let spots: BTreeSet<_> = lines
-            .into_iter()
-            .map(|(file, line)| Spot { file, line, by_name: true, symbols: symbols.clone() })
-            .collect();
-        Ok(match blind.filter(|_| self.files.is_empty()) {
-            _ if !spots.is_empty() => Resolved::Spots(spots.into_iter().collect()),
-            Some(symbol) => symbol,
-            None => Resolved::UnknownFunction(self.near_matches()),
-        })
-    }
-
-    fn wanted_file(&self, recorded: &Path) -> Option<PathBuf> {
-        let real = self.program.project.as_written(recorded);
-        let is_it = |file: &&PathBuf| **file == real || !real.exists() && file.file_name() == real.file_name();
-        if self.files.is_empty() { Some(real) } else { self.files.iter().find(is_it).cloned() }
-    }
-
-    fn sources(&self) -> Vec<PathBuf> {
-        if self.files.is_empty() { self.program.sources() } else { self.files.clone() }
-    }
-
-    /// Adds the functions of this name in the sources, which code without line info does not lead to.
-    fn add_definitions(&self, lines: &mut Vec<(PathBuf, u32)>, only_device: bool) {
-        for file in self.sources() {
-            for definition in definitions_of(self.name, &text::read(&file).unwrap_or_default()) {
-                let is_known = lines.iter().any(|(known, line)| *known == file && definition.lines().contains(line));
-                let is_plain_host = definition.side(Vec::new) == Side::Host && !definition.has_macros();
-                if !(is_known || only_device && is_plain_host) {
-                    lines.push((file.clone(), definition.brace_line));
-                }
-            }
-        }
-    }
-
-    fn near_matches(&self) -> Vec<String> {
-        let on_device =
-            self.images.iter().flat_map(|image| &image.code.functions).map(|function| function.symbol.clone());
-        let own = self.program.files.iter().filter(|file| file.is_own);
-        let on_host =
-            own.flat_map(|file| file.host().functions(|symbol| !symbol.starts_with("__"))).map(|(symbol, _)| symbol);
-        let names: BTreeSet<_> = on_device
-            .chain(on_host)
-            .map(|symbol| symbol::unqualified(&symbol::plain(&symbol::readable(&symbol))).to_owned())
-            .collect();
-        let plain = symbol::plain(self.name);
-        text::near_matches(
-            symbol::unqualified(&plain),
-            names.iter().map(String::as_str).filter(|name| !name.starts_with("__")),
-        )
-        .into_iter()
-        .map(String::from)
-        .collect()
-    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{evidence::Evidence, line::Ruling};
-use crate::{base::paths, facts::breakpoint::Reason};
+use crate::{artifact::symbol, base::paths, facts::breakpoint::Reason};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
@@ -48,7 +48,7 @@ impl Target {
             file: evidence.file().into(),
             recorded,
             line,
-            symbols: evidence.source.spot.symbols.clone(),
+            symbols: evidence.source.spot.symbols().into(),
             device: ruling.device,
             is_traceable,
             entry_line: entry_line.filter(|&entry| entry < line && is_traceable),
@@ -60,7 +60,9 @@ impl Target {
         if self.symbols.is_empty() {
             return vec![self.at_line(self.line)];
         }
-        self.symbols.iter().map(|symbol| format!("-function {}", quoted(symbol))).collect()
+        // gdb demangles a symbol, and would then match it in every namespace.
+        let exactly = |name| if symbol::is_mangled(name) { "-qualified " } else { "" };
+        self.symbols.iter().map(|name| format!("{}-function {}", exactly(name), quoted(name))).collect()
     }
 
     pub fn at_line(&self, line: u32) -> String {

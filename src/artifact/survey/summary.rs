@@ -31,7 +31,7 @@ pub struct ModuleSummary {
 pub struct ImageSummary {
     pub arch: Arch,
     pub kind: ImageKind,
-    /// Empty for input to device LTO, which cannot be read.
+    /// Empty if its kind cannot be read.
     pub kernels: Vec<Kernel>,
 }
 
@@ -59,7 +59,7 @@ pub fn modules(artifact: &Artifact) -> Result<Vec<ModuleSummary>> {
         relocatable: part.module.relocatable,
         images: summaries.by_ref().take(part.module.images.len()).collect(),
     };
-    let matters = |image: &ImageSummary| !image.kernels.is_empty() || image.kind == ImageKind::LtoIr;
+    let matters = |image: &ImageSummary| !image.kernels.is_empty() || !image.kind.is_readable();
     Ok(live().map(module).filter(|module| module.images.iter().any(matters)).collect())
 }
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::{
     cases,
     debug::typed,
+    names,
     support::{Project, Run},
     tour,
 };
@@ -128,4 +129,14 @@ fn an_interactive_session_starts_on_the_gpu_with_source_shown() {
     for shown in ["CUDA thread hit Breakpoint 1", "#define EVERYWHERE", "$1 = 100"] {
         assert!(run.code == 0 && run.stdout.contains(shown), "{shown}: {run:#?}");
     }
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn the_debugger_stops_in_the_instance_that_was_named() {
+    let tags = ["lib::fill<unsigned, 8>", "fill<unsigned>", "fill<double, 8>"].map(names::tag_at);
+    assert_eq!(tags, ["1", "2", "3"]);
+    // Inlined, and the second of two instances to run.
+    let run = names::PROJECT.cubreak("debug --batch --format json --print 'sizeof(x)' -b 'Box<short>::get' -- ./app");
+    assert_eq!(run.json()["stops"][0]["values"]["sizeof(x)"], "2", "{run:#?}");
 }
