@@ -35,7 +35,7 @@ impl Lambda {
 
     /// Whether it is anything but what looks like a function's call.
     pub fn is_conspicuous(&self) -> bool {
-        self.form != LambdaForm::Call || self.definition.markers.iter().any(|word| macros::is_marker(word))
+        self.form != LambdaForm::Call || self.definition.has_macros()
     }
 }
 

@@ -75,14 +75,19 @@ impl Macros {
 }
 
 impl Definition {
-    /// Whether its signature has anything that could be a qualifier.
+    /// Whether its signature has anything that looks like a qualifier or a macro.
     pub fn has_macros(&self) -> bool {
-        !self.markers.is_empty()
+        self.markers.iter().any(|word| is_marker(word))
     }
 
     /// Those of its possible qualifiers that are not defined.
     pub fn undefined_macros(&self, macros: &Macros) -> impl Iterator<Item = &String> {
         self.markers.iter().filter(|word| !is_qualifier(word) && !macros.0.contains_key(*word))
+    }
+
+    /// Whether something in its signature looks like a macro, and is not defined.
+    pub fn may_hide_qualifier(&self, macros: &Macros) -> bool {
+        self.undefined_macros(macros).any(|word| is_marker(word) && *word != self.name)
     }
 
     /// Where it runs, with no macro expanded.
@@ -95,7 +100,7 @@ impl Definition {
     pub fn side<'a>(&self, macros: impl FnOnce() -> &'a Macros) -> Side {
         let mut found = Macros::default().qualifiers(&self.markers);
         let mut is_unknown = false;
-        if self.has_macros() && !found[0] && !found[1] {
+        if !found[0] && !found[1] {
             let macros = macros();
             found = macros.qualifiers(&self.markers);
             is_unknown =

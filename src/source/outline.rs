@@ -37,7 +37,7 @@ pub struct Definition {
     pub first_line: u32,
     pub brace_line: u32,
     pub last_line: u32,
-    /// The qualifiers and likely macros of its signature.
+    /// The words of its signature that may be qualifiers, or macros for them.
     pub(super) markers: Vec<String>,
     /// Where its body, or that of the function around it, is among the file's tokens.
     pub(super) body: Range<usize>,
@@ -264,7 +264,11 @@ impl<'a> Braces<'a> {
             brace_line: line,
             body: position..position,
             // A macro in the name's place, as in `TEST(…)`, may hide qualifiers too.
-            markers: words[..=at].iter().filter(|word| macros::is_marker(word)).map(|&word| word.into()).collect(),
+            markers: words[..=at]
+                .iter()
+                .filter(|word| word.starts_with(lexer::is_word))
+                .map(|&word| word.into())
+                .collect(),
             ..Definition::default()
         })
     }

@@ -184,14 +184,18 @@ impl<'a> Evidence<'a> {
             .extend(code.files.iter().filter(|record| same.contains(&record.path)).map(|record| (image, record)));
         self.dead_lines.extend(lines(&code.dead_rows));
 
-        let name = self.definition.filter(|found| !found.is_lambda && self.side != Side::Host).map(|found| &found.name);
+        let is_its = |function: &Function, found: &Definition| {
+            !found.is_lambda
+                && symbol::is_named(&function.symbol, &found.name)
+                && (self.side != Side::Host || function.is_kernel && found.may_hide_qualifier(self.source.macros()))
+        };
         let own = self.source.spot.function.as_ref().filter(|function| !function.is_inlined);
         let wanted = own.map_or(&[][..], |function| &function.symbols);
         for function in code.functions.iter().filter(|function| wanted.is_empty() || wanted.contains(&function.symbol))
         {
             let lines = lines(&function.rows);
             let is_blind_namesake =
-                function.level == DebugLevel::None && name.is_some_and(|name| symbol::is_named(&function.symbol, name));
+                function.level == DebugLevel::None && self.definition.is_some_and(|found| is_its(function, found));
             if !lines.is_empty() || is_blind_namesake {
                 self.sightings.push(Sighting { image, function, lines });
             }

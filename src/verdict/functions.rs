@@ -90,7 +90,11 @@ impl<'a> Search<'a> {
             for (file, found) in self.definitions().iter().filter(|(_, found)| !any_is_in_scope || is_in_scope(found)) {
                 let is_known = spots.iter().any(|spot| spot.file == *file && found.lines().contains(&spot.line));
                 if !is_known && (!only_device || found.has_macros()) {
-                    let function = Some(NamedFunction { is_unconfirmed, ..self.selection(None, &named, &candidates) });
+                    let function = Some(NamedFunction {
+                        is_unconfirmed,
+                        is_on_device: only_device,
+                        ..self.selection(None, &named, &candidates)
+                    });
                     spots.insert(Spot { file: file.clone(), line: found.brace_line, function });
                 }
             }

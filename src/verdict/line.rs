@@ -14,6 +14,7 @@ use crate::{
     artifact::symbol,
     base::{level::DebugLevel, paths, place::Place},
     facts::breakpoint::{Reason, Verdict},
+    project::layout,
     source::Side,
 };
 
@@ -153,12 +154,20 @@ fn on_device(evidence: &Evidence, line: u32) -> Ruling {
         DebugLevel::None => evidence.is_compiled_repeatedly() && exact.iter().any(|own| is_copy(evidence, own, other)),
     };
     let copies: Vec<_> = exact.iter().copied().chain(evidence.running().filter(is_lesser_copy)).collect();
-    let hidden = blind::callers(evidence);
+    let mut hidden: Vec<_> = blind::callers(evidence).iter().map(|source| paths::shown(source)).collect();
+    // Each source that includes a lambda has a copy of its own, inlined in a kernel that names its type.
+    let shared_lambda = evidence.definition.filter(|found| found.is_lambda && !layout::is_compiled(evidence.file()));
+    let users = shared_lambda
+        .into_iter()
+        .filter(|found| !found.is_called_unnamed())
+        .flat_map(|found| lambdas::users(found, evidence.images));
+    let without_lines = users.filter(|user| user.level == DebugLevel::None).take(usize::from(hidden.is_empty()));
+    hidden.extend(without_lines.map(|user| format!("`{}`", symbol::readable(&user.symbol))));
     if hidden.is_empty() && copies.iter().all(|copy| copy.function.level == copies[0].function.level) {
         return ruling;
     }
     let described: BTreeSet<_> = copies.iter().map(|copy| describe(copy)).collect();
-    let hidden = hidden.iter().map(|source| format!("the one inlined in {} has no debug info", paths::shown(source)));
+    let hidden = hidden.iter().map(|holder| format!("the one inlined in {holder} has no debug info"));
     ruling.in_doubt(Reason::CopiesDiffer, described.into_iter().chain(hidden).collect())
 }
 

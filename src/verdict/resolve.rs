@@ -29,7 +29,7 @@ pub struct NamedFunction {
     pub symbols: Vec<String>,
     /// Whether some of those are inlined, so that their lines are in functions of other names.
     pub is_inlined: bool,
-    /// Whether the line comes from a symbol in device code.
+    /// Whether the name is that of a symbol in device code.
     pub is_on_device: bool,
     /// Whether the line may have other instances too, and nothing tells them from the one that is meant.
     pub is_unconfirmed: bool,

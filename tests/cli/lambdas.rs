@@ -4,6 +4,7 @@ use crate::support::Project;
 
 const HEADER: &str = r"#define LAMBDA [=] __host__ __device__
 #define on_gpu __device__
+#define anywhere __host__ on_gpu
 #define FOR_EACH(i, n) Launcher{n} << [=] __device__ (int i)
 #define for_all(i, n, ...) each(n, [=] on_gpu (int i) { __VA_ARGS__ })
 #define KERNEL(name) __global__ void name(float *v) { v[0] = 1; }
@@ -15,7 +16,8 @@ struct Launcher { int n; template <class F> void operator<<(F f) { each(n, f); }
 
 const SOURCE: &str = r"#include <each.cuh>
 KERNEL(fill) // gpu
-__host__ __device__ float twice(float x) { return 2 * x; } // gpu
+ENTRY void clear(float *v) { v[0] = 0; } // gpu
+anywhere float twice(float x) { return 2 * x; } // gpu
 void first_line_is_a_lambda(float *v) {
     each(32, LAMBDA(int i) { v[i] = twice(i); }); // gpu
 }
@@ -46,7 +48,7 @@ int main() {
 fn a_line_with_a_device_lambda_is_judged_on_the_gpu_in_every_build() {
     let project = Project::of(&[("include/each.cuh", HEADER), ("k.cu", SOURCE)]);
     project.sh("for flag in '' -lineinfo -G; do
-            nvcc -g $flag -arch=sm_90 --extended-lambda -Iinclude '-DFROM_COMMAND=[=]__device__' k.cu -o app$flag
+            nvcc -g $flag -arch=sm_90 --extended-lambda -Iinclude -DENTRY=__global__ '-DFROM_COMMAND=[=]__device__' k.cu -o app$flag
         done");
     let why =
         |location: &str, arguments: &str| project.cubreak(&format!("why --format json {location} {arguments}")).json();
@@ -64,8 +66,24 @@ fn a_line_with_a_device_lambda_is_judged_on_the_gpu_in_every_build() {
             assert!(reasons.contains(&report["reason"].as_str().unwrap()), "{line} {arguments}: {report:#}");
         }
     }
+    assert_eq!(why("clear", "--arch sm_90 app")["reason"], "no-debug-info");
     for program in ["app", "app-G"] {
         let report = why("first_line_is_a_lambda", &format!("--arch sm_90 {program}"));
         assert_eq!((&report["verdict"], &report["device"]), (&"stops".into(), &false.into()), "{program}");
     }
+}
+
+#[test]
+fn a_lambda_in_a_header_is_in_doubt_while_one_copy_lacks_debug_info() {
+    let header =
+        "#include \"each.cuh\"\ntemplate <class T> void zero(T *v) {\n    each(32, LAMBDA(int i) { v[i] = 0; });\n}\n";
+    let project = Project::of(&[
+        ("each.cuh", HEADER),
+        ("zero.cuh", header),
+        ("a.cu", "#include \"zero.cuh\"\nint main() { zero((int *)0); }\n"),
+        ("b.cu", "#include \"zero.cuh\"\nvoid other(float *v) { zero(v); }\n"),
+    ]);
+    project
+        .sh("nvcc -g -arch=sm_90 --extended-lambda -c b.cu; nvcc -g -G -arch=sm_90 --extended-lambda a.cu b.o -o app");
+    assert_eq!(project.cubreak("why --format json --arch sm_90 zero.cuh:3 app").json()["reason"], "copies-differ");
 }
