@@ -19,6 +19,7 @@ mod fix;
 mod fuzz;
 mod gate;
 mod instrument;
+mod interpose;
 mod jit;
 mod launch;
 mod machine;

@@ -124,6 +124,7 @@ fn serve_hidden(arguments: &[OsString]) -> Option<Result<u8>> {
         intercept::INTERCEPTED => intercept::stand_in(rest),
         node::SUBCOMMAND => node::serve(rest).map(fine),
         jit::CAPTURED => jit::serve(rest).context("a kernel gets no debug info").map(fine),
+        jit::inline::CAPTURED_NVCC => jit::inline::serve(rest),
         _ => return None,
     })
 }

@@ -36,7 +36,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         find_program(args, &project, gpu).and_then(|path| Program::load(&path, &Environment::default(), &project));
     let judged = program.and_then(|program| Ok((program.assess_all(&args.location, &gpus)?, program)));
     let seen = judged.as_ref().ok().map(|(assessment, program)| (program, assessment));
-    let (facts, explanation) = match jit::foresee(&args.location, args.program.as_deref(), seen, &project) {
+    let (facts, explanation) = match jit::static_verdict(&args.location, args.program.as_deref(), seen, &project) {
         Some(facts) => {
             let symptoms = context.rules.judge(&facts)?;
             (facts, Explanation { causes: Default::default(), symptoms })

@@ -61,6 +61,8 @@ pub enum Trouble {
     CompileFailed,
     /// The kernel was compiled only in a process that the debugger does not follow.
     InChildProcess,
+    /// The program never gave the driver the code that holds the breakpoint.
+    NotLoaded,
     /// A line of the user's own file has no code.
     LineWithoutCode,
     /// A line of a saved text has no code, so the debugger stops on a later one.

@@ -28,7 +28,7 @@ pub struct Launch {
     /// The error of the first kernel launch that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// The driver's own words on that error, or the sanitizer's on its finding.
+    /// The driver's own words on that error, the sanitizer's on its finding, or the debugger's on a condition.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     /// The program's exit code.
@@ -57,6 +57,9 @@ pub struct Launch {
     /// The GPU core file that the run left.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub core: Option<PathBuf>,
+    /// The command of a second run that would do better, which was not made unasked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<String>,
 }
 
 impl Subject for Launch {
@@ -84,8 +87,10 @@ pub enum Miss {
     OutsideGrid,
     /// No thread that came to the line was the one asked for and met the condition.
     NoMatch,
-    /// The debugger could not make sense of the condition on the line.
+    /// The debugger could not evaluate the condition on the line.
     ConditionRefused,
+    /// The function ran, in code that has no debug info.
+    NoLine,
     /// No kernel was launched.
     NoLaunch,
     /// A GPU exception ended a run without a debugger, and left a core file.

@@ -1,30 +1,18 @@
 /* Stands between a program and NVRTC. Each source is first compiled exactly as the program asked, so
-   that its result code and log are NVRTC's own. Then cubreak (compile.rs) is asked for a twin with
-   debug info, whose code the program gets in place of the original's.
+   that its result code, log and code are NVRTC's own. Then cubreak (compile.rs) has a variant with
+   debug info compiled. load.c gives that to the driver; only code for a linker goes to the program.
 
-   Calls arrive through the loader and dlsym or, where STATIC is defined, from the debugger's hooks. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
-#include <pthread.h>
+   Calls arrive through shared_nvrtc.c or else from the debugger's hooks. */
+#include <limits.h>
 #include <spawn.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
+#include <stddef.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 /* FUNCTIONS(X, slot) lists NVRTC's functions, and is defined before this text by shim.rs. */
 #define NUMBER(name, slot) name,
 enum { FUNCTIONS(NUMBER, ) FUNCTION_COUNT };
 
-/* No function of NVRTC takes more than six words, so one type serves for all. */
-#define WORDS intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f
-typedef int (*Function)(WORDS);
-#define CALL(nvrtc, name, ...) invoke((nvrtc)[name], (intptr_t[6]){__VA_ARGS__})
+#define CALL(nvrtc, name, ...) invoke((nvrtc)[name], (intptr_t[8]){__VA_ARGS__})
 
 typedef struct {
     uint64_t count, *sizes;
@@ -32,33 +20,34 @@ typedef struct {
 } List;
 
 typedef struct Program {
-    intptr_t original, twin;
+    intptr_t original, variant;
     /* The source, then the headers. */
     List names, texts;
     List expressions;
-    /* The twin's PTX, if cubreak has changed it. */
+    /* The variant's PTX, if cubreak has changed it. */
     List ptx;
     struct Program *next;
 } Program;
 
 static Program *programs;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static char *helper, *orders;
+static char *helper, *config, *variants;
 /* Set while NVRTC runs, which may be a wrapper that looks up the real one. */
 static __thread int is_inside;
 
 __attribute__((constructor)) static void read_environment(void)
 {
-    if (getenv("CUBREAK_CAPTURER") && getenv("CUBREAK_CAPTURE")) {
+    if (getenv("CUBREAK_CAPTURER") && getenv("CUBREAK_CAPTURE") && getenv("CUBREAK_VARIANTS")) {
         helper = strdup(getenv("CUBREAK_CAPTURER"));
-        orders = strdup(getenv("CUBREAK_CAPTURE"));
+        config = strdup(getenv("CUBREAK_CAPTURE"));
+        variants = strdup(getenv("CUBREAK_VARIANTS"));
     }
 }
 
 /* The one place that calls NVRTC. A hook lets a call pass that returns to here. */
 __attribute__((noinline)) int cubreak_call(Function function, const intptr_t *word)
 {
-    volatile int result = function(word[0], word[1], word[2], word[3], word[4], word[5]);
+    volatile int result = function(UNPACKED(word));
     return result;
 }
 
@@ -98,10 +87,10 @@ static void clear(List *list)
     *list = (List){0};
 }
 
-static int transfer(int wire, void *bytes, uint64_t size, int is_out)
+static int transfer(int channel, void *bytes, uint64_t size, int is_out)
 {
     for (char *at = bytes, *end = at + size; at < end;) {
-        ssize_t done = is_out ? send(wire, at, end - at, MSG_NOSIGNAL) : recv(wire, at, end - at, 0);
+        ssize_t done = is_out ? send(channel, at, end - at, MSG_NOSIGNAL) : recv(channel, at, end - at, 0);
         if (done == 0 || (done < 0 && errno != EINTR))
             return 0;
         at += done > 0 ? done : 0;
@@ -110,72 +99,72 @@ static int transfer(int wire, void *bytes, uint64_t size, int is_out)
 }
 
 /* A list travels as its count, then the size and the bytes of each item. */
-static int tell(int wire, List *list)
+static int send_list(int channel, List *list)
 {
-    int is_sent = transfer(wire, &list->count, 8, 1);
+    int is_sent = transfer(channel, &list->count, 8, 1);
     for (uint64_t at = 0; is_sent && at < list->count; at++)
-        is_sent = transfer(wire, &list->sizes[at], 8, 1) && transfer(wire, list->items[at], list->sizes[at], 1);
+        is_sent = transfer(channel, &list->sizes[at], 8, 1) && transfer(channel, list->items[at], list->sizes[at], 1);
     return is_sent;
 }
 
-static int hear(int wire, List *list)
+static int receive_list(int channel, List *list)
 {
     uint64_t count, size;
     clear(list);
-    int is_heard = transfer(wire, &count, 8, 0);
-    while (is_heard && count--)
-        is_heard = transfer(wire, &size, 8, 0) && transfer(wire, grow(list, size), size, 0);
-    if (!is_heard)
+    int is_received = transfer(channel, &count, 8, 0);
+    while (is_received && count--)
+        is_received = transfer(channel, &size, 8, 0) && transfer(channel, grow(list, size), size, 0);
+    if (!is_received)
         clear(list);
-    return is_heard;
+    return is_received;
 }
 
 /* Tells whether a compile succeeded, then its log, its cubin and its PTX. */
-static int tell_result(int wire, const Function *nvrtc, intptr_t program, int result)
+static int send_result(int channel, const Function *nvrtc, intptr_t program, int result)
 {
     static const int outputs[][2] = {{GetProgramLogSize, GetProgramLog}, {GetCUBINSize, GetCUBIN}, {GetPTXSize, GetPTX}};
-    List told = {0};
-    add(&told, result == 0 ? "compiled" : "");
+    List sent = {0};
+    add(&sent, result == 0 ? "compiled" : "");
     for (int at = 0; at < 3; at++) {
         size_t size = 0;
         CALL(nvrtc, outputs[at][0], program, (intptr_t)&size);
-        char *bytes = grow(&told, size);
+        char *bytes = grow(&sent, size);
         if (size)
             CALL(nvrtc, outputs[at][1], program, (intptr_t)bytes);
     }
-    int is_sent = tell(wire, &told);
-    clear(&told);
+    int is_sent = send_list(channel, &sent);
+    clear(&sent);
     return is_sent;
 }
 
-static void drop_twin(const Function *nvrtc, Program *program)
+static void drop_variant(const Function *nvrtc, Program *program)
 {
-    if (program->twin)
-        CALL(nvrtc, DestroyProgram, (intptr_t)&program->twin);
-    program->twin = 0;
+    if (program->variant)
+        CALL(nvrtc, DestroyProgram, (intptr_t)&program->variant);
+    program->variant = 0;
     clear(&program->ptx);
 }
 
-static int compile_twin(const Function *nvrtc, Program *program, List *texts, List *options)
+static int compile_variant(const Function *nvrtc, Program *program, List *texts, List *options)
 {
     char **names = program->names.items;
     intptr_t headers = texts->count - 1;
-    drop_twin(nvrtc, program);
-    int result = CALL(nvrtc, CreateProgram, (intptr_t)&program->twin, (intptr_t)texts->items[0], (intptr_t)names[0],
+    drop_variant(nvrtc, program);
+    int result = CALL(nvrtc, CreateProgram, (intptr_t)&program->variant, (intptr_t)texts->items[0], (intptr_t)names[0],
                       headers, headers ? (intptr_t)(texts->items + 1) : 0, headers ? (intptr_t)(names + 1) : 0);
     for (uint64_t at = 0; result == 0 && at < program->expressions.count; at++)
-        result = CALL(nvrtc, AddNameExpression, program->twin, (intptr_t)program->expressions.items[at]);
-    return result ? result : CALL(nvrtc, CompileProgram, program->twin, options->count, (intptr_t)options->items);
+        result = CALL(nvrtc, AddNameExpression, program->variant, (intptr_t)program->expressions.items[at]);
+    return result ? result : CALL(nvrtc, CompileProgram, program->variant, options->count, (intptr_t)options->items);
 }
 
-/* Starts cubreak with `wire` as its input. In a process group of its own, Ctrl-C does not reach it. */
-static pid_t start_helper(int wire)
+/* Starts cubreak with `channel` as its input. In a process group of its own, Ctrl-C does not reach it. */
+static pid_t start_helper(int channel)
 {
-    char *arguments[] = {helper, "captured-compile", orders, NULL}, *environment[] = {NULL};
+    char *arguments[] = {helper, "captured-compile", config, NULL}, *environment[] = {NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, wire, 0);
+    posix_spawn_file_actions_adddup2(&actions, channel, 0);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_USEVFORK);
     pid_t child;
@@ -187,29 +176,29 @@ static pid_t start_helper(int wire)
     return error ? -1 : child;
 }
 
-/* Compiles twins for as long as cubreak orders them. Unless it accepts the last, the original stands. */
-static void consult(const Function *nvrtc, Program *program, int result, List *options)
+/* Compiles variants for as long as cubreak asks. The program gets the last one only if cubreak says so. */
+static void add_debug_info(const Function *nvrtc, Program *program, int result, List *options)
 {
-    int wires[2];
-    drop_twin(nvrtc, program);
-    if (!helper || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wires))
+    int sockets[2];
+    drop_variant(nvrtc, program);
+    if (!helper || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
         return;
-    pid_t child = start_helper(wires[1]);
-    close(wires[1]);
+    pid_t child = start_helper(sockets[1]);
+    close(sockets[1]);
 
-    int wire = wires[0];
+    int channel = sockets[0];
     List texts = {0};
-    int goes_on = tell(wire, &program->names) && tell(wire, &program->texts) && tell(wire, options) &&
-                  tell_result(wire, nvrtc, program->original, result);
-    while ((goes_on = goes_on && hear(wire, &texts)) && texts.count) {
-        goes_on = hear(wire, options);
-        result = goes_on ? compile_twin(nvrtc, program, &texts, options) : -1;
-        goes_on = goes_on && tell_result(wire, nvrtc, program->twin, result);
+    int goes_on = send_list(channel, &program->names) && send_list(channel, &program->texts) && send_list(channel, options) &&
+                  send_result(channel, nvrtc, program->original, result);
+    while ((goes_on = goes_on && receive_list(channel, &texts)) && texts.count) {
+        goes_on = receive_list(channel, options);
+        result = goes_on ? compile_variant(nvrtc, program, &texts, options) : -1;
+        goes_on = goes_on && send_result(channel, nvrtc, program->variant, result);
     }
-    if (!goes_on || !hear(wire, &program->ptx))
-        drop_twin(nvrtc, program);
+    if (!goes_on || !receive_list(channel, &program->ptx))
+        drop_variant(nvrtc, program);
     clear(&texts);
-    close(wire);
+    close(channel);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {}
 }
 
@@ -244,7 +233,7 @@ static Program *recall(intptr_t original, int forgets)
     return program;
 }
 
-static int stand_in(const Function *nvrtc, int name, intptr_t *word)
+static int nvrtc_call(const Function *nvrtc, int name, intptr_t *word)
 {
     int is_ours = !is_inside && word[0];
     Program *program = !is_ours || name == CreateProgram ? NULL
@@ -255,8 +244,8 @@ static int stand_in(const Function *nvrtc, int name, intptr_t *word)
         name == GetPTX ? memcpy((char *)word[1], program->ptx.items[0], size) : memcpy((char *)word[1], &size, sizeof size);
         return 0;
     }
-    if (program && program->twin && name >= GetLoweredName)
-        word[0] = program->twin;
+    if (program && program->variant && name >= GetLoweredName)
+        word[0] = program->variant;
 
     int result = invoke(nvrtc[name], word);
     if (is_ours && name == CreateProgram && result == 0) {
@@ -267,21 +256,21 @@ static int stand_in(const Function *nvrtc, int name, intptr_t *word)
         List options = {0};
         for (int at = 0; word[2] && at < (int)word[1]; at++)
             add(&options, ((char **)word[2])[at]);
-        consult(nvrtc, program, result, &options);
+        add_debug_info(nvrtc, program, result, &options);
         clear(&options);
     } else if (program && name == DestroyProgram) {
-        drop_twin(nvrtc, program);
+        drop_variant(nvrtc, program);
         clear(&program->names), clear(&program->texts), clear(&program->expressions);
         free(program);
     }
     return result;
 }
 
-#ifdef STATIC
+#ifndef SHARED_NVRTC
 /* The hook on nvrtcCreateProgram fills this in. */
 Function cubreak_nvrtc[FUNCTION_COUNT];
 
 #define DIVERTED(name, slot) \
-    int cubreak_##name(WORDS) { return stand_in(cubreak_nvrtc, name, (intptr_t[]){a, b, c, d, e, f}); }
+    int cubreak_##name(WORDS) { return nvrtc_call(cubreak_nvrtc, name, (intptr_t[]){ARGUMENTS}); }
 FUNCTIONS(DIVERTED, )
 #endif

@@ -1,7 +1,8 @@
-//! What happens at each compile, in a process that `capture.c` starts: the texts are saved, and a twin
-//! with debug info is ordered.
+//! What happens at each compile, in a process that `capture.c` starts: the texts are saved, and a variant
+//! with debug info is compiled.
 
 use std::{
+    borrow::Cow,
     collections::BTreeSet,
     ffi::OsString,
     fs,
@@ -14,12 +15,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    conversation::{Conversation, Request},
-    passage::Passage,
+    breakpoint::JitBreakpoint,
+    channel::{Channel, Request},
+    pattern::SourcePattern,
     record::{self, Captured, Compiler, Record},
-    sought::Sought,
     sources::{Folder, saved_name},
-    twin::TwinMaker,
+    variant::VariantBuilder,
 };
 use crate::{
     artifact::symbol,
@@ -39,20 +40,27 @@ const DEFAULT_NAME: &str = "default_program";
 const HASH_DIGITS: usize = 32;
 
 #[derive(Serialize, Deserialize)]
-pub struct Orders {
+pub struct CaptureConfig {
     /// The folder of this run.
     pub folder: PathBuf,
     pub settings: Settings,
     /// Whether every program gets debug info, not only those that may hold a breakpoint.
     pub covers_all: bool,
-    pub sought: Vec<Sought>,
-    pub passages: Vec<Passage>,
+    pub breakpoints: Vec<JitBreakpoint>,
+    pub patterns: Vec<SourcePattern>,
+    /// Whether the program gets the debug code itself, and not only the driver.
+    pub is_direct: bool,
+}
+
+impl CaptureConfig {
+    pub fn read(file: &Path) -> Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(file).with_context(|| format!("cannot read {}", file.display()))?)?)
+    }
 }
 
 pub fn serve(arguments: &[OsString]) -> Result<()> {
-    let orders = fs::read(arguments.first().context("no orders were named")?).context("cannot read the orders")?;
-    let orders: Orders = serde_json::from_slice(&orders)?;
-    let (mut conversation, mut request) = Conversation::open()?;
+    let config = CaptureConfig::read(arguments.first().context("no configuration was named")?.as_ref())?;
+    let (mut channel, mut request) = Channel::open()?;
     // CuPy compiles an empty program to learn the compiler's version.
     if request.texts.iter().all(Vec::is_empty) {
         return Ok(());
@@ -64,7 +72,7 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
 
     let (original, is_traced) = (&request.original, is_parent_traced());
     let code = record::decode(original.image());
-    let name = program_name(&request.names[0], code.as_ref(), &orders.sought);
+    let name = program_name(&request.names[0], code.as_ref(), &config.breakpoints);
     // Jitify finds headers by failing over and over, so failures of one name share a folder.
     let mut identity = vec![name.as_os_str().as_encoded_bytes(), if is_traced { b"traced" } else { b"" }];
     if original.succeeded {
@@ -72,14 +80,15 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
         identity.extend(request.texts.iter().map(Vec::as_slice).chain(request.options.iter().map(String::as_bytes)));
         identity.extend(code.iter().flat_map(|code| &code.functions).map(|function| function.symbol.as_bytes()));
     }
-    let home = orders.folder.join(workspace::digest(identity));
-    let mut folder = Folder::new(home.join(paths::name(&saved_name(&name))), &orders.passages);
+    let home = config.folder.join(workspace::digest(identity));
+    let mut folder = Folder::new(home.join(paths::name(&saved_name(&name))), &config.patterns);
     let names = [&name].into_iter().chain(&request.names[1..]);
     let saved = names.zip(&request.texts).map(|(name, text)| folder.add(name, text));
     let (mut files, texts): (Vec<_>, Vec<_>) = saved.map(|saved| (saved.file, saved.text)).unzip();
     folder.write()?;
 
-    let holds = held(&orders.sought, &request, code.as_ref(), &folder.named);
+    let given: Vec<_> = request.texts.iter().map(|text| String::from_utf8_lossy(text)).collect();
+    let holds = held(&config.breakpoints, &given, || headers_on_disk(&request, &given), code.as_ref(), &folder.named);
     let mut captured = Captured {
         name: name.to_string_lossy().into(),
         compiler: Compiler::Nvrtc,
@@ -89,14 +98,20 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
         error: (!original.succeeded).then(|| original.log.trim().into()),
         ..Captured::default()
     };
-    let is_wanted = original.succeeded && (orders.covers_all || !holds.is_empty());
-    let mut maker =
-        TwinMaker { conversation: &mut conversation, request: &request, texts, scratch: &home, complaint: None };
-    let twin = if is_wanted { maker.make(orders.settings)? } else { None };
-    captured.options = twin.as_ref().map_or(captured.options, |twin| twin.options.clone());
-    let record = Record { captured, holds, is_traced, complaint: maker.complaint };
-    record.write(&home, twin.as_ref().map_or(original, |twin| &twin.compiled).image())?;
-    twin.map_or(Ok(()), |twin| conversation.accept(twin.capped_ptx()))
+    let is_wanted = original.succeeded && (config.covers_all || !holds.is_empty());
+    let mut builder =
+        VariantBuilder { channel: &mut channel, request: &request, texts, scratch: &home, complaint: None };
+    let variant = if is_wanted { builder.make(config.settings)? } else { None };
+    captured.options = variant.as_ref().map_or(captured.options, |variant| variant.options.clone());
+    let complaint = builder.complaint;
+    let (direct, at_load) = match &variant {
+        Some(variant) if config.is_direct || variant.is_for_linker() => (Some(variant), Vec::new()),
+        Some(variant) => (None, variant.offer(original, &config.folder)?),
+        None => (None, Vec::new()),
+    };
+    let record = Record { captured, holds, is_traced, complaint, at_load };
+    record.write(&home, variant.as_ref().map_or(original, |variant| &variant.compiled).image())?;
+    direct.map_or(Ok(()), |variant| channel.accept(variant.capped_ptx()))
 }
 
 /// Jitify fails once for each of hundreds of headers, and saving them all each time would take minutes.
@@ -107,7 +122,7 @@ fn keep_blamed_headers(request: &mut Request) {
 }
 
 /// The name to save a program under. One that means nothing to its user gives way to its kernel's.
-fn program_name(given: &Path, code: Option<&Code>, sought: &[Sought]) -> PathBuf {
+fn program_name(given: &Path, code: Option<&Code>, sought: &[JitBreakpoint]) -> PathBuf {
     let name = paths::name(given);
     let is_hash = name.split('.').any(|part| part.len() >= HASH_DIGITS && part.bytes().all(|c| c.is_ascii_hexdigit()));
     if !name.is_empty() && name != DEFAULT_NAME && !is_hash {
@@ -120,10 +135,15 @@ fn program_name(given: &Path, code: Option<&Code>, sought: &[Sought]) -> PathBuf
 }
 
 /// The locations that may be in the program. `named` are the files that its texts stand for.
-fn held(sought: &[Sought], request: &Request, code: Option<&Code>, named: &[PathBuf]) -> Vec<String> {
-    let texts: Vec<_> = request.texts.iter().map(|text| String::from_utf8_lossy(text)).collect();
-    let on_disk = LazyLock::new(|| headers_on_disk(request, &texts));
-    let holds = |sought: &&Sought| match sought.function() {
+pub fn held(
+    sought: &[JitBreakpoint],
+    texts: &[Cow<str>],
+    headers_on_disk: impl FnOnce() -> Vec<PathBuf>,
+    code: Option<&Code>,
+    named: &[PathBuf],
+) -> Vec<String> {
+    let on_disk = LazyLock::new(headers_on_disk);
+    let holds = |sought: &&JitBreakpoint| match sought.function() {
         Some(name) => {
             let defines = |text: &str| !definitions_of(name, text).is_empty();
             code.is_some_and(|code| sought.is_in(code))

@@ -1,8 +1,8 @@
 //! What a run's compiles say about its breakpoints.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{record::Found, sought::Sought};
+use super::{breakpoint::JitBreakpoint, record::CapturedCode};
 use crate::{
     artifact::symbol,
     base::{paths, text},
@@ -10,8 +10,8 @@ use crate::{
 };
 
 /// Why a breakpoint was not reached, if the reason lies in what was compiled.
-pub fn miss(sought: &Sought, all: &[Found]) -> Option<Capture> {
-    let about = |trouble, found: Option<&Found>| Capture {
+pub fn miss(sought: &JitBreakpoint, all: &[CapturedCode]) -> Option<Capture> {
+    let about = |trouble, found: Option<&CapturedCode>| Capture {
         trouble,
         location: Some(sought.location.clone()),
         name: found.map(|found| found.record.captured.name.clone()),
@@ -19,8 +19,8 @@ pub fn miss(sought: &Sought, all: &[Found]) -> Option<Capture> {
         complaint: found.and_then(|found| found.record.captured.error.as_deref()).map(first_error),
         ..Capture::default()
     };
-    let is_held = |found: &&Found| found.record.holds.contains(&sought.location);
-    let has_code = |found: &&Found| found.code.as_ref().map_or(is_held(found), |code| sought.is_in(code));
+    let is_held = |found: &&CapturedCode| found.record.holds.contains(&sought.location);
+    let has_code = |found: &&CapturedCode| found.code.as_ref().map_or(is_held(found), |code| sought.is_in(code));
     let (failed, compiled): (Vec<_>, Vec<_>) = all.iter().partition(|found| found.record.captured.error.is_some());
     let holding: Vec<_> = compiled.iter().copied().filter(has_code).collect();
     let next_line = sought.next_line_in(holding.iter().flat_map(|found| &found.code));
@@ -29,7 +29,10 @@ pub fn miss(sought: &Sought, all: &[Found]) -> Option<Capture> {
     }
     if !holding.is_empty() {
         let is_unseen = holding.iter().all(|found| !found.record.is_traced);
-        return is_unseen.then(|| about(Trouble::InChildProcess, holding.first().copied()));
+        let is_unloaded = |marks: &[PathBuf]| !marks.is_empty() && !marks.iter().any(|mark| mark.exists());
+        let is_unloaded = holding.iter().all(|found| is_unloaded(&found.record.at_load));
+        let trouble = is_unseen.then_some(Trouble::InChildProcess).or(is_unloaded.then_some(Trouble::NotLoaded));
+        return trouble.map(|trouble| about(trouble, holding.first().copied()));
     }
     if let Some(found) = failed.iter().copied().find(is_held).or(failed.last().copied()) {
         return Some(about(Trouble::CompileFailed, Some(found)));
@@ -48,15 +51,15 @@ pub fn miss(sought: &Sought, all: &[Found]) -> Option<Capture> {
     Some(Capture {
         near: near.into_iter().map(String::from).collect(),
         in_text: compiled.iter().any(is_held),
-        in_host_file: sought.is_line && !sought.passages.is_empty(),
+        in_host_file: sought.is_line && !sought.patterns.is_empty(),
         compiled: names,
         ..about(Trouble::NotCompiled, None)
     })
 }
 
 /// The kernels or the files that were compiled, whichever kind was sought.
-fn names(sought: &Sought, compiled: &[&Found]) -> Vec<String> {
-    let of = |found: &&Found| -> Vec<String> {
+fn names(sought: &JitBreakpoint, compiled: &[&CapturedCode]) -> Vec<String> {
+    let of = |found: &&CapturedCode| -> Vec<String> {
         let captured = &found.record.captured;
         match sought.function() {
             Some(_) => captured.kernels.iter().map(|kernel| symbol::plain(kernel)).collect(),
@@ -70,8 +73,8 @@ fn names(sought: &Sought, compiled: &[&Found]) -> Vec<String> {
 }
 
 /// What is amiss whether or not the breakpoints were reached.
-pub fn warnings(sought: &[Sought], all: &[Found]) -> Vec<Capture> {
-    let lessened = all.iter().filter_map(|Found { record, .. }| {
+pub fn warnings(sought: &[JitBreakpoint], all: &[CapturedCode]) -> Vec<Capture> {
+    let lessened = all.iter().filter_map(|CapturedCode { record, .. }| {
         Some(Capture {
             trouble: Trouble::LessDebugInfo,
             name: Some(record.captured.name.clone()),
@@ -89,9 +92,7 @@ pub fn warnings(sought: &[Sought], all: &[Found]) -> Vec<Capture> {
             ..Capture::default()
         })
     });
-    let is_idle = sought.is_empty() && all.is_empty();
-    let idle = is_idle.then(|| Capture { trouble: Trouble::NothingCompiled, ..Capture::default() });
-    lessened.chain(moved).chain(idle).collect()
+    lessened.chain(moved).collect()
 }
 
 fn first_error(log: &str) -> String {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    passage::Passage,
+    breakpoint::{self, JitBreakpoint},
+    pattern::SourcePattern,
     shim,
-    sought::{self, Sought},
 };
 use crate::{
     artifact::{Artifact, Kind, loader::Environment},
@@ -18,10 +18,13 @@ use crate::{
 };
 
 pub struct Plan {
-    pub(super) sought: Vec<Sought>,
+    pub(super) breakpoints: Vec<JitBreakpoint>,
     /// The text of the other breakpoints, which a run-time kernel may share with the program's own.
-    pub(super) shared: Vec<Passage>,
+    pub(super) shared: Vec<SourcePattern>,
     pub(super) is_forced: bool,
+    pub(super) is_direct: bool,
+    /// Whether the program may compile strings with PyTorch's `load_inline`.
+    pub(super) compiles_inline: bool,
     pub(super) root: PathBuf,
     /// The program, if it can run as it is.
     unchanged: Option<Unchanged>,
@@ -35,7 +38,7 @@ struct Existing<'p> {
 
 impl Plan {
     /// Takes the run-time locations out of the request. `None` if there is nothing to capture.
-    pub fn take_from(request: &mut Request, is_forced: bool) -> Result<Option<Self>> {
+    pub fn take_from(request: &mut Request, is_forced: bool, is_direct: bool) -> Result<Option<Self>> {
         let project = Project::of(request.program.as_deref());
         let is_ordinary = match &request.locations[..] {
             [] => request.program.is_none(),
@@ -47,9 +50,11 @@ impl Plan {
         let mut named = request.clone();
         named.program = named.program.or_else(|| request.selection.is_empty().then(|| sole_user_of_nvrtc(&project))?);
         let existing = Existing::of(&named, &project)?;
-        // With no breakpoint, capture is on where a debug copy would have no kernel to work on.
-        let is_forced = is_forced
-            || request.locations.is_empty() && existing.as_ref().is_some_and(Existing::has_only_run_time_kernels);
+        // With no breakpoint, any kernel may be the one that crashes.
+        let is_open_ended = request.locations.is_empty() && !is_forced;
+        let may_extend = is_open_ended && existing.as_ref().is_some_and(Existing::may_extend);
+        let is_forced =
+            is_forced || is_open_ended && existing.as_ref().is_some_and(Existing::has_only_run_time_kernels);
         let may_compile = existing.as_ref().is_none_or(Existing::may_compile);
         if !is_forced && !may_compile && !request.locations.iter().any(is_in_python) {
             return Ok(None);
@@ -57,7 +62,7 @@ impl Plan {
 
         let (mut sought, mut shared, mut left) = (Vec::new(), Vec::new(), Vec::new());
         for location in &request.locations {
-            let found = Sought::of(location, &project)?;
+            let found = JitBreakpoint::of(location, &project)?;
             let is_run_time = match &existing {
                 _ if found.is_in_host_file && found.is_line || is_in_python(location) => true,
                 Some(existing) => existing.lacks(location, &found, request.settings.gpu, is_forced)?,
@@ -66,7 +71,7 @@ impl Plan {
             if is_run_time {
                 sought.push(found);
             } else {
-                shared.extend(found.passages);
+                shared.extend(found.patterns);
                 left.push(location.clone());
             }
         }
@@ -79,10 +84,21 @@ impl Plan {
         if request.program.is_none() && request.selection.is_empty() {
             require_no_choice(&sought, &project, named.program.is_some() || !left.is_empty())?;
         }
-        let needs_copy = !left.is_empty() || request.all && existing.as_ref().is_some_and(Existing::has_own_kernels);
+        let needs_copy =
+            may_extend || !left.is_empty() || request.all && existing.as_ref().is_some_and(Existing::has_own_kernels);
         (request.locations, request.program) = (left, named.program);
+        let is_python = existing.as_ref().is_some_and(|existing| existing.unchanged.is_python());
         let unchanged = existing.filter(|_| !needs_copy).map(|existing| existing.unchanged);
-        Ok(Some(Self { sought, shared, is_forced, root: project.root.clone(), unchanged }))
+        let compiles_inline = is_python && !may_extend && breakpoint::any_script_mentions("load_inline", &project);
+        Ok(Some(Self {
+            breakpoints: sought,
+            shared,
+            is_forced,
+            is_direct,
+            compiles_inline,
+            root: project.root.clone(),
+            unchanged,
+        }))
     }
 
     /// The program as it is. `None` if something other than run-time kernels needs a debug copy.
@@ -108,12 +124,15 @@ impl<'p> Existing<'p> {
     }
 
     fn has_only_run_time_kernels(&self) -> bool {
-        let may_extend = self.unchanged.may_extend_python(&self.program.project.root, paths::current());
-        !may_extend && !self.has_own_kernels() && self.may_compile()
+        !self.has_own_kernels() && self.may_compile()
+    }
+
+    fn may_extend(&self) -> bool {
+        self.unchanged.may_extend_python(&self.program.project.root, paths::current())
     }
 
     /// Whether a location is in none of its files, and in no extension that it may be given.
-    fn lacks(&self, location: &Location, found: &Sought, gpu: Option<Arch>, is_forced: bool) -> Result<bool> {
+    fn lacks(&self, location: &Location, found: &JitBreakpoint, gpu: Option<Arch>, is_forced: bool) -> Result<bool> {
         let (assessed, project) = (self.program.assess(location, gpu)?, self.program.project);
         let is_extension = || {
             let sources = project.files_meant_by(location);
@@ -128,11 +147,11 @@ impl<'p> Existing<'p> {
 }
 
 fn is_in_python(location: &Location) -> bool {
-    location.file().is_some_and(|file| sought::is_python(file))
+    location.file().is_some_and(|file| breakpoint::is_python(file))
 }
 
 /// Refuses a request with no program where only its user can say which one is meant.
-fn require_no_choice(sought: &[Sought], project: &Project, is_program_implied: bool) -> Result<()> {
+fn require_no_choice(sought: &[JitBreakpoint], project: &Project, is_program_implied: bool) -> Result<()> {
     if let Some((found, script)) = sought.iter().find_map(|found| Some((found, found.script.as_ref()?))) {
         let command = text::command_line(["python".into(), paths::shown(script)]);
         bail!("{} is in Python: name the command that runs it, as in `-- {command}`", found.location);
@@ -148,7 +167,7 @@ fn is_compiled_ahead(location: &Location, project: &Project) -> bool {
     let is_compiled = |file: &PathBuf| project.steps().any(|origin| origin.step.sources().any(|own| own == *file));
     matches!(location, Location::Line { .. })
         && project.files_meant_by(location).iter().any(is_compiled)
-        && !sought::is_run_time_line(location, project)
+        && !breakpoint::is_run_time_line(location, project)
 }
 
 fn is_held_by_another(request: &Request, project: &Project) -> bool {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frameworks;
 use crate::{
-    artifact::symbol,
+    artifact::{Artifact, symbol},
     base::{files, level::DebugLevel, paths, workspace},
     device::{self, Code},
 };
@@ -24,6 +24,7 @@ pub enum Compiler {
     #[default]
     Nvrtc,
     Triton,
+    Nvcc,
 }
 
 /// One program that was compiled at run time.
@@ -35,7 +36,7 @@ pub struct Captured {
     pub source: Option<PathBuf>,
     /// The saved headers that were given in memory.
     pub headers: Vec<PathBuf>,
-    /// NVRTC's options for the code that the program got.
+    /// The compiler's options for the code that ran.
     pub options: Vec<String>,
     pub kernels: Vec<String>,
     /// As read from the code. `None` where there is none, or it cannot be read.
@@ -45,7 +46,7 @@ pub struct Captured {
     pub error: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     pub captured: Captured,
     /// The locations that its texts may hold.
@@ -54,6 +55,8 @@ pub struct Record {
     pub is_traced: bool,
     /// Why it has less debug info than was asked for.
     pub complaint: Option<String>,
+    /// If only the driver gets its debug code, one of these files exists once that has happened.
+    pub at_load: Vec<PathBuf>,
 }
 
 impl Record {
@@ -64,17 +67,17 @@ impl Record {
 }
 
 /// A record with the code that the program got.
-pub struct Found {
+pub struct CapturedCode {
     pub record: Record,
     pub code: Option<Code>,
 }
 
 /// Everything that a run compiled, in order.
-pub fn read_all(run: &Path) -> Vec<Found> {
-    let decoded = |file: &Path| decode(&fs::read(file).ok()?);
+pub fn read_all(run: &Path) -> Vec<CapturedCode> {
+    let decoded = |file: &Path| Artifact::open(file).ok().and_then(|file| file.decode(file.parts.first()?, 0).ok());
     let by_nvrtc = files::entries(run).filter_map(|folder| {
         let record = serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?).ok()?;
-        Some((paths::modified(&folder.join(RECORD)), Found { record, code: decoded(&folder.join(IMAGE)) }))
+        Some((paths::modified(&folder.join(RECORD)), CapturedCode { record, code: decoded(&folder.join(IMAGE)) }))
     });
     let by_triton = frameworks::triton_cubins(run).filter_map(|cubin| {
         let code = decoded(&cubin)?;
@@ -86,14 +89,14 @@ pub fn read_all(run: &Path) -> Vec<Found> {
             source: first_row.map(|row| code.files[row.file].path.clone()),
             ..Captured::default()
         };
-        let record = Record { captured, holds: Vec::new(), is_traced: true, complaint: None };
-        Some((paths::modified(&cubin), Found { record, code: Some(code) }))
+        let record = Record { captured, is_traced: true, ..Record::default() };
+        Some((paths::modified(&cubin), CapturedCode { record, code: Some(code) }))
     });
     let mut timed: Vec<_> = by_nvrtc.chain(by_triton).collect();
     timed.sort_by_key(|(time, _)| *time);
     let mut all: Vec<_> = timed.into_iter().map(|(_, found)| found).collect();
 
-    for Found { record, code } in &mut all {
+    for CapturedCode { record, code } in &mut all {
         let own = code.iter().flat_map(|code| &code.functions).filter(|function| !function.is_builtin());
         record.captured.level = own.map(|function| function.level).max();
         record.captured.kernels = code.iter().flat_map(kernels).collect();
@@ -101,7 +104,9 @@ pub fn read_all(run: &Path) -> Vec<Found> {
     // Jitify's failures on the way to a success are no failures.
     let succeeded = all.iter().map(|found| &found.record.captured).filter(|captured| captured.error.is_none());
     let succeeded: Vec<_> = succeeded.map(|captured| captured.name.clone()).collect();
-    all.retain(|Found { record, .. }| record.captured.error.is_none() || !succeeded.contains(&record.captured.name));
+    all.retain(|CapturedCode { record, .. }| {
+        record.captured.error.is_none() || !succeeded.contains(&record.captured.name)
+    });
     all
 }
 

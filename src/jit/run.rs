@@ -10,11 +10,11 @@ use anyhow::Result;
 
 use super::{
     Plan,
-    compile::Orders,
-    explain, frameworks,
+    breakpoint::JitBreakpoint,
+    compile::CaptureConfig,
+    explain, frameworks, inline,
     record::{self, Captured},
     shim,
-    sought::Sought,
 };
 use crate::{
     base::{
@@ -39,7 +39,9 @@ pub struct Run {
     pub folder: PathBuf,
     /// Whether every program that is compiled gets debug info.
     pub covers_all: bool,
-    sought: Vec<Sought>,
+    /// Whether the program has no kernels but those that it compiles.
+    expects_kernels: bool,
+    breakpoints: Vec<JitBreakpoint>,
 }
 
 impl Run {
@@ -48,22 +50,25 @@ impl Run {
         let workspace = Workspace::open(&plan.root)?;
         let runs = workspace.folder.join("run-time");
         let folder = runs.join(&workspace::digest([format!("{:?}", (SystemTime::now(), std::process::id()))])[..8]);
-        let (orders_file, covers_all) = (folder.join("orders-1.json"), plan.is_forced || request.all);
+        let (config_file, covers_all) = (folder.join("config-1.json"), plan.is_forced || request.all);
 
         let caches = frameworks::divert_caches(&folder, &mut session.environment);
         // Numba's switches slow its host code too.
-        if plan.sought.is_empty() || request.all || plan.sought.iter().any(|sought| sought.may_be_python) {
+        if plan.breakpoints.is_empty() || request.all || plan.breakpoints.iter().any(|sought| sought.may_be_python) {
             frameworks::debug_python_kernels(request.settings.level, &mut session.environment);
         }
         let project = Project::at(&plan.root, Vec::new());
         let program = Program::load(&session.program, &session.environment, &project).ok();
         let statics = program.as_ref().map(shim::static_functions).unwrap_or_default();
-        shim::install(session, &statics, &orders_file, &workspace.folder, request.dry_run)?;
+        shim::install(session, &statics, &config_file, &folder, &workspace.folder, request.dry_run)?;
+        if plan.compiles_inline {
+            inline::intercept(&config_file, &workspace.folder, &mut session.environment)?;
+        }
         let anchored =
-            plan.sought.iter().filter(|sought| sought.last_line.is_some()).flat_map(|sought| &sought.targets);
+            plan.breakpoints.iter().filter(|sought| sought.last_line.is_some()).flat_map(|sought| &sought.targets);
         shim::anchor(anchored, &mut session.environment, &workspace.folder, request.dry_run)?;
 
-        session.breakpoints.extend(plan.sought.iter().map(|sought| Breakpoint {
+        session.breakpoints.extend(plan.breakpoints.iter().map(|sought| Breakpoint {
             location: sought.location.clone(),
             function: sought.function().map_or("its kernel".into(), |name| format!("`{name}`")),
             targets: sought.targets.clone(),
@@ -74,13 +79,19 @@ impl Run {
         if !request.dry_run {
             forget_old(&runs);
             caches.iter().try_for_each(|cache| workspace::create_private(cache))?;
-            let passages =
-                plan.sought.iter().flat_map(|sought| &sought.passages).chain(&plan.shared).cloned().collect();
-            let (folder, settings, sought) = (folder.clone(), request.settings, plan.sought.clone());
-            let orders = Orders { folder, settings, covers_all, sought, passages };
-            workspace::write_whole(&orders_file, serde_json::to_vec(&orders)?)?;
+            let patterns =
+                plan.breakpoints.iter().flat_map(|sought| &sought.patterns).chain(&plan.shared).cloned().collect();
+            let (folder, settings, breakpoints) = (folder.clone(), request.settings, plan.breakpoints.clone());
+            let config =
+                CaptureConfig { folder, settings, covers_all, breakpoints, patterns, is_direct: plan.is_direct };
+            workspace::write_whole(&config_file, serde_json::to_vec(&config)?)?;
         }
-        Ok(Self { folder, covers_all, sought: plan.sought.clone() })
+        Ok(Self {
+            folder,
+            covers_all,
+            expects_kernels: plan.unchanged().is_some(),
+            breakpoints: plan.breakpoints.clone(),
+        })
     }
 
     /// What was compiled, and what is amiss. The misses that this explains in full are removed.
@@ -88,8 +99,8 @@ impl Run {
         let all = record::read_all(&self.folder);
         let mut facts = Vec::new();
         misses.retain(|miss| {
-            let sought = self.sought.iter().find(|sought| Some(&sought.location) == miss.location.as_ref());
-            let ran_out = !matches!(miss.miss, Miss::TimedOut | Miss::Crashed | Miss::LaunchFailed);
+            let sought = self.breakpoints.iter().find(|sought| Some(&sought.location) == miss.location.as_ref());
+            let ran_out = !matches!(miss.miss, Miss::TimedOut | Miss::Crashed | Miss::LaunchFailed | Miss::NoLine);
             // A run that was cut short might have compiled the kernel later.
             let cause = sought.and_then(|sought| explain::miss(sought, &all));
             let cause = cause.filter(|cause| ran_out || cause.trouble == Trouble::CompileFailed);
@@ -97,7 +108,9 @@ impl Run {
             facts.extend(cause.map(|cause| Capture { exit_code: miss.exit_code, ..cause }));
             !is_explained
         });
-        facts.extend(explain::warnings(&self.sought, &all));
+        facts.extend(explain::warnings(&self.breakpoints, &all));
+        let is_idle = self.expects_kernels && self.breakpoints.is_empty() && all.is_empty();
+        facts.extend(is_idle.then(|| Capture { trouble: Trouble::NothingCompiled, ..Capture::default() }));
         (all.into_iter().map(|found| found.record.captured).collect(), facts)
     }
 }

@@ -4,15 +4,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::variant;
 use crate::{
     artifact::{Artifact, loader::Environment},
     base::{paths, process, text},
+    interpose::Library,
     launch::{Hook, Session},
     rebuild,
     verdict::{Program, Target},
 };
 
-/// NVRTC's functions that take a program. The twin answers those from `GetLoweredName` on.
+/// NVRTC's functions that take a program. The variant answers those from `GetLoweredName` on.
 const FUNCTIONS: [&str; 17] = [
     "CreateProgram",
     "DestroyProgram",
@@ -31,6 +33,16 @@ const FUNCTIONS: [&str; 17] = [
     "GetNVVM",
     "GetOptiXIRSize",
     "GetOptiXIR",
+];
+/// The driver's functions that take code.
+const LOADERS: [&str; 7] = [
+    "cuModuleLoad",
+    "cuModuleLoadData",
+    "cuModuleLoadDataEx",
+    "cuLibraryLoadData",
+    "cuLibraryLoadFromFile",
+    "cuLinkAddData_v2",
+    "cuLinkAddFile_v2",
 ];
 /// `push %rbp; mov %rsp,%rbp`, which gdb skips when it sets a breakpoint on a function.
 const PROLOGUE: &str = "0xe5894855";
@@ -57,14 +69,33 @@ pub fn static_functions(program: &Program) -> Vec<&'static str> {
     FUNCTIONS.into_iter().filter(|name| can_divert && is_defined(name)).collect()
 }
 
-/// Has the session's program follow the orders in a file.
-pub fn install(session: &mut Session, statics: &[&str], orders: &Path, workspace: &Path, dry_run: bool) -> Result<()> {
+/// Has the session's program captured, as the file `config` says, into the folder `run`.
+pub fn install(
+    session: &mut Session,
+    statics: &[&str],
+    config: &Path,
+    run: &Path,
+    workspace: &Path,
+    dry_run: bool,
+) -> Result<()> {
     let listed: String = FUNCTIONS.iter().map(|name| format!(" X({name}, slot)")).collect();
-    let (mode, loader) = if statics.is_empty() { ("", include_str!("loader.c")) } else { ("#define STATIC", "") };
-    let source = format!("#define FUNCTIONS(X, slot){listed}\n{mode}\n{}{loader}", include_str!("capture.c"));
-    rebuild::preload("capture", &source, &[], workspace, &mut session.environment, dry_run)
+    let (mode, shared) =
+        if statics.is_empty() { ("#define SHARED_NVRTC", include_str!("shared_nvrtc.c")) } else { ("", "") };
+    let library = Library {
+        name: "capture",
+        driver_functions: &LOADERS,
+        definitions: &format!("#define FUNCTIONS(X, slot){listed}\n{mode}"),
+        source: &[include_str!("capture.c"), include_str!("load.c"), shared].concat(),
+        flags: &[],
+    };
+    let environment = &mut session.environment;
+    library
+        .preload(workspace, environment, dry_run)
         .context("cannot build the library that captures NVRTC's sources")?;
-    direct(&mut session.environment, orders)?;
+    let (own, variants) = (process::own_program()?, variant::folder(run));
+    for (name, file) in [("CUBREAK_CAPTURER", &*own), ("CUBREAK_CAPTURE", config), ("CUBREAK_VARIANTS", &variants)] {
+        environment.0.insert(name.into(), file.to_string_lossy().into());
+    }
     session.hooks.extend(statics.iter().map(|name| diversion(name, statics)));
     // Each compile starts a process, which gdb would announce.
     session.setup.push("set print inferior-events off".into());
@@ -90,16 +121,6 @@ pub fn anchor<'a>(
     } else {
         rebuild::preload("anchors", &source, &["-g"], workspace, environment, dry_run)
     }
-}
-
-fn direct(environment: &mut Environment, orders: &Path) -> Result<()> {
-    let own = process::own_program()?;
-    for (name, file) in [("CUBREAK_CAPTURER", &*own), ("CUBREAK_CAPTURE", orders)] {
-        environment.0.insert(name.into(), file.to_string_lossy().into());
-    }
-    // AddressSanitizer refuses to start behind any preloaded library.
-    environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
-    Ok(())
 }
 
 /// Turns a call of a static function into a call of its stand-in. Only registers and memory are

@@ -13,7 +13,7 @@ use regex::Regex;
 
 use super::{
     literals::{self, Language},
-    passage::Passage,
+    pattern::SourcePattern,
 };
 use crate::base::{paths, text::c_string, workspace};
 
@@ -44,7 +44,7 @@ pub fn saved_name(name: &Path) -> PathBuf {
 /// The folder of one program.
 pub struct Folder<'a> {
     path: PathBuf,
-    passages: &'a [Passage],
+    patterns: &'a [SourcePattern],
     /// Each file, as lines that end in their breaks.
     files: BTreeMap<PathBuf, Vec<Vec<u8>>>,
     /// Every file that the debug info may name.
@@ -59,8 +59,8 @@ pub struct Saved {
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(path: PathBuf, passages: &'a [Passage]) -> Self {
-        Self { path, passages, files: BTreeMap::new(), named: Vec::new() }
+    pub fn new(path: PathBuf, patterns: &'a [SourcePattern]) -> Self {
+        Self { path, patterns, files: BTreeMap::new(), named: Vec::new() }
     }
 
     pub fn write(&self) -> Result<()> {
@@ -72,8 +72,8 @@ impl<'a> Folder<'a> {
         let (lines, readable): (Vec<_>, _) =
             (text.split_inclusive(|&byte| byte == b'\n').collect(), String::from_utf8_lossy(text));
         let (words, can_take_directive): (Vec<_>, _) = (readable.lines().collect(), directive_sites(&readable));
-        let located = self.passages.iter().flat_map(|passage| {
-            passage.locate(&words).into_iter().map(|(at, line)| (at, (passage.file.clone(), line)))
+        let located = self.patterns.iter().flat_map(|pattern| {
+            pattern.locate(&words).into_iter().map(|(at, line)| (at, (pattern.file.clone(), line)))
         });
         let located: BTreeMap<_, _> = located.collect();
 
@@ -101,7 +101,7 @@ impl<'a> Folder<'a> {
                 continue;
             }
             self.place(&by_text, line);
-            // Between two lines of a passage, blank lines and directives are the passage's too.
+            // Between two lines of a pattern, blank lines and directives are the pattern's too.
             let carried_on = assumed.clone().filter(|(file, number)| {
                 let next = located.range(at..).next();
                 next.is_some_and(|(&later, place)| *place == (file.clone(), number + (later - at) as u32))
@@ -188,10 +188,10 @@ mod tests {
     }
 
     #[test]
-    fn a_passage_gets_the_lines_of_the_users_file() {
+    fn a_pattern_gets_the_lines_of_the_users_file() {
         let snippet = vec![(7, "one();".into()), (9, "two();".into())];
-        let passages = [Passage::new("/p/a.py".into(), &snippet, "")];
-        let text = rewritten(&mut Folder::new("/f".into(), &passages), "x\none();\n\ntwo();\ny");
+        let patterns = [SourcePattern::new("/p/a.py".into(), &snippet, "")];
+        let text = rewritten(&mut Folder::new("/f".into(), &patterns), "x\none();\n\ntwo();\ny");
         assert_eq!(text, "#line 1 \"/f/k.cu\"\nx\n#line 7 \"/p/a.py\"\none();\n\ntwo();\n#line 5 \"/f/k.cu\"\ny");
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::{
     Entry, Hook, Outcome, Questions, Session, Stop,
     ending::Observed,
-    fault::{Fault, INQUIRY, SHORT_RUN},
+    fault::{Fault, INQUIRY},
     mi::Value,
     traps::{self, Trap},
     wire::Wire,
@@ -40,8 +40,8 @@ pub(super) fn run(session: &Session, questions: &Questions) -> Result<Outcome> {
         Entry::Run => batch.follow("-exec-run", deadline)?,
         Entry::Server { .. } | Entry::Attach { .. } => batch.follow("-exec-continue", deadline)?,
     }
-    batch.observed.was_short = started.elapsed() < SHORT_RUN;
-    batch.observed.refused = batch.refused_conditions().collect();
+    let refused: Vec<_> = batch.refused_conditions().collect();
+    batch.observed.refused.extend(refused);
     let Batch { mut wire, hits, stops, mut observed, .. } = batch;
     observed.log = std::mem::take(&mut wire.log);
     Ok(observed.outcome(session, &traps, stops, (0..hits.len()).filter(|&at| hits[at] == 0)))
@@ -96,6 +96,13 @@ impl<'a> Batch<'a> {
                 trap.measures().try_for_each(|command| self.wire.printed(&command).map(drop))?;
                 self.wire.demand(&format!("-break-delete {number}"))?;
             }
+            (Some(trap), _) if self.has_failed(trap)? => self.observed.refused.extend(&trap.breakpoints),
+            (Some(trap), _) if stop.frame.line.is_none() => {
+                self.observed.without_line.extend(&trap.breakpoints);
+                // Another function of that name may have lines.
+                let place = stopped.text("locno").map_or(number.into(), |place| format!("{number}.{place}"));
+                self.wire.console(&format!("disable {place}"))?;
+            }
             (Some(trap), _) => return self.hit(trap, stop),
             (None, Some(signal)) if stop.device || FATAL_SIGNALS.contains(&signal) => {
                 let meaning = stopped.text("signal-meaning").unwrap_or_default();
@@ -107,6 +114,11 @@ impl<'a> Batch<'a> {
             (None, _) => {}
         }
         Ok(true)
+    }
+
+    fn has_failed(&mut self, trap: &Trap) -> Result<bool> {
+        let Some(result) = &trap.result else { return Ok(false) };
+        Ok(self.wire.evaluate(result)?.is_ok_and(|value| value == "-1"))
     }
 
     /// Says whether any stop is still wanted.

@@ -53,8 +53,8 @@ pub(super) struct Observed {
     pub crash: Option<Stop>,
     pub fault: Option<Fault>,
     pub timed_out: bool,
-    /// Whether it ended soon enough to be run again unasked.
-    pub was_short: bool,
+    /// The breakpoints that were hit in code without lines.
+    pub without_line: BTreeSet<usize>,
 }
 
 impl Observed {
@@ -79,7 +79,7 @@ impl Observed {
             detail: detail.flatten(),
             ..Launch::default()
         };
-        let is_retried = session.retries_fault && self.was_short && ending.blames_warp;
+        let is_retried = session.retries_fault && ending.blames_warp;
         let retry_at = fault.as_ref().and_then(Fault::place).filter(|_| is_retried).cloned();
         let mut misses: Vec<_> = missed.map(|at| self.explain(at, session, traps, &ending)).collect();
         // With no breakpoint asked for, a crash is still worth a word.
@@ -109,6 +109,7 @@ impl Observed {
         let size = traps::measured(&self.log, at);
         let miss = match () {
             _ if self.refused.contains(&at) => Miss::ConditionRefused,
+            _ if self.without_line.contains(&at) => Miss::NoLine,
             _ if size.is_some_and(|size| !session.threads.fit(size)) => Miss::OutsideGrid,
             _ if self.timed_out => Miss::TimedOut,
             _ if ending.signal.is_some() => Miss::Crashed,
@@ -129,9 +130,15 @@ impl Observed {
             condition: session.condition.clone(),
             grid_size: size.map(|size| size.grid.to_string()),
             block_size: size.map(|size| size.block.to_string()),
+            detail: if miss == Miss::ConditionRefused { condition_error(&self.log) } else { ending.detail.clone() },
             ..ending.clone()
         }
     }
+}
+
+/// What gdb said, on the line after its announcement, of the first condition that it could not evaluate.
+fn condition_error(log: &str) -> Option<String> {
+    log.lines().skip_while(|line| !line.contains("Error in testing")).nth(1).map(Into::into)
 }
 
 /// The error of the first launch that failed, and the driver's own words on it. Other calls are

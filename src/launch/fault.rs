@@ -3,7 +3,7 @@
 //! A warp runs on for some instructions after a bad access, and the debugger then shows its first
 //! thread. Only `$errorpc` says where the access was.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use object::{
@@ -20,8 +20,6 @@ use crate::base::{paths, place::Place};
 pub(super) const ANNOUNCEMENT: &str = "CUDA Exception: ";
 /// Every exception that a bad access raises has this in its name.
 pub(super) const OF_MEMORY: &str = "Address";
-/// A run that took longer to crash is not made a second time unasked.
-pub(super) const SHORT_RUN: Duration = Duration::from_secs(60);
 /// The commands whose answers say where a fault was.
 pub(super) const INQUIRY: [&str; 2] = [
     "with pagination off -- with filename-display absolute -- backtrace 8",

@@ -13,7 +13,7 @@ use wait_timeout::ChildExt;
 use super::{
     Entry, Outcome, Session,
     ending::Observed,
-    fault::{ANNOUNCEMENT, Fault, INQUIRY, OF_MEMORY, SHORT_RUN},
+    fault::{ANNOUNCEMENT, Fault, INQUIRY, OF_MEMORY},
     scratch,
     session::SHELL,
     traps::{self, Trap},
@@ -22,6 +22,7 @@ use crate::base::{process, signals::Caught, text, workspace};
 
 /// The script's words, in the log, for how a program ended.
 const ENTERED: &str = "cubreak: entered the function of breakpoint ";
+const FAILED: &str = "cubreak: going on, since a failed condition is no match for breakpoint ";
 const EXITED: &str = "cubreak: the program exited with code ";
 const KILLED: &str = "cubreak: the program was killed by signal ";
 /// The exit code with which the script leaves gdb when there is nothing left to debug.
@@ -74,9 +75,15 @@ fn setting(at: usize, trap: &Trap, session: &Session) -> Vec<String> {
         lines.push(format!("set {probe} = $bpnum\ncommands\n  silent\n  if {is_true_stop}"));
         lines.extend(trap.measures().map(|command| format!("    {command}")));
         lines.push(format!("    delete {probe}\n    set {probe} = 0\n  end\n  continue\nend"));
-    } else if trap.device && !session.debugger.counts_kernels {
-        lines.push("commands\n  if $_isvoid($R0)\n    continue\n  end\nend".into());
+        return lines;
     }
+    let on_host = (trap.device && !session.debugger.counts_kernels).then(|| "if $_isvoid($R0)\n  continue\nend".into());
+    let failed = trap.result.iter().map(|result| {
+        let echoes: String = trap.breakpoints.iter().map(|own| format!("  echo {FAILED}{}\\n\n", own + 1)).collect();
+        format!("if {result} == -1\n  set {result} = 0\n{echoes}  continue\nend")
+    });
+    let commands: Vec<_> = on_host.into_iter().chain(failed).collect();
+    lines.extend((!commands.is_empty()).then(|| format!("commands\n{}\nend", commands.join("\n"))));
     lines
 }
 
@@ -89,10 +96,7 @@ fn showing(session: &Session, log: &Path, logging: &str) -> String {
     let end_log = format!("{logging} off\nset logging file gdb.txt");
     let (is_of_memory, inquiry) = (if_logged(&format!("{ANNOUNCEMENT}.*{OF_MEMORY}"), ""), INQUIRY.join("\n"));
     let retry = if session.retries_fault {
-        let minutes = SHORT_RUN.as_secs() / 60;
-        let is_short =
-            format!(" && find {} -mmin -{minutes} | grep -q .", text::quoted_path(&log.with_file_name(SCRIPT)));
-        format!("{}\nset confirm off\nquit {ENDED}\nend", if_logged(r#"^Line \| at /"#, &is_short))
+        format!("{}\nset confirm off\nquit {ENDED}\nend", if_logged(r#"^Line \| at /"#, ""))
     } else {
         String::new()
     };
@@ -145,7 +149,7 @@ pub(super) fn run(session: &Session) -> Result<Outcome> {
         exit_code: numbers(EXITED).next(),
         signal: numbers(KILLED).next().map(|signal| format!("signal {signal}")),
         fault: Fault::read(&log),
-        was_short: true,
+        refused: numbers(FAILED).map(|number| number as usize - 1).collect(),
         log,
         ..Observed::default()
     };

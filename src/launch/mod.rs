@@ -9,6 +9,7 @@ mod ending;
 mod fault;
 pub mod interactive;
 pub mod mi;
+pub mod pools;
 mod questions;
 mod sanitizer;
 pub mod scratch;

@@ -42,6 +42,10 @@ impl Checker {
         // Frameworks make calls that fail harmlessly.
         let mut words = vec!["--tool", &tool, "--report-api-errors", "no"];
         words.extend(["--print-limit", "1", "--show-backtrace", "device", "--xml"]);
+        if let Self::Memcheck = self {
+            // Allocations lie back to back, so an overrun of one would be a valid access to the next.
+            words.extend(["--padding", "256"]);
+        }
         if let Self::Racecheck = self {
             // Only this form names the threads.
             words.extend(["--racecheck-report", "hazard"]);

@@ -20,6 +20,8 @@ pub(super) struct Trap {
     pub device: bool,
     /// Whether it only notes that the function was entered, which says why a line was not reached.
     pub is_probe: bool,
+    /// The variable that is left at -1 when the condition cannot be evaluated, on which gdb stops.
+    pub result: Option<String>,
     /// Whether it is a probe that logs the size of the launch.
     is_measuring: bool,
 }
@@ -40,7 +42,13 @@ pub(super) fn of(session: &Session) -> Vec<Trap> {
         // gdb ends a command at a line break.
         let own = session.condition.iter().map(|condition| format!("({})", condition.replace(char::is_control, " ")));
         let tests: Vec<_> = comparisons(threads(target), ["blockIdx", "threadIdx"], "==").chain(own).collect();
-        target.specifications().into_iter().map(move |place| trap(session, &place, &tests, at, target))
+        target.specifications().into_iter().map(move |place| {
+            let Some(result) = session.condition.as_ref().map(|_| format!("$cubreak_met_{}", target.line)) else {
+                return trap(session, &place, &tests, at, target);
+            };
+            let noted = noting_failure(&tests.join(" && "), &result, target);
+            Trap { result: Some(result), ..trap(session, &place, &[noted], at, target) }
+        })
     });
     let probes = session.targets().flat_map(|(at, target)| {
         let is_users = |line| session.targets().any(|(_, other)| other.file == target.file && other.line == line);
@@ -62,6 +70,16 @@ pub(super) fn of(session: &Session) -> Vec<Trap> {
         places.into_iter().map(probe)
     });
     merged(breaks.chain(probes))
+}
+
+/// A condition that leaves `result` at -1 if it cannot be evaluated. gdb reads it in the language of the line.
+fn noting_failure(condition: &str, result: &str, target: &Target) -> String {
+    match target.file.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        // An assignment has no value there.
+        "rs" => format!("({result} = -1) || ({result} = {condition}) || {result}"),
+        "f" | "f90" | "f95" | "f03" | "f08" => format!("({result} = -1) .and. ({result} = .not. .not. {condition})"),
+        _ => format!("({result} = -1) && ({result} = !!({condition}))"),
+    }
 }
 
 /// One trap for each command, since gdb names only the first of several that stop together.
@@ -105,6 +123,7 @@ fn trap(session: &Session, place: &str, tests: &[String], breakpoint: usize, tar
         line: target.line,
         device: target.device,
         is_probe: false,
+        result: None,
         is_measuring: false,
     }
 }

@@ -1,4 +1,4 @@
-"""Opens NVRTC by its path and keeps a disk cache, as CuPy does. It needs no GPU and no packages."""
+"""Opens NVRTC by its path and keeps a disk cache that cubreak knows nothing of. It needs no packages."""
 
 import ctypes
 import os
@@ -13,7 +13,7 @@ extern "C" __global__ void fill({kind} *data) {{
 }}
 """
 
-cached = Path(os.environ["CUPY_CACHE_DIR"], "fill.ptx")
+cached = Path(os.environ["OWN_CACHE"], "fill.ptx")
 if not cached.exists():
     ctypes.CDLL(str(min(Path(sys.argv[1]).glob("libnvrtc-builtins.so*"))))
     nvrtc = ctypes.CDLL(sys.argv[1] + "/libnvrtc.so")
@@ -26,4 +26,7 @@ if not cached.exists():
     ptx = ctypes.create_string_buffer(size.value)
     nvrtc.nvrtcGetPTX(program, ptx)
     cached.write_bytes(ptx.value)
-print(cached.read_text())
+
+load = ctypes.c_void_p()
+ctypes.CDLL("libcuda.so.1").cuGetProcAddress_v2(b"cuModuleLoadData", ctypes.byref(load), 12000, 0, None)
+ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p)(load.value)(bytes(8), cached.read_bytes())

@@ -64,6 +64,45 @@ fn a_condition_picks_stops_for_a_table_and_a_miss_says_so() {
 }
 
 #[test]
+fn a_condition_that_cannot_be_evaluated_is_no_match() {
+    let source = "int main(void) {\n  int three = 3, *all[] = {0, &three};\n  for (int at = 0; at < 2; at++)\n    three += !all[at] - !at;\n}\n";
+    let project = Project::of(&[("a.c", source)]);
+    project.sh("cc -g a.c");
+    let later = project.cubreak("debug --batch -b a.c:4 --if '*all[at] == 3' --print at a.out");
+    assert!(later.code == 0 && later.stdout.contains("at = 1"), "{later:#?}");
+    let later = Run::of(project.command("debug -b a.c:4 --if '*all[at] == 3' a.out").stdin(typed("print at\n")));
+    assert!(later.code == 0 && later.stdout.contains("$1 = 1"), "{later:#?}");
+    for mode in ["--batch", ""] {
+        let never = project.cubreak(&format!("debug {mode} -b a.c:4 --if '*all[0] == 3' a.out"));
+        let is_said =
+            never.stdout.contains("error[condition-refused]") && never.stdout.contains("it says: Cannot access");
+        assert!(never.code == 1 && is_said, "{never:#?}");
+    }
+}
+
+/// The sanitizer's stand-in gives a report that the real one made, and CuPy's says what it was told.
+#[test]
+fn the_sanitizer_runs_with_pools_off_and_only_once_if_told_so() {
+    let sanitizer = format!(
+        "#!/bin/sh\nuntil [ $1 = --save ]; do shift; done\ncp '{}' \"$2\"; shift 2; exec \"$@\"\n",
+        testdata("crashes/memcheck.xml").display()
+    );
+    let script = "import os, cupy\nprint('ran', os.environ['PYTORCH_NO_CUDA_MEMORY_CACHING'], os.environ['MINE'])\n";
+    let project = Project::of(&[
+        ("bin/compute-sanitizer", &sanitizer),
+        ("a.py", script),
+        ("site/cupy.py", "class cuda:\n    def set_allocator(pool): print('pool:', pool)\n"),
+        ("site/sitecustomize.py", "import os\nos.environ['MINE'] = 'kept'\n"),
+    ]);
+    project.sh("chmod +x bin/*");
+    let line = "PATH=$PWD/bin:$PATH PYTHONPATH=$PWD/site cubreak debug --jit --batch --sanitize --once -- python3 a.py";
+    let run = Run::of(&mut project.shell(line));
+    assert!(run.code == 1 && run.stdout.contains("error[sanitizer-error]"), "{run:#?}");
+    assert!(run.stderr.contains("memory pools") && run.stderr.contains("pool: None"), "{run:#?}");
+    assert_eq!(run.stderr.matches("ran 1 kept").count(), 1, "{run:#?}");
+}
+
+#[test]
 fn clean_deletes_what_a_killed_session_left_and_spares_a_live_one() {
     let project = counter("-g");
     let kept = || project.cubreak("clean --format json").json()["projects"].as_array().unwrap().clone();

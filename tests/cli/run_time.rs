@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     debug::typed,
-    support::{Project, Run},
+    support::{Project, Run, testdata},
 };
 
 pub static PROJECT: LazyLock<Project> = LazyLock::new(|| {
@@ -38,11 +38,23 @@ fn debug(project: &Project, arguments: &str) -> Command {
     command
 }
 
-/// `through_ctypes.py` with the user's own cache in a new folder.
+/// Gives a command a stand-in for the driver, which saves the code that it is given in the project that is returned.
+fn with_driver(command: &mut Command) -> Project {
+    let loaded = Project::of(&[]);
+    loaded.sh(&format!(
+        "cc -shared -fPIC -Wl,-Bsymbolic,-soname,libcuda.so.1 '{}' -o libcuda.so.1",
+        testdata("run-time/driver.c").display()
+    ));
+    command.env("LOADED", &loaded.root).env("OWN_CACHE", &loaded.root).env("LD_LIBRARY_PATH", &loaded.root);
+    loaded
+}
+
+/// `through_ctypes.py`, and the folder with its cache and with what it loaded.
 fn through_ctypes(project: &Project, options: &str, kind: &str) -> (Run, Project) {
-    let (cache, library) = (Project::of(&[]), toolkit().join("lib64"));
+    let library = toolkit().join("lib64");
     let mut command = debug(project, &format!("{options} -- python3 through_ctypes.py '{}' {kind}", library.display()));
-    (project.untouched_by(command.env("CUPY_CACHE_DIR", &cache.root)), cache)
+    let loaded = with_driver(&mut command);
+    (project.untouched_by(&mut command), loaded)
 }
 
 fn saved(file: &Value) -> String {
@@ -58,7 +70,9 @@ fn build_leaves_a_run_time_line_to_debug() {
 #[test]
 fn each_program_is_saved_with_its_own_headers_and_gets_debug_info() {
     let cubins = Project::of(&[]);
-    let run = PROJECT.untouched_by(&mut debug(&PROJECT, &format!("-- ./app '{}'", cubins.root.display())));
+    let mut command = debug(&PROJECT, &format!("-- ./app '{}'", cubins.root.display()));
+    let loaded = with_driver(&mut command);
+    let run = PROJECT.untouched_by(&mut command);
     assert_eq!((run.code, run.rules()), (0, vec![]), "{run:#?}");
     let captured = run.json()["captured"].as_array().unwrap().clone();
     let summary: Vec<_> = captured.iter().map(|one| json!([one["name"], one["level"], one["options"]])).collect();
@@ -67,10 +81,13 @@ fn each_program_is_saved_with_its_own_headers_and_gets_debug_info() {
     assert!(saved(&captured[0]["headers"][0]).contains("tripled"));
     assert!(saved(&captured[1]["headers"][0]).contains("negated"));
 
-    // What the program itself was handed, under the name that it looked up.
-    for (cubin, own) in [("scale", &captured[0]), ("_Z5shiftILi7EEvPi", &captured[1])] {
+    // The driver gets debug code, and what the program itself keeps is what it would without cubreak.
+    let plain = Project::of(&[]);
+    PROJECT.sh(&format!("./app '{}'", plain.root.display()));
+    cubins.sh(&format!("test -s scale && diff -r . '{}'", plain.root.display()));
+    for (cubin, own) in captured.iter().enumerate() {
         let header = format!("{}:3", own["headers"][0].as_str().unwrap());
-        let verdict = cubins.cubreak(&format!("why --format json --arch sm_90 '{header}' {cubin}"));
+        let verdict = loaded.cubreak(&format!("why --format json --arch sm_90 '{header}' {cubin}"));
         assert_eq!(verdict.json()["verdict"], "stops", "{verdict:#?}");
     }
 }
@@ -103,12 +120,38 @@ fn a_line_of_a_python_string_is_what_the_code_names_and_the_cache_is_left_alone(
     let location = marked("through_ctypes.py", "the store");
     let (run, cache) = through_ctypes(&project, &format!("-b {location}"), "float");
     let file = format!("\"{}/through_ctypes.py\"", project.root.display());
-    let declared = run.stderr.lines().find(|line| line.contains(".file") && line.contains(&file));
+    let ptx = cache.read("0");
+    let declared = ptx.lines().find(|line| line.contains(".file") && line.contains(&file));
     let number = declared.unwrap_or_else(|| panic!("{run:#?}")).split_whitespace().nth(1).unwrap();
     let row = format!(".loc\t{number} {} ", location.rsplit(':').next().unwrap());
-    assert!(run.stderr.contains(&row) && run.stderr.contains(", debug"), "{run:#?}");
+    assert!(ptx.contains(&row) && ptx.contains(", debug"), "{run:#?}");
     assert_eq!(run.json()["captured"][0]["name"], "fill.cu", "a hash gives way to the kernel's name");
-    assert_eq!(fs::read_dir(&cache.root).unwrap().count(), 0);
+    assert!(!cache.read("fill.ptx").contains(", debug"));
+
+    let (_, cache) = through_ctypes(&project, "--jit-direct", "float");
+    assert!(cache.read("fill.ptx").contains(", debug"));
+}
+
+/// The script does with `PYTORCH_NVCC` and `TORCH_EXTENSIONS_DIR` what PyTorch's `load_inline` does.
+#[test]
+fn a_string_that_nvcc_compiles_as_the_program_runs_gets_debug_info_for_its_own_lines() {
+    let script = r#"import os, subprocess
+SOURCE = """
+__global__ void twice(float *data) {
+    data[threadIdx.x] *= 2;
+}
+"""
+def load_inline(folder):
+    os.makedirs(folder, exist_ok=True)
+    open(folder + "/cuda.cu", "w").write("// PyTorch's headers\n" + SOURCE)
+    subprocess.run(os.environ["PYTORCH_NVCC"] + " -O3 -arch=sm_90 -c cuda.cu -o cuda.o", shell=True, cwd=folder)
+load_inline(os.environ["TORCH_EXTENSIONS_DIR"] + "/doubling")
+"#;
+    let project = Project::of(&[("train.py", script)]);
+    let run = project.untouched_by(&mut debug(&project, "-b train.py:4 -- python3 train.py"));
+    let captured = &run.json()["captured"][0];
+    assert_eq!((&captured["name"], &captured["level"]), (&"doubling".into(), &"full".into()), "{run:#?}");
+    assert_eq!(run.rules()[0], "breakpoint-not-reached", "the line has code, and nothing launched it");
 }
 
 #[test]
@@ -123,6 +166,9 @@ fn a_miss_is_explained_by_what_was_compiled() {
 
     let (no_code, _) = through_ctypes(&PROJECT, &format!("-b {}", marked("through_ctypes.py", "no code")), "int");
     assert_eq!(no_code.rules(), ["run-time-line-has-no-code"], "{no_code:#?}");
+
+    let unloaded = PROJECT.untouched_by(&mut debug(&PROJECT, "-b scale -- ./app"));
+    assert_eq!(unloaded.rules(), ["run-time-code-not-loaded"], "{unloaded:#?}");
 
     let in_child = PROJECT.untouched_by(&mut debug(&PROJECT, "-b scale -- /bin/sh -c './app; true'"));
     assert_eq!(in_child.rules(), ["compiled-in-child-process"], "{in_child:#?}");

@@ -26,7 +26,7 @@ pub struct Flags {
     /// Run under compute-sanitizer, then stop at the line and thread that it blames
     #[arg(long, value_name = "TOOL", num_args = 0..=1, require_equals = true, default_missing_value = "memcheck")]
     #[arg(group = "timed", conflicts_with_all = OWN_STOPS, help_heading = HEADING)]
-    sanitize: Option<Checker>,
+    pub sanitize: Option<Checker>,
     /// Run with no debugger, and keep a GPU core file if it crashes [default: in cubreak's own folder]
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
     #[arg(group = "timed", conflicts_with_all = OWN_STOPS, help_heading = HEADING)]
@@ -35,9 +35,15 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["locations", "on_launch", "attach", "dry_run"])]
     #[arg(help_heading = HEADING)]
     pub core: Option<PathBuf>,
-    /// Never run the program a second time to find the very thread of a bad access
+    /// Run the program a second time without asking, where that finds the thread of a crash or cures a failed launch
     #[arg(long, help_heading = HEADING)]
+    pub rerun: bool,
+    /// Never run the program a second time, even after --sanitize
+    #[arg(long, conflicts_with = "rerun", help_heading = HEADING)]
     pub once: bool,
+    /// Build the debug copy with at most this many registers a thread
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    pub max_registers: Option<u32>,
 }
 
 impl Flags {

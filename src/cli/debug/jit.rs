@@ -17,6 +17,9 @@ pub struct Flags {
     /// [default: when a breakpoint is in no file of the program]
     #[arg(long)]
     pub jit: bool,
+    /// Give the program NVRTC's debug code itself, if it edits or links that before loading it. It may then cache it
+    #[arg(long)]
+    jit_direct: bool,
 }
 
 /// The capture of one command, which does nothing if there is nothing to capture.
@@ -29,7 +32,7 @@ pub struct Capture {
 impl Capture {
     /// Takes the locations that are in run-time kernels out of the request.
     pub fn take_from(request: &mut Request, flags: &Flags, site: &Site) -> Result<Self> {
-        let plan = Plan::take_from(request, flags.jit)?;
+        let plan = Plan::take_from(request, flags.jit, flags.jit_direct)?;
         ensure!(
             plan.is_none() || !matches!(site, Site::Remote(_)),
             "--remote cannot reach kernels that are compiled at run time, whose sources arise on that host: run cubreak there"

@@ -73,6 +73,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let gpu = gpu?;
     let arch = args.options.arch.or(gpu.iter().flatten().next().map(|gpu| gpu.arch));
     let mut request = args.options.request(args.command.first().map(PathBuf::from), arch);
+    request.settings.register_cap = args.crashes.max_registers;
     request.all |= args.on_launch;
     let capture = match args.attach {
         Some(_) => jit::Capture::default(),

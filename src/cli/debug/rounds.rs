@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Args, Context, Status, again, jit::Capture};
 use crate::{
-    base::{place::Place, text},
+    base::{place::Place, text, workspace},
     cli::doctor,
     cluster::Site,
     facts::{
@@ -47,10 +47,18 @@ impl Rounds<'_> {
         loop {
             let prepared = match self.args.attach {
                 Some(pid) => rebuild::prepare_running(pid, &self.request, &self.context.rules)?,
-                None => self.capture.prepare(&self.request, &self.context.rules)?,
+                None => self.prepare()?,
             };
             let mut session = self.session(&prepared);
             self.capture.arrange(&mut session, &self.request)?;
+            if self.args.crashes.sanitize.is_some() {
+                launch::pools::switch_off(&mut session.environment, self.request.dry_run)?;
+            }
+            if matches!(self.site, Site::Here | Site::Job(_)) {
+                // The driver would keep what it compiles from debug PTX in the user's cache.
+                let cache = workspace::home()?.join("driver-cache");
+                session.environment.0.insert("CUDA_CACHE_PATH".into(), cache.to_string_lossy().into());
+            }
             let Self { args, context, .. } = self;
             if can_launch(&prepared) && args.editor.is_asked() {
                 return args.editor.configure(&prepared, &session, &args.command, self.request.dry_run, context);
@@ -62,14 +70,26 @@ impl Rounds<'_> {
                 eprintln!("No turns could be compiled in, so this is what the first run showed.");
                 return self.report(prepared, self.earlier.clone());
             }
-            let outcome = self.launch(&prepared, &session)?;
-            let Some(why) = self.learn(&outcome, &prepared)? else { return self.report(prepared, outcome) };
+            let mut outcome = self.launch(&prepared, &session)?;
+            let Some(why) = self.learn(&mut outcome, &prepared)? else { return self.report(prepared, outcome) };
             anstream::eprintln!("{}", text::printable(&why));
             if let Some((position, input)) = &start {
                 // Input from a file is read again. A pipe or a terminal has no position.
                 (&*input).seek(io::SeekFrom::Start(*position))?;
             }
         }
+    }
+
+    /// A kernel with too many registers for its block would fail to launch, and cost a second run.
+    fn prepare(&mut self) -> Result<Prepared> {
+        let prepared = self.capture.prepare(&self.request, &self.context.rules)?;
+        let limits = prepared.breakpoints.iter().filter_map(|(facts, _)| Some(facts.crowded.as_ref()?.limit));
+        let is_uncapped = self.request.settings.register_cap.is_none() && prepared.build.replaced.is_empty();
+        let Some(cap) = limits.min().filter(|_| is_uncapped) else { return Ok(prepared) };
+        let mut capped = self.request.clone();
+        capped.settings.register_cap = Some(cap);
+        // Where no copy can be made, the program may still launch blocks that are small enough.
+        Ok(self.capture.prepare(&capped, &self.context.rules).unwrap_or(prepared))
     }
 
     fn session(&self, prepared: &Prepared) -> Session {
@@ -97,7 +117,9 @@ impl Rounds<'_> {
             on_launch: args.on_launch,
             own_files: prepared.debuggable.clone(),
             turns: turns.map(|site| Place::line(&site.file, site.line)),
-            retries_fault: hunts_crash && !args.crashes.once && self.request.fault.is_none(),
+            retries_fault: hunts_crash
+                && (args.crashes.rerun || !self.mode.needs_terminal())
+                && self.request.fault.is_none(),
             ..Session::default()
         }
     }
@@ -105,6 +127,9 @@ impl Rounds<'_> {
     fn launch(&mut self, prepared: &Prepared, session: &Session) -> Result<Outcome> {
         let notice = self.capture.notice(shown::notice(prepared, &self.mode));
         anstream::eprint!("{notice}{}", shown::pace(prepared, session));
+        if matches!(&self.mode, Mode::Unattended(watch) if watch.sanitizer.is_some()) {
+            eprintln!("{}", launch::pools::NOTICE);
+        }
         self.site.run(prepared, session, &self.mode).inspect_err(|_| {
             let machine = self.site.is_here().then(|| doctor::judge_machine(self.context));
             machine.iter().flatten().for_each(|found| anstream::eprint!("{}", report::human::judgement(found)));
@@ -112,19 +137,21 @@ impl Rounds<'_> {
     }
 
     /// Changes the request by what a run has shown, and says why. `None` if that run was the last.
-    fn learn(&mut self, outcome: &Outcome, prepared: &Prepared) -> Result<Option<String>> {
-        if self.args.attach.is_some() {
+    fn learn(&mut self, outcome: &mut Outcome, prepared: &Prepared) -> Result<Option<String>> {
+        let (crashes, mut request) = (&self.args.crashes, self.request.clone());
+        let rerun = again::for_the_gpu_that_was_met(outcome, &self.site, &mut request)
+            .or_else(|| again::with_fewer_registers(outcome, prepared, &mut request))
+            .or_else(|| again::with_turns(outcome, &mut request))
+            .or_else(|| again::at_the_blame(outcome, &mut request).filter(|_| crashes.needs_debugger()));
+        let Some(again::Rerun { why, options }) = rerun.filter(|_| self.args.attach.is_none()) else { return Ok(None) };
+        if crashes.once || !(crashes.rerun || options.is_empty() || again::is_confirmed(&why)) {
+            let command = (!options.is_empty()).then(|| again::command(&options));
+            outcome.misses.iter_mut().for_each(|miss| miss.rerun = command.clone());
             return Ok(None);
         }
-        let why = again::for_the_gpu_that_was_met(outcome, &self.site, &mut self.request)
-            .or_else(|| again::with_fewer_registers(outcome, prepared, &mut self.request));
-        if why.is_some() {
-            return Ok(why);
-        }
-        let stops_next = self.args.crashes.needs_debugger();
-        let why = again::with_turns(outcome, &mut self.request)
-            .or_else(|| again::at_the_blame(outcome, &mut self.request).filter(|_| stops_next));
-        if why.is_some() {
+        let why = Some(format!("{why} Running the program again."));
+        self.request = request;
+        if outcome.retry_at.is_some() || outcome.blame.is_some() {
             (self.earlier, self.mode) = (outcome.clone(), self.args.values.mode());
         }
         if why.is_some() && outcome.blame.is_some() {

@@ -82,7 +82,7 @@ fn a_job_is_submitted_again_for_the_gpu_that_it_met_and_for_the_sanitizers_findi
     let Some(slurm) = Server::slurm() else { return };
     let project = library("arch=compute_80,code=sm_80");
     let debug = |options| slurm.equip(project.command(&format!("debug --slurm '' --batch --format json {options}")));
-    let run = assert_stop(debug("-b k.cu:4 --if 'i == 37' --print i ./app"), 0, 5, json!({ "i": "37" }));
-    assert!(run.stderr.contains("Rebuilding for sm_90"), "{run:#?}");
+    let run = assert_stop(debug("--rerun -b k.cu:4 --if 'i == 37' --print i ./app"), 0, 5, json!({ "i": "37" }));
+    assert!(run.stderr.contains("rebuilt for sm_90"), "{run:#?}");
     assert_stop(debug("--arch sm_90 --sanitize --print i ./app a b"), 1, 5, json!({ "i": "69" }));
 }

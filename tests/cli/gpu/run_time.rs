@@ -95,3 +95,40 @@ fn numba_stops_on_a_python_line_with_variables() {
     let found = stops(&mut debug(&format!("-b {location} -- python3 with_numba.py")));
     assert_eq!((place(&found[0]), &found[0]["locals"]["shifted"]), (location, &"40".into()));
 }
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn load_inline_stops_by_name_and_on_a_line_of_the_script() {
+    if can_import("torch") {
+        let location = marked("with_load_inline.py", "the store");
+        let found = stops(&mut debug(&format!("-b twice -b {location} -- python3 with_load_inline.py")));
+        assert!(place(&found[0]).starts_with("with_load_inline.py:"), "{found:#?}");
+        assert_eq!((place(&found[1]), &found[1]["locals"]["i"]), (location, &"0".into()));
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_kernel_without_lines_is_no_stop() {
+    if can_import("cupy") {
+        let source = "extern \"C\" __global__ void bare(int *data) { *data = 1; }";
+        let script = "import cupy\ncupy.RawModule(path='k.cubin').get_function('bare')((1,), (1,), (cupy.zeros(1),))\n";
+        let project = Project::of(&[("a.py", script)]);
+        project.sh(&format!("echo '{source}' | nvcc -x cu -arch=sm_90 -cubin - -o k.cubin"));
+        let run = project.cubreak("debug --batch --format json -b bare -- python3 a.py");
+        assert_eq!((run.code, run.rules()), (1, vec!["stopped-without-line".into()]), "{run:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn the_sanitizer_sees_an_overrun_that_a_pool_would_hide() {
+    std::thread::scope(|scope| {
+        for framework in ["torch", "cupy", "jax"].into_iter().filter(|name| can_import(&format!("cupy, {name}"))) {
+            scope.spawn(move || {
+                let run = Run::of(&mut debug(&format!("--sanitize --once -- python3 overruns.py {framework}")));
+                assert_eq!((run.code, run.rules()), (1, vec!["sanitizer-error".into()]), "{framework}: {run:#?}");
+            });
+        }
+    });
+}

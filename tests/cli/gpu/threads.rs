@@ -56,6 +56,7 @@ fn a_narrowed_breakpoint_that_never_stops_says_why() {
         ("-b finish --thread 64", "with (64,1,1) threads"),
         ("-b shapes.cu:12 --block 1 --if 'step == 9'", "no-thread-matched"),
         ("-b shapes.cu:12 --block 1 --if 'nope == 9'", "condition-refused"),
+        ("-b shapes.cu:12 --block 1 --if 'isnan(step)'", "condition-refused"),
     ] {
         let run = batch(&format!("{options} build/shapes"));
         assert!(run.code == 1 && run.stdout.contains(said) && run.stderr.contains("is guarded"), "{run:#?}");
@@ -76,13 +77,19 @@ fn every_kernel_stops_on_launch() {
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn a_crash_is_shown_on_its_line_in_its_thread() {
     for fault in ["store", "atomic", "assert"] {
-        assert_blames_the_culprit(&batch(&format!("build/faults {fault}")), &format!("fault: {fault}"));
+        assert_blames_the_culprit(&batch(&format!("--rerun build/faults {fault}")), &format!("fault: {fault}"));
     }
-    let once = batch("--once build/faults store").json()["stops"][0].clone();
-    assert_eq!((vec![place(&once)], &once["inexact"]), (marked("fault: store"), &json!(true)));
+    let once = batch("build/faults store").json();
+    let stop = &once["stops"][0];
+    assert_eq!((vec![place(stop)], &stop["inexact"]), (marked("fault: store"), &json!(true)));
+    let (_, command) = once["findings"][0]["help"].as_str().unwrap().split_once("run it again: ").unwrap();
+    let printed = Run::of(&mut RELEASE.shell(command.lines().next().unwrap()));
+    assert_blames_the_culprit(&printed, "fault: store");
+    let mut asked = Terminal::run(RELEASE.command("debug --batch build/faults store"));
+    asked.expect("again? [y/N]").press("y\n").expect("thread (77,0,0)").ends_with(1);
     assert_eq!(batch("build/faults none").code, 0);
 
-    let run = Run::of(RELEASE.command("debug build/faults store").stdin(typed("print at\nkill\nquit\n")));
+    let run = Run::of(RELEASE.command("debug --rerun build/faults store").stdin(typed("print at\nkill\nquit\n")));
     assert!(run.stdout.contains(&format!("$1 = {}", 1u64 << 40)), "{run:#?}");
 }
 

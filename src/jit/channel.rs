@@ -33,32 +33,32 @@ impl Compiled {
     }
 }
 
-pub struct Conversation(UnixStream);
+pub struct Channel(UnixStream);
 
-impl Conversation {
+impl Channel {
     pub fn open() -> Result<(Self, Request)> {
         let mut own = Self(io::stdin().as_fd().try_clone_to_owned()?.into());
-        let names: Vec<_> = own.hear()?.iter().map(|name| OsStr::from_bytes(name).into()).collect();
-        let (texts, options, original) = (own.hear()?, own.hear()?, own.hear_result()?);
+        let names: Vec<_> = own.receive()?.iter().map(|name| OsStr::from_bytes(name).into()).collect();
+        let (texts, options, original) = (own.receive()?, own.receive()?, own.receive_result()?);
         ensure!(!names.is_empty() && names.len() == texts.len(), "the program's texts and names do not pair up");
         let options = options.into_iter().map(String::from_utf8).collect::<Result<_, _>>()?;
         Ok((own, Request { names, texts, options, original }))
     }
 
-    /// Has the program's own NVRTC compile a twin, in place of any earlier one.
+    /// Has the program's own NVRTC compile a variant, in place of any earlier one.
     pub fn compile(&mut self, texts: &[Vec<u8>], options: &[String]) -> Result<Compiled> {
-        self.tell(texts)?;
-        self.tell(options)?;
-        self.hear_result()
+        self.send(texts)?;
+        self.send(options)?;
+        self.receive_result()
     }
 
-    /// Gives the program the last twin, with this PTX if any. Without this call, it keeps the original.
+    /// Gives the program the last variant, with this PTX if any. Without this call, it keeps the original.
     pub fn accept(mut self, ptx: Option<String>) -> Result<()> {
-        self.tell::<String>(&[])?;
-        self.tell(ptx.as_slice())
+        self.send::<String>(&[])?;
+        self.send(ptx.as_slice())
     }
 
-    fn tell<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
+    fn send<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {
         self.0.write_all(&(items.len() as u64).to_ne_bytes())?;
         for item in items.iter().map(AsRef::as_ref) {
             self.0.write_all(&(item.len() as u64).to_ne_bytes())?;
@@ -73,7 +73,7 @@ impl Conversation {
         Ok(u64::from_ne_bytes(bytes))
     }
 
-    fn hear(&mut self) -> Result<Vec<Vec<u8>>> {
+    fn receive(&mut self) -> Result<Vec<Vec<u8>>> {
         let count = self.number()?;
         let item = |_| {
             let (size, mut bytes) = (self.number()?, Vec::new());
@@ -83,8 +83,8 @@ impl Conversation {
         (0..count).map(item).collect()
     }
 
-    fn hear_result(&mut self) -> Result<Compiled> {
-        let [mark, log, cubin, ptx] = self.hear()?.try_into().map_err(|_| anyhow!("a result is incomplete"))?;
+    fn receive_result(&mut self) -> Result<Compiled> {
+        let [mark, log, cubin, ptx] = self.receive()?.try_into().map_err(|_| anyhow!("a result is incomplete"))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned();
         Ok(Compiled { succeeded: !mark.is_empty(), log: text(&log), cubin, ptx: text(&ptx) })
     }

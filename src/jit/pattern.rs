@@ -16,7 +16,7 @@ const LEAST_EVIDENCE: usize = 5;
 
 /// Lines of a user's file that a kernel may be made of.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Passage {
+pub struct SourcePattern {
     pub file: PathBuf,
     /// Runs of lines that follow each other. Between two runs may stand anything.
     runs: Vec<Vec<Pattern>>,
@@ -39,7 +39,7 @@ fn squeezed(line: &str) -> String {
     kept.into_iter().collect()
 }
 
-impl Passage {
+impl SourcePattern {
     /// `around` is the whole file, which may say what it replaces in the snippet.
     pub fn new(file: PathBuf, snippet: &Snippet, around: &str) -> Self {
         let replaced = REPLACED.captures_iter(around).map(|found| regex::escape(&found[1]));
@@ -59,7 +59,7 @@ impl Passage {
         Self { file, runs }
     }
 
-    /// The line of the file for each position in `lines` that it accounts for. All of the passage
+    /// The line of the file for each position in `lines` that it accounts for. All of the pattern
     /// must be there, or a kernel that only resembles it would take its breakpoints.
     pub fn locate(&self, lines: &[&str]) -> BTreeMap<usize, u32> {
         let squeezed = lines.iter().map(|line| squeezed(line)).enumerate();
@@ -123,8 +123,8 @@ mod tests {
 
     fn located(written: &str, compiled: &str) -> Vec<(usize, u32)> {
         let snippet = (10..).zip(written.lines().map(String::from)).collect();
-        let passage = Passage::new("a.py".into(), &snippet, "code.replace('TYPE', name)");
-        passage.locate(&compiled.lines().collect::<Vec<_>>()).into_iter().collect()
+        let pattern = SourcePattern::new("a.py".into(), &snippet, "code.replace('TYPE', name)");
+        pattern.locate(&compiled.lines().collect::<Vec<_>>()).into_iter().collect()
     }
 
     #[test]

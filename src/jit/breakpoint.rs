@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     literals::{self, Language, Snippet},
-    passage::Passage,
+    pattern::SourcePattern,
     python,
     sources::saved_name,
 };
@@ -29,12 +29,12 @@ use crate::{
 const MAX_FILES: usize = 50_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sought {
+pub struct JitBreakpoint {
     /// As it was typed.
     pub location: String,
     pub targets: Vec<Target>,
     /// The text of the user's that the targets are in.
-    pub passages: Vec<Passage>,
+    pub patterns: Vec<SourcePattern>,
     /// Whether the sources alone show that it is compiled at run time: it is in a string, or in Python.
     pub is_in_host_file: bool,
     /// Where the function around it ends, if its file may hold others that are compiled apart from it.
@@ -47,7 +47,7 @@ pub struct Sought {
     pub is_line: bool,
 }
 
-impl Sought {
+impl JitBreakpoint {
     pub fn of(location: &Location, project: &Project) -> Result<Self> {
         let mut sought = Self { location: location.to_string(), ..Self::default() };
         for file in &files_to_search(location, project) {
@@ -86,7 +86,7 @@ impl Sought {
             self.add_whole_file(file, typed, line, content);
         } else {
             self.is_in_host_file = true;
-            self.passages.extend(snippets.iter().map(|snippet| Passage::new(file.into(), snippet, content)));
+            self.patterns.extend(snippets.iter().map(|snippet| SourcePattern::new(file.into(), snippet, content)));
             self.targets.push(target(file, line));
         }
         self.last_line = self.last_line.max(last_line);
@@ -96,7 +96,7 @@ impl Sought {
     /// A file that NVRTC may read itself, or be given the text of, or have a namesake of in memory.
     fn add_whole_file(&mut self, file: &Path, typed: &Path, line: u32, content: &str) {
         let lines = (1..).zip(content.lines().map(String::from)).collect();
-        self.passages.push(Passage::new(file.into(), &lines, ""));
+        self.patterns.push(SourcePattern::new(file.into(), &lines, ""));
         let is_plain =
             typed.components().all(|part| matches!(part, Component::Normal(_))) && saved_name(typed) == typed;
         let ending = (is_plain && file.ends_with(typed)).then(|| typed.to_string_lossy().into());
@@ -123,7 +123,7 @@ impl Sought {
                 self.is_in_host_file = true;
                 // With no file to keep to, the symbol is surer than a match of the text.
                 if typed.is_some() {
-                    self.passages.push(Passage::new(file.into(), snippet, content));
+                    self.patterns.push(SourcePattern::new(file.into(), snippet, content));
                     let entry = definition.last_line.min(definition.brace_line + 1);
                     self.targets.extend(snippet.get(entry as usize - 1).map(|(line, _)| target(file, *line)));
                 }
@@ -236,6 +236,10 @@ pub fn is_python(file: &Path) -> bool {
 /// Whether a program's name is that of a Python script or of its interpreter.
 pub fn runs_python(program: &Path) -> bool {
     is_python(program) || Interpreter::is_named(program)
+}
+
+pub fn any_script_mentions(word: &str, project: &Project) -> bool {
+    scripts(project).any(|script| text::read(&script).is_ok_and(|text| text.contains(word)))
 }
 
 fn scripts(project: &Project) -> impl Iterator<Item = PathBuf> {

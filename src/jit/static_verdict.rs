@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{
+    breakpoint::{self, JitBreakpoint},
     plan::sole_user_of_nvrtc,
     shim,
-    sought::{self, Sought},
 };
 use crate::{
     base::location::Location,
@@ -16,7 +16,7 @@ use crate::{
 
 /// The facts of a location that only a run can place. `judged` is what the program's files say of it,
 /// if a program was found and could be read. `None` where those have the last word.
-pub fn foresee(
+pub fn static_verdict(
     location: &Location,
     named: Option<&Path>,
     judged: Option<(&Program, &Assessment)>,
@@ -28,17 +28,17 @@ pub fn foresee(
     }
     let (is_in_host_file, script) = match location {
         Location::Line { file, .. } => {
-            (sought::is_run_time_line(location, project), sought::is_python(file).then(|| file.clone()))
+            (breakpoint::is_run_time_line(location, project), breakpoint::is_python(file).then(|| file.clone()))
         }
         Location::Function { .. } => {
-            Sought::of(location, project).map_or((false, None), |found| (found.is_in_host_file, found.script))
+            JitBreakpoint::of(location, project).map_or((false, None), |found| (found.is_in_host_file, found.script))
         }
     };
     // A near match, or another program that holds it, is the likelier story.
     let is_nowhere = judged.is_none_or(|(_, found)| found.is_absent() && found.facts.details.is_empty());
     let program = match (named, judged) {
         _ if !is_in_host_file && !is_nowhere => return None,
-        (Some(named), _) if sought::runs_python(named) && (named.is_file() || is_in_host_file) => named.into(),
+        (Some(named), _) if breakpoint::runs_python(named) && (named.is_file() || is_in_host_file) => named.into(),
         (None, _) if script.is_some() => script.filter(|_| is_in_host_file)?,
         (_, Some((program, _))) => shim::may_use_nvrtc(program).then(|| program.path().into())?,
         (Some(_), None) => return None,

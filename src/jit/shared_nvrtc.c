@@ -11,22 +11,11 @@ static struct {
 static const char *const symbols[] = {FUNCTIONS(SYMBOL, )};
 
 #define ENTRY(name, slot) \
-    static int name##slot(WORDS) { return stand_in(libraries[slot].functions, name, (intptr_t[]){a, b, c, d, e, f}); }
+    static int name##slot(WORDS) { return nvrtc_call(libraries[slot].functions, name, (intptr_t[]){ARGUMENTS}); }
 FUNCTIONS(ENTRY, 0) FUNCTIONS(ENTRY, 1) FUNCTIONS(ENTRY, 2) FUNCTIONS(ENTRY, 3)
 #define ADDRESS(name, slot) name##slot,
 static const Function entries[SLOTS][FUNCTION_COUNT] = {
     {FUNCTIONS(ADDRESS, 0)}, {FUNCTIONS(ADDRESS, 1)}, {FUNCTIONS(ADDRESS, 2)}, {FUNCTIONS(ADDRESS, 3)}};
-
-typedef void *(*Lookup)(void *, const char *);
-
-static Lookup real_dlsym(void)
-{
-    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
-    static Lookup found;
-    for (int at = 0; !found && at < 3; at++)
-        found = (Lookup)dlvsym(RTLD_NEXT, "dlsym", versions[at]);
-    return found;
-}
 
 static Dl_info holder_of(const void *address)
 {
@@ -43,11 +32,11 @@ static int is_own(const void *address)
 static void *as_seen_from(const char *file, int name)
 {
     void *handle = file ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *found = handle ? real_dlsym()(handle, symbols[name]) : NULL;
+    void *found = handle ? next_dlsym()(handle, symbols[name]) : NULL;
     if (handle)
         dlclose(handle);
     /* Volatile, since after a tail call RTLD_NEXT would count from our caller. */
-    void *volatile next = found && !is_own(found) ? found : real_dlsym()(RTLD_NEXT, symbols[name]);
+    void *volatile next = found && !is_own(found) ? found : next_dlsym()(RTLD_NEXT, symbols[name]);
     return next;
 }
 
@@ -92,28 +81,27 @@ static int linked_call(const void *caller, int name, WORDS)
     /* After a tail call, the caller that we see is not the one that links NVRTC. */
     if (!function && dl_iterate_phdr(note_nvrtc, &file))
         function = as_seen_from(file, name);
-    return function ? entry_for(function, name)(a, b, c, d, e, f) : -1;
+    return function ? entry_for(function, name)(ARGUMENTS) : -1;
 }
 
 #define EXPORT(name, slot) \
-    int nvrtc##name(WORDS) { return linked_call(__builtin_return_address(0), name, a, b, c, d, e, f); }
+    int nvrtc##name(WORDS) { return linked_call(__builtin_return_address(0), name, ARGUMENTS); }
 FUNCTIONS(EXPORT, )
 
 /* Not inlined: its buffers would keep the call in dlsym from being a jump. */
-__attribute__((noinline)) static void *look_up(void *handle, int name, const void *caller)
+__attribute__((noinline)) static void *look_up_nvrtc(void *handle, int name, const void *caller)
 {
-    void *function = real_dlsym()(handle, symbols[name]);
+    void *function = next_dlsym()(handle, symbols[name]);
     /* Our own exports must not pass for an NVRTC that is not loaded yet. */
     if (function && is_own(function))
         function = as_seen_from(handle == RTLD_DEFAULT ? holder_of(caller).dli_fname : NULL, name);
     return function && !is_inside ? (void *)entry_for(function, name) : function;
 }
 
-void *dlsym(void *handle, const char *symbol)
+static int nvrtc_function(const char *symbol)
 {
-    for (int name = 0; handle != RTLD_NEXT && symbol[0] == 'n' && name < FUNCTION_COUNT; name++)
+    for (int name = 0; name < FUNCTION_COUNT; name++)
         if (!strcmp(symbol, symbols[name]))
-            return look_up(handle, name, __builtin_return_address(0));
-    /* A tail call, so that the loader sees the real caller and searches from there. */
-    return real_dlsym()(handle, symbol);
+            return name;
+    return -1;
 }

@@ -1,0 +1,116 @@
+/* Leads calls of the driver's functions in DRIVER_FUNCTIONS(X) to driver_call(), which the text after
+   this defines. A program reaches them by linking, by dlsym or by cuGetProcAddress. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* No function that we intercept takes more than eight words, so one type serves for all. */
+#define WORDS intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f, intptr_t g, intptr_t h
+#define ARGUMENTS a, b, c, d, e, f, g, h
+#define UNPACKED(word) word[0], word[1], word[2], word[3], word[4], word[5], word[6], word[7]
+typedef int (*Function)(WORDS);
+typedef void *(*Lookup)(void *, const char *);
+
+#define INTERCEPTED(X) X(cuGetProcAddress) X(cuGetProcAddress_v2) DRIVER_FUNCTIONS(X)
+#define DRIVER_NUMBER(name) AT_##name,
+enum { INTERCEPTED(DRIVER_NUMBER) DRIVER_FUNCTION_COUNT };
+#define DRIVER_SYMBOL(name) #name,
+static const char *const driver_symbols[] = {INTERCEPTED(DRIVER_SYMBOL)};
+
+enum { CUDA_ERROR_NOT_INITIALIZED = 3 };
+
+static int driver_call(int name, Function real, intptr_t *word);
+static int intercept(int name, intptr_t *word);
+
+#define DRIVER_ENTRY(name)                                                              \
+    static int own_##name(WORDS) { return intercept(AT_##name, (intptr_t[]){ARGUMENTS}); } \
+    int name(WORDS) { return own_##name(ARGUMENTS); }
+INTERCEPTED(DRIVER_ENTRY)
+#define DRIVER_ADDRESS(name) own_##name,
+static const Function driver_entries[] = {INTERCEPTED(DRIVER_ADDRESS)};
+
+/* The C library's dlsym, or that of the next library like this one. */
+static Lookup next_dlsym(void)
+{
+    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
+    static Lookup next;
+    for (int at = 0; !next && at < 3; at++) {
+        Lookup libc = (Lookup)dlvsym(RTLD_NEXT, "dlsym", versions[at]);
+        next = libc ? (Lookup)libc(RTLD_NEXT, "dlsym") : NULL;
+    }
+    return next;
+}
+
+/* A symbol of the driver, if that is loaded. */
+static void *in_driver(const char *symbol)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver ? next_dlsym()(driver, symbol) : NULL;
+}
+
+/* Which of ours cuGetProcAddress is asked for, by a name that has no version. */
+static int requested(const char *symbol, int cuda_version)
+{
+    if (!strcmp(symbol, "cuGetProcAddress"))
+        return cuda_version < 12000 ? AT_cuGetProcAddress : AT_cuGetProcAddress_v2;
+    size_t length = strlen(symbol);
+    for (int name = 0; name < DRIVER_FUNCTION_COUNT; name++) {
+        const char *own = driver_symbols[name];
+        if (!strncmp(own, symbol, length) && (!own[length] || !strcmp(own + length, "_v2")))
+            return name;
+    }
+    return -1;
+}
+
+static int intercept(int name, intptr_t *word)
+{
+    Function real = (Function)in_driver(driver_symbols[name]);
+    /* A stub that loads the driver on its first call. */
+    real = real ? real : (Function)next_dlsym()(RTLD_NEXT, driver_symbols[name]);
+    if (!real)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (name > AT_cuGetProcAddress_v2)
+        return driver_call(name, real, word);
+    int result = real(UNPACKED(word));
+    int wanted = result == 0 && *(Function *)word[1] ? requested((char *)word[0], (int)word[2]) : -1;
+    if (wanted >= 0)
+        *(Function *)word[1] = driver_entries[wanted];
+    return result;
+}
+
+__attribute__((noinline)) static void *look_up_driver(void *handle, int name)
+{
+    /* Our own exports must not pass for a driver that is not loaded, nor hide a library's namesake. */
+    void *real = in_driver(driver_symbols[name]), *found = next_dlsym()(handle, driver_symbols[name]);
+    Dl_info holder, own;
+    int is_own = found && dladdr(found, &holder) && dladdr(driver_symbols, &own) && holder.dli_fbase == own.dli_fbase;
+    return found && real && (found == real || is_own) ? (void *)driver_entries[name] : is_own ? NULL : found;
+}
+
+#ifdef SHARED_NVRTC
+static int nvrtc_function(const char *symbol);
+static void *look_up_nvrtc(void *handle, int name, const void *caller);
+#endif
+
+void *dlsym(void *handle, const char *symbol)
+{
+    for (int name = 0; handle != RTLD_NEXT && symbol[0] == 'c' && name < DRIVER_FUNCTION_COUNT; name++)
+        if (!strcmp(symbol, driver_symbols[name]))
+            return look_up_driver(handle, name);
+#ifdef SHARED_NVRTC
+    if (handle != RTLD_NEXT && symbol[0] == 'n' && nvrtc_function(symbol) >= 0)
+        return look_up_nvrtc(handle, nvrtc_function(symbol), __builtin_return_address(0));
+#endif
+    /* A tail call, so that the loader sees the real caller and searches from there. */
+    return next_dlsym()(handle, symbol);
+}

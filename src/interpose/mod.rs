@@ -1,0 +1,31 @@
+//! Preloaded libraries that stand between the debugged program and the CUDA driver.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::{artifact::loader::Environment, rebuild};
+
+/// A library that is compiled on the machine where it is used.
+pub struct Library<'a> {
+    pub name: &'a str,
+    /// The driver's functions whose calls go to its `driver_call`.
+    pub driver_functions: &'a [&'a str],
+    /// Macros for `driver.c` and for `source`.
+    pub definitions: &'a str,
+    /// C, which follows the text of `driver.c`.
+    pub source: &'a str,
+    pub flags: &'a [&'a str],
+}
+
+impl Library<'_> {
+    /// Has `environment` preload it. `folder` keeps the compiled library for later runs.
+    pub fn preload(&self, folder: &Path, environment: &mut Environment, dry_run: bool) -> Result<()> {
+        let listed: String = self.driver_functions.iter().map(|name| format!(" X({name})")).collect();
+        let (definitions, driver, source) = (self.definitions, include_str!("driver.c"), self.source);
+        let source = format!("#define DRIVER_FUNCTIONS(X){listed}\n{definitions}\n{driver}{source}");
+        // AddressSanitizer refuses to start behind any preloaded library.
+        environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
+        rebuild::preload(self.name, &source, self.flags, folder, environment, dry_run)
+    }
+}
