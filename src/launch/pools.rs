@@ -10,7 +10,7 @@ pub const NOTICE: &str =
 
 const SWITCHES: [(&str, &str); 3] = [
     ("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),
-    ("XLA_PYTHON_CLIENT_ALLOCATOR", "platform"),
+    ("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"),
     ("TF_GPU_ALLOCATOR", "cuda_malloc"),
 ];
 

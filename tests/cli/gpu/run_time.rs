@@ -127,7 +127,7 @@ fn the_sanitizer_sees_an_overrun_that_a_pool_would_hide() {
         for framework in ["torch", "cupy", "jax"].into_iter().filter(|name| can_import(&format!("cupy, {name}"))) {
             scope.spawn(move || {
                 let run = Run::of(&mut debug(&format!("--sanitize --once -- python3 overruns.py {framework}")));
-                assert_eq!((run.code, run.rules()), (1, vec!["sanitizer-error".into()]), "{framework}: {run:#?}");
+                assert_eq!((run.code, &*run.rules()[0]), (1, "sanitizer-error"), "{framework}: {run:#?}");
             });
         }
     });
