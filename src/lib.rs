@@ -28,6 +28,7 @@ mod project;
 mod rebuild;
 mod report;
 mod rules;
+mod sandbox;
 mod source;
 mod verdict;
 

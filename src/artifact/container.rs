@@ -82,6 +82,11 @@ impl Artifact {
         code.with_context(|| format!("cannot read an {} image in {}", image.arch, paths::shown(&self.path)))
     }
 
+    /// The bytes of one image of one of this artifact's parts, unpacked.
+    pub fn image_content(&self, part: &Part, image: usize) -> Result<Vec<u8>> {
+        part.file.checked(part.module.images[image].content(&part.file))
+    }
+
     /// The linker's fingerprint of the file, which survives copying, installing and stripping.
     pub fn build_id(&self) -> Option<&[u8]> {
         object::File::parse(self.bytes()).ok()?.build_id().ok()?

@@ -4,7 +4,7 @@ use std::{
     env, fs,
     io::{Read, Seek},
     os::unix::process::CommandExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     time::Duration,
 };
@@ -50,9 +50,8 @@ pub fn capture(command: &mut Command, limit: Option<Duration>) -> Result<Finishe
 /// As [`capture`], with this input.
 pub fn capture_from(input: Stdio, command: &mut Command, limit: Option<Duration>) -> Result<Finished> {
     let name = command.get_program().to_string_lossy().into_owned();
-    // A file, not a pipe: a grandchild that outlives the program cannot keep us waiting.
-    let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
-    command.stdin(input).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    let log = Log::in_folder(&env::temp_dir())?;
+    log.attach(command.stdin(input))?;
     let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
     let status = match limit {
         None => child.wait()?,
@@ -65,10 +64,31 @@ pub fn capture_from(input: Stdio, command: &mut Command, limit: Option<Duration>
             }
         },
     };
-    let mut bytes = Vec::new();
-    log.rewind()?;
-    log.read_to_end(&mut bytes)?;
-    Ok(Finished { status, output: String::from_utf8_lossy(&bytes).into_owned() })
+    log.finish(status)
+}
+
+/// Takes a program's output. A file, not a pipe: a grandchild that outlives the program cannot keep us waiting.
+pub struct Log(fs::File);
+
+impl Log {
+    pub fn in_folder(folder: &Path) -> Result<Self> {
+        let file = tempfile::tempfile_in(folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+        // A script may open it again, as `/dev/stderr`.
+        rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::APPEND)?;
+        Ok(Self(file))
+    }
+
+    pub fn attach(&self, command: &mut Command) -> Result<()> {
+        command.stdout(self.0.try_clone()?).stderr(self.0.try_clone()?);
+        Ok(())
+    }
+
+    pub fn finish(mut self, status: ExitStatus) -> Result<Finished> {
+        let mut bytes = Vec::new();
+        self.0.rewind()?;
+        self.0.read_to_end(&mut bytes)?;
+        Ok(Finished { status, output: String::from_utf8_lossy(&bytes).into_owned() })
+    }
 }
 
 /// Has the program told to end when cubreak does, however that happens, so that no GPU stays held.

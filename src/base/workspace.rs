@@ -69,6 +69,22 @@ pub fn create_private(folder: &Path) -> Result<()> {
     created.with_context(|| format!("cannot create {}", folder.display()))
 }
 
+/// Deletes a folder of ours, if it is there. Links are not followed.
+pub fn remove_tree(folder: &Path) -> Result<()> {
+    if fs::remove_dir_all(folder).is_ok() || folder.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    // A build may leave folders that it made read-only.
+    fn unlock(folder: &Path) {
+        if folder.symlink_metadata().is_ok_and(|data| data.is_dir()) {
+            fs::set_permissions(folder, Permissions::from_mode(PRIVATE)).ok();
+            files::entries(folder).for_each(|inside| unlock(&inside));
+        }
+    }
+    unlock(folder);
+    fs::remove_dir_all(folder).with_context(|| format!("cannot delete {}", folder.display()))
+}
+
 /// A folder in our own, for this user alone. It is deleted when it is dropped, or by `clean` if cubreak was killed.
 pub struct Scratch {
     // Closed first: a network file system cannot delete an open file.
@@ -96,13 +112,21 @@ impl Scratch {
     }
 }
 
+/// Whether a folder is there and is this user's.
+pub fn is_ours(folder: &Path) -> bool {
+    owned_by_us(folder).unwrap_or(false)
+}
+
+fn owned_by_us(folder: &Path) -> std::io::Result<bool> {
+    // A network file system may give our files an owner that is not our user id.
+    let us = tempfile::tempfile_in(folder)?.metadata()?.uid();
+    Ok(folder.metadata()?.uid() == us && folder.symlink_metadata()?.uid() == us)
+}
+
 /// Makes sure that nobody else has prepared a folder, whose name is easy to foresee in a shared `CUBREAK_DIR`.
 fn claim(folder: &Path) -> Result<()> {
     let shown = folder.display();
-    // A network file system may give our files an owner that is not our user id.
-    let probe = tempfile::tempfile_in(folder).with_context(|| format!("cannot write to {shown}"))?;
-    let (data, us) = (folder.metadata()?, probe.metadata()?.uid());
-    let is_ours = data.uid() == us && folder.symlink_metadata()?.uid() == us;
+    let is_ours = owned_by_us(folder).with_context(|| format!("cannot write to {shown}"))?;
     ensure!(is_ours, "{shown} belongs to another user: set CUBREAK_DIR to a folder of your own");
     // One that has no permissions, such as a Windows drive, refuses this.
     fs::set_permissions(folder, Permissions::from_mode(PRIVATE)).ok();
@@ -187,8 +211,7 @@ impl Kept {
             // The marker goes last, so that an interrupted run can be finished.
             let inside = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path()).filter(|path| *path != marker);
             for path in inside.chain([self.folder.clone()]).collect::<Vec<_>>() {
-                let removed = if path.is_file() { fs::remove_file(&path) } else { fs::remove_dir_all(&path) };
-                removed.with_context(|| format!("cannot delete {}", path.display()))?;
+                fs::remove_file(&path).or_else(|_| remove_tree(&path))?;
             }
             self.is_deleted = true;
         }

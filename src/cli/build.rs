@@ -17,7 +17,7 @@ use crate::{
     jit,
     machine::gpu,
     project::model::Project,
-    rebuild::{self, Request, Selection, Settings},
+    rebuild::{self, Architectures, Request, Selection, Settings},
     report::{self, build::Built},
 };
 
@@ -63,10 +63,10 @@ pub struct Options {
     /// Configure the project with this CMake preset, in cubreak's own folder
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
-    /// Build with this CMake cache entry, Meson option or Make variable, in cubreak's own folder
+    /// Build with this CMake cache entry, Meson option, Make variable or macro, in cubreak's own folder
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
     definitions: Vec<String>,
-    /// Build with this line of shell, in a copy of the project
+    /// Build with this line of shell, in a sandbox
     #[arg(long, value_name = "CMD")]
     build_command: Option<String>,
     /// The CTest test, or cargo's test target, to use as the program
@@ -127,7 +127,13 @@ impl Options {
             locations: self.locations.clone(),
             program,
             all: self.all,
-            settings: Settings { gpu, level, asserts: self.asserts, register_cap: None },
+            settings: Settings {
+                gpu,
+                architectures: Architectures::needed(self.arch.is_none()),
+                level,
+                asserts: self.asserts,
+                register_cap: None,
+            },
             threads: Threads { block: self.block, thread: self.thread },
             fault: self.fault_at.clone(),
             additions: Default::default(),

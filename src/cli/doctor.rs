@@ -11,6 +11,7 @@ use crate::{
     machine,
     report::{self, Outcome, Report, State, human},
     rules::Judgement,
+    sandbox::Protection,
 };
 
 #[derive(clap::Args)]
@@ -24,6 +25,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Examination {
     host: Host,
+    sandbox: Protection,
     /// Whether a trial was asked for and could not be made.
     #[serde(skip)]
     is_untried: bool,
@@ -49,7 +51,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let mut host = machine::examine();
     host.trial = args.tries.then(|| try_kernel(&host)).flatten();
     let is_untried = args.tries && host.trial.is_none();
-    let examination = Examination { judgement: context.rules.judge(&host)?, host, is_untried };
+    let examination =
+        Examination { judgement: context.rules.judge(&host)?, host, sandbox: Protection::here(), is_untried };
     report::print(&examination, context.format)?;
     Ok(examination.status())
 }
@@ -64,7 +67,7 @@ impl Examination {
         }
     }
 
-    fn rows(&self) -> [(&str, Option<String>); 6] {
+    fn rows(&self) -> [(&str, Option<String>); 7] {
         let Host { nvcc, debugger, driver, back_end, temporary, .. } = &self.host;
         let or_none = |text: Option<String>| text.unwrap_or("none".into());
         let tool = |tool: &Tool| {
@@ -86,6 +89,7 @@ impl Examination {
             ("GPU", gpus),
             ("back end", back_end.as_ref().map(|library| or_none(library.path.as_deref().map(paths::shown)))),
             ("TMPDIR", temporary.as_ref().map(|temporary| temporary.folder.display().to_string())),
+            ("sandbox", Some(self.sandbox.to_string())),
         ]
     }
 }

@@ -122,6 +122,7 @@ fn serve_hidden(arguments: &[OsString]) -> Option<Result<u8>> {
     let fine = |()| Status::Fine as u8;
     Some(match word.to_str()? {
         intercept::INTERCEPTED => intercept::stand_in(rest),
+        crate::sandbox::SUBCOMMAND => crate::sandbox::start(rest),
         node::SUBCOMMAND => node::serve(rest).map(fine),
         jit::CAPTURED => jit::serve(rest).context("a kernel gets no debug info").map(fine),
         jit::inline::CAPTURED_NVCC => jit::inline::serve(rest),

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::base::arch::Arch;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ImageKind {
     Cubin,
@@ -85,6 +85,11 @@ impl Image {
             Some(kernels) => Ok(kernels),
             None => Ok(self.read(image)?.kernels()),
         })
+    }
+
+    /// Its bytes, unpacked.
+    pub fn content(&self, file: &[u8]) -> Result<Vec<u8>> {
+        self.unpacked(file, |image| Ok(image.whole()?.to_vec()))
     }
 
     /// How many bytes it expands to, if its header is right.

@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::spellings::{self, Reading};
+use super::{
+    quoting,
+    spellings::{self, Reading},
+};
 use crate::base::{paths, text};
 
 /// Programs that stand before a compiler and are no part of the compilation.
@@ -52,7 +55,7 @@ pub struct CompilerCommand {
 impl CompilerCommand {
     /// Reads a whole command, less any compiler cache before it. `None` if it calls no known compiler.
     pub fn parse(words: &[String]) -> Option<Self> {
-        let start = words.iter().position(|word| !LAUNCHERS.contains(&paths::name(Path::new(word)).as_str()))?;
+        let start = words.iter().position(|word| !Self::is_cache(word))?;
         // Kokkos's launcher is given the wrapper, a compiler to replace, and the command that uses that.
         if let [launcher, wrapper, replaced, compiler, flags @ ..] = &words[start..]
             && launcher.ends_with("kokkos_launch_compiler")
@@ -62,6 +65,11 @@ impl CompilerCommand {
         }
         let dialect = dialect_of(&words[start])?;
         Some(Self::new(&words[start], dialect, &words[start + 1..]))
+    }
+
+    /// Whether a program is one that stands before a compiler and leaves its result as it is.
+    pub fn is_cache(program: &str) -> bool {
+        LAUNCHERS.contains(&paths::name(Path::new(program)).as_str())
     }
 
     pub fn new(program: &str, dialect: Dialect, flags: &[String]) -> Self {
@@ -103,10 +111,12 @@ impl CompilerCommand {
                 round < MAX_RESPONSE_FILES,
                 "{files}: more than {MAX_RESPONSE_FILES} response files in one command"
             );
+            let is_nvccs = self.arguments[at].name == "-optf";
             let mut words = Vec::new();
-            for file in files.split(',') {
-                let content = text::read(&folder.join(file))?.replace('\r', " ");
-                words.extend(shlex::split(&content).with_context(|| format!("{file}: a quote is not closed"))?);
+            for file in files.split(|c| is_nvccs && c == ',') {
+                let content = text::read(&folder.join(file))?;
+                let split = if is_nvccs { quoting::options_file(&content) } else { quoting::response_file(&content) };
+                words.extend(split.with_context(|| format!("{file}: a quote is not closed"))?);
             }
             self.arguments.splice(at..=at, Self::of_flags(self.dialect, &words).arguments);
         }

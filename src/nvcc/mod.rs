@@ -4,10 +4,12 @@
 mod command;
 mod effect;
 mod nvrtc;
+mod quoting;
 mod rewrite;
 mod spellings;
 mod targets;
 
 pub use command::{Argument, CompilerCommand, Dialect};
 pub use effect::{Effect, Obstacle, ObstacleKind};
+pub use rewrite::Narrowing;
 pub use targets::Code;

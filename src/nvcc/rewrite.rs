@@ -47,6 +47,19 @@ impl CompilerCommand {
         self.arguments.splice(0..0, Self::of_flags(self.dialect, words).arguments);
     }
 
+    /// Adds flags of nvcc's in place of those that say otherwise. Another compiler gets only their macros.
+    pub fn override_with(&mut self, flags: &[String]) {
+        let mut added = Self::of_flags(Dialect::Nvcc, flags).arguments;
+        added.retain(|flag| self.dialect == Dialect::Nvcc || flag.name == "-D");
+        let is_architecture = |flag: &Argument| Self::ARCHITECTURE_OPTIONS.contains(&&*flag.name);
+        let macro_of = |flag: &Argument| flag.value.split('=').next().filter(|_| flag.name == "-D").map(String::from);
+        let rivals = |old: &Argument, new: &Argument| {
+            is_architecture(old) && is_architecture(new) || macro_of(new).is_some() && macro_of(new) == macro_of(old)
+        };
+        self.arguments.retain(|old| !added.iter().any(|new| rivals(old, new)));
+        self.arguments.extend(added);
+    }
+
     pub fn remove(&mut self, names: &[&str]) {
         self.arguments.retain(|argument| !names.contains(&argument.name.as_str()));
     }
@@ -54,8 +67,12 @@ impl CompilerCommand {
     /// Writes out the flags that nvcc would take from the environment, where nothing could remove them.
     /// Whoever runs the command must then unset [`Self::FLAG_VARIABLES`].
     pub fn absorb_environment(&mut self) {
-        let words =
-            |name| env::var(name).ok().filter(|_| self.dialect == Dialect::Nvcc).and_then(|flags| shlex::split(&flags));
+        let words = |name| {
+            env::var(name)
+                .ok()
+                .filter(|_| self.dialect == Dialect::Nvcc)
+                .and_then(|flags| super::quoting::variable(&flags))
+        };
         let [before, after] =
             Self::FLAG_VARIABLES.map(|name| Self::of_flags(self.dialect, &words(name).unwrap_or_default()).arguments);
         self.arguments = [before, std::mem::take(&mut self.arguments), after].concat();
@@ -217,21 +234,18 @@ impl CompilerCommand {
         }
     }
 
-    pub fn narrow(&mut self, Narrowing { source, code }: Narrowing) {
+    pub fn narrow(&mut self, narrowing: Narrowing) {
         self.remove(&Self::ARCHITECTURE_OPTIONS);
-        let (prefix, arch) = match code {
-            Code::Lto(arch) => ("lto", arch),
-            Code::Machine(arch) => ("sm", arch),
-            Code::Ptx(arch) => ("compute", arch),
-        };
-        match self.dialect {
-            Dialect::Gnu => self.push(&[&format!("--offload-arch={arch}")]),
+        self.add_target(narrowing);
+    }
+
+    pub fn add_target(&mut self, Narrowing { source, code }: Narrowing) {
+        match (self.dialect, code) {
+            (Dialect::Gnu, _) => self.push(&[&format!("--offload-arch={}", code.arch())]),
             // nvcc refuses `-dlto` beside `-gencode` in a compile.
-            Dialect::Nvcc if self.has("-dlto") => self.push(&[&format!("-arch={arch}")]),
-            Dialect::Nvcc if self.has("-ptx") || self.has("-optix-ir") => self.push(&[&format!("-arch={source}")]),
-            Dialect::Nvcc => {
-                self.push(&[&format!("-gencode=arch=compute_{},code={prefix}_{}", source.bare(), arch.bare())])
-            }
+            _ if self.has("-dlto") => self.push(&[&format!("-arch={}", code.arch())]),
+            _ if self.has("-ptx") || self.has("-optix-ir") => self.push(&[&format!("-arch={source}")]),
+            _ => self.push(&[&code.option(source)]),
         }
     }
 

@@ -12,6 +12,23 @@ pub enum Code {
     Lto(Arch),
 }
 
+impl Code {
+    pub fn arch(self) -> Arch {
+        let (Self::Machine(arch) | Self::Ptx(arch) | Self::Lto(arch)) = self;
+        arch
+    }
+
+    /// nvcc's option for this code, made from the source as compiled for `source`.
+    pub fn option(self, source: Arch) -> String {
+        let prefix = match self {
+            Self::Lto(_) => "lto",
+            Self::Machine(_) => "sm",
+            Self::Ptx(_) => "compute",
+        };
+        format!("-gencode=arch=compute_{},code={prefix}_{}", source.bare(), self.arch().bare())
+    }
+}
+
 /// One `arch=…,code=…` pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::recorded::BuildFolder;
-use crate::base::{files, paths, text};
+use crate::base::{files, paths};
 
 const BUILD_FILES: [&str; 8] = [
     "CMakeLists.txt",
@@ -40,22 +40,6 @@ pub fn is_makefile(file: &Path) -> bool {
 /// Whether the file is given to a compiler, as opposed to included.
 pub fn is_compiled(file: &Path) -> bool {
     file.extension().is_some_and(|found| ["cu", "c", "cc", "cpp", "cxx"].iter().any(|known| found == *known))
-}
-
-/// The files and folders that a build file in `folder` names by way of `..`.
-pub fn reached_by(text: &str, folder: &Path) -> Vec<PathBuf> {
-    let words = text.split(|c: char| !(c.is_alphanumeric() || "./_-+".contains(c)));
-    let named = words.filter_map(|word| Some(paths::resolve(folder, &word[word.find("../")?..])));
-    // A file's neighbours may be what it includes.
-    let folders = named.filter(|path| path.exists()).map(|path| match path.parent() {
-        Some(parent) if path.is_file() && !folder.starts_with(parent) => parent.into(),
-        _ => path,
-    });
-    folders.filter(|path| !folder.starts_with(path)).collect()
-}
-
-pub fn reach_of_makefile(folder: &Path) -> Vec<PathBuf> {
-    reached_by(&super::make::file_in(folder).and_then(|file| text::read(&file).ok()).unwrap_or_default(), folder)
 }
 
 /// A folder and those above it, short of the home folder and the root.
@@ -112,23 +96,26 @@ fn build_folders_in(folder: &Path, depth: usize) -> Vec<BuildFolder> {
     found
 }
 
+/// Whether the file is a source or a header.
+pub fn is_source(file: &Path) -> bool {
+    file.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found == *known))
+}
+
 pub fn source_files(root: &Path) -> Vec<PathBuf> {
-    files::with_builds_under(root)
-        .filter(|file| file.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found == *known)))
-        .collect()
+    files::with_builds_under(root).filter(|file| is_source(file)).collect()
+}
+
+/// Whether a file is a program, a shared library or a static library.
+pub fn is_linked(file: &Path) -> bool {
+    let mut head = [0; 18];
+    let is_read = File::open(file).and_then(|mut file| file.read_exact(&mut head)).is_ok();
+    // Executables have type 2 or 3, objects 1.
+    is_read && (head.starts_with(b"!<arch>") || head.starts_with(b"\x7fELF") && matches!(head[16], 2 | 3))
 }
 
 /// The programs, shared libraries and static libraries under a folder.
 pub fn built_files(root: &Path) -> Vec<PathBuf> {
-    let is_built = |file: &PathBuf| {
-        let mut head = [0; 18];
-        let is_read = File::open(file).and_then(|mut file| file.read_exact(&mut head)).is_ok();
-        // Executables have type 2 or 3, objects 1.
-        is_read && (head.starts_with(b"!<arch>") || head.starts_with(b"\x7fELF") && matches!(head[16], 2 | 3))
-    };
-    let could_be =
-        |file: &PathBuf| file.extension().is_none_or(|found| !SOURCE_EXTENSIONS.iter().any(|known| found == *known));
-    let mut built: Vec<_> = files::with_builds_under(root).filter(could_be).filter(is_built).collect();
+    let mut built: Vec<_> = files::with_builds_under(root).filter(|file| !is_source(file) && is_linked(file)).collect();
     // cargo gives each program a second name under `deps`.
     built.sort_by_key(|file| file.components().count());
     let mut seen = HashSet::new();

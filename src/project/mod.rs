@@ -8,7 +8,6 @@ mod flow;
 pub mod layout;
 pub mod make;
 mod meson;
-pub mod mirror;
 pub mod model;
 pub mod msbuild;
 pub mod query;
@@ -16,6 +15,7 @@ pub mod recorded;
 mod script;
 mod setuptools;
 pub mod survey;
+pub mod switches;
 pub mod systems;
 #[cfg(test)]
 mod testing;

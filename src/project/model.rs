@@ -9,7 +9,6 @@ use anyhow::Result;
 
 use super::{
     layout,
-    mirror::Mirror,
     recorded::{BuildFolder, Graph, Step},
 };
 use crate::{
@@ -51,8 +50,6 @@ pub struct Project {
     /// The top of the project's sources.
     pub root: PathBuf,
     pub builds: Vec<Build>,
-    /// The copy of the sources that the builds were made from, if they are cubreak's own.
-    pub mirror: Option<Mirror>,
     built: Option<Vec<PathBuf>>,
     sources: OnceLock<Vec<PathBuf>>,
 }
@@ -74,28 +71,12 @@ impl Project {
     }
 
     pub fn at(root: &Path, builds: Vec<Build>) -> Self {
-        Self { root: root.into(), builds, mirror: None, built: None, sources: OnceLock::new() }
+        Self { root: root.into(), builds, built: None, sources: OnceLock::new() }
     }
 
     /// The same project, known to have built these files and no others.
     pub fn built_as(self, files: Vec<PathBuf>) -> Self {
         Self { built: Some(files), ..self }
-    }
-
-    /// The project at `root`, as cubreak built it from a copy of its sources.
-    pub fn mirrored(root: &Path, mirror: Mirror, folders: Vec<BuildFolder>) -> Self {
-        Self { root: root.into(), mirror: Some(mirror), ..Self::with(folders) }
-    }
-
-    /// The path under which the builds know one of the user's files.
-    pub fn as_built(&self, file: &Path) -> PathBuf {
-        self.mirror.as_ref().map_or_else(|| file.into(), |mirror| mirror.copy_of(file))
-    }
-
-    /// The real path of the user's file that a build or a binary names.
-    pub fn as_written(&self, file: &Path) -> PathBuf {
-        let real = paths::real(file);
-        self.mirror.as_ref().and_then(|mirror| mirror.original_of(&real)).unwrap_or(real)
     }
 
     /// Every step that a readable build folder has.

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use crate::{
     artifact::loader::Environment,
-    base::{files, process, text},
+    base::{paths, process, text},
     instrument::{self, Additions},
     nvcc::{CompilerCommand, Dialect},
 };
@@ -55,7 +55,6 @@ pub fn stand_in(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
     Ok(status.code().map_or(1, |code| code as u8))
 }
 
-/// By content, since the compile may read a mirror of the user's file.
 fn is_same(compiled: &Path, site: &Path) -> bool {
-    compiled.file_name() == site.file_name() && files::are_identical(compiled, site)
+    paths::real(compiled) == paths::real(site)
 }

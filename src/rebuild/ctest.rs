@@ -12,8 +12,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    base::{paths, process, text, workspace},
+    base::{paths, text, workspace::Workspace},
     project::{layout, recorded::BuildFolder},
+    sandbox::{self, Reads},
 };
 
 const TEST_FILE: &str = "CTestTestfile.cmake";
@@ -78,22 +79,17 @@ pub fn find(name: &str) -> Result<Option<Test>> {
 }
 
 fn tests_in(folder: &BuildFolder) -> Result<Vec<Listed>> {
-    // CTest writes a log where it starts, so it starts in a folder that only leads to the user's.
-    let scratch = tempfile::tempdir()?;
-    workspace::write_whole(
-        &scratch.path().join(TEST_FILE),
-        format!("subdirs([====[{}]====])\n", folder.path.display()),
-    )?;
+    // CTest writes a log where it starts, and listing may run the project's own scripts.
+    let workspace = Workspace::open(&folder.path)?;
     let cached = |name| folder.cache.as_ref()?.get(name);
     let ctest = cached("CMAKE_CTEST_COMMAND").filter(|file| Path::new(file).is_file()).unwrap_or("ctest");
     let mut tests = Vec::new();
     for configuration in
         cached("CMAKE_BUILD_TYPE").or(cached("CMAKE_CONFIGURATION_TYPES")).unwrap_or("Debug").split(';')
     {
-        let listed = process::capture(
-            Command::new(ctest).args(["--show-only=json-v1", "-C", configuration]).current_dir(&scratch),
-            None,
-        )?;
+        let mut command = Command::new(ctest);
+        command.args(["--show-only=json-v1", "-C", configuration]).current_dir(&folder.path);
+        let listed = sandbox::run_once(&command, &workspace.folder, Reads::Traced)?;
         let start = listed.output.find("{\n").filter(|_| listed.status.success());
         ensure!(
             start.is_some(),

@@ -1,46 +1,37 @@
-//! The debug copy of a program, made by the project's own build tool in a mirror of its sources.
+//! The debug copy of a program, made by the project's own build tool in a sandbox.
 //!
-//! The user's objects are mirrored too, so the tool compiles only what is touched there. A
-//! [`Record`] is written after each build that ran to its end; without one, the mirror starts afresh.
+//! The tool sees the user's objects, so it compiles only what is out of date or made to look so.
 
 use std::{
     collections::BTreeSet,
-    env,
-    fs::{self, File},
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Request, Settings, build_lock,
-    intercept::{Cover, Orders},
-    jobs::{self, Results, Stamps},
+    Request, Settings,
+    fingerprint::Fingerprint,
+    incremental::Incremental,
+    intercept::{Compile, Cover, InterceptConfig},
+    jobs::Results,
+    memory::Memory,
     placement::Placement,
+    progress::Progress,
+    proof::{Candidate, Guess, Search, Trial},
     registers,
     request::DebugBuild,
-    supervise,
-    tools::{Harvest, Site, Tool},
+    tools::{BuildSite, Tool},
 };
 use crate::{
     artifact::{Artifact, Kind},
-    base::{
-        files, paths, process, text,
-        workspace::{self, Workspace},
-    },
+    base::{paths, process, text, workspace::Workspace},
     facts::copy::DebugCopy,
-    project::{layout, mirror::Mirror},
-    source::includes,
+    nvcc::CompilerCommand,
+    project::layout,
+    source::{includes, settings},
 };
-
-/// Whether a variable differs between two terminals, and means nothing to a build.
-fn is_passing(name: &str) -> bool {
-    const NAMES: &str = "_ PWD OLDPWD SHLVL TERM TMUX DISPLAY WINDOW WINDOWID WINDOWPATH COLUMNS LINES";
-    const STARTS: &str = "__ TERM_ TERMINATOR_ TMUX_ SSH_ XDG_ DBUS_ VSCODE_ SLURM_ PBS_ CUBREAK_ CUDA_VISIBLE_";
-    NAMES.split(' ').any(|own| name == own) || STARTS.split(' ').any(|start| name.starts_with(start))
-}
 
 /// What a build must give debug info to, and what is known of the program as it is.
 #[derive(Default)]
@@ -68,214 +59,210 @@ impl Wanted {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Record {
-    /// A digest of what every object depends on: the commands, the environment and the build files.
-    setup: String,
-    /// A digest of what was asked for, and of the user's files.
-    asked: String,
-    register_cap: Option<u32>,
-    /// What the CUDA and debugged compiles read, and what the build made.
-    stamps: Stamps,
-    began: SystemTime,
-    harvest: Harvest,
-}
-
 struct Driven<'a> {
     tool: &'a dyn Tool,
-    site: Site<'a>,
-    workspace: &'a Workspace,
+    site: BuildSite<'a>,
     /// The project's sources and headers.
     sources: Vec<PathBuf>,
+    /// The user's files that the build replaces, and that a guess must reproduce.
+    originals: Vec<PathBuf>,
+    /// What has changed since the user built those.
+    edited: Vec<PathBuf>,
 }
 
-pub fn make(tool: &dyn Tool, wanted: &Wanted, request: &Request) -> Result<DebugBuild> {
+/// Makes the copy, and says what to remember of how. Unless `is_needed`, only if the user's own build is out of date.
+pub fn make(
+    tool: &dyn Tool,
+    wanted: &Wanted,
+    memory: Option<Memory>,
+    is_needed: bool,
+    request: &Request,
+) -> Result<Option<(DebugBuild, Option<Memory>)>> {
     let workspace = Workspace::open(tool.folder())?;
-    let folder = workspace.folder.join(tool.name());
-    let mirror = Mirror::around(tool.folder(), &tool.reach(), &folder);
-    let sources = mirror.parts().iter().flat_map(|part| layout::source_files(part)).collect();
-    let site = Site { out: folder.join("out"), folder, mirror, wanted, request };
-    let driven = Driven { tool, site, workspace: &workspace, sources };
+    let site = BuildSite::new(&workspace, &tool.name(), wanted, request);
+    let (sources, originals) = (tool.sources(), tool.originals(wanted));
+    let mut driven = Driven { tool, site, sources, originals, edited: Vec::new() };
+    let remembered = memory.as_ref().map(|memory| memory.guess.clone());
+    let is_given = !request.definitions.is_empty() || request.build_command.is_some();
+    let given = is_given.then(|| Guess { definitions: request.definitions.clone(), ..Guess::default() });
+    let guess = given.or(remembered).unwrap_or_else(|| tool.first_guess(wanted));
+    if let Some(built) = driven.built() {
+        let inputs = tool.inputs(&driven.site, &guess, &driven.sources)?.into_iter().chain(wanted.files.clone());
+        driven.edited = inputs.filter(|file| paths::modified(file) > Some(built)).collect();
+    }
+    if !is_needed && driven.edited.is_empty() {
+        return Ok(None);
+    }
     if request.dry_run {
-        return driven.rehearse();
+        return driven.dry_run(&guess).map(|build| Some((build, None)));
     }
     Results::in_workspace(&workspace.folder).tidy();
-    build_lock::await_earlier(&driven.site.folder)?;
+    let memory = match memory {
+        _ if tool.is_recorded() => None,
+        _ if is_given => {
+            Some(Memory { command: tool.command_line(), guess: guess.clone(), proved: None, built: driven.built() })
+        }
+        _ if driven.originals.is_empty() => memory,
+        memory => Some(driven.prove(guess.clone(), memory)?),
+    };
+    let guess = memory.as_ref().map_or(guess, |memory| memory.guess.clone());
+    // The user's objects may be from a build with other settings than those that were given.
+    let reuses_objects = memory.as_ref().is_none_or(|memory| memory.proved.is_some());
+    let build = driven.incremental(&guess, reuses_objects);
     // Starting with the last cap spares the build that showed the need for it.
-    let asked = driven.asked(&driven.site.mirror.survey()?);
-    let known_cap = driven.record().filter(|record| record.asked == asked).and_then(|record| record.register_cap);
+    let known_cap = build.last_cap(&driven.config(request.settings, &guess, false));
     let settings = Settings { register_cap: request.settings.register_cap.or(known_cap), ..request.settings };
-    registers::within_limits(settings, None, |settings| driven.place(settings))
+    let made = registers::within_limits(settings, None, |settings| driven.place(&build, settings))?;
+    Ok(Some((made, memory)))
 }
 
 impl Driven<'_> {
-    fn record_file(&self) -> PathBuf {
-        self.site.folder.join("record-1.json")
+    /// When the user last built the program.
+    fn built(&self) -> Option<SystemTime> {
+        self.originals.iter().filter_map(|file| paths::modified(file)).max()
     }
 
-    fn record(&self) -> Option<Record> {
-        serde_json::from_slice(&fs::read(self.record_file()).ok()?).ok()
+    fn with_includers(&self, files: &[PathBuf]) -> BTreeSet<PathBuf> {
+        files.iter().cloned().chain(includes::includers(files, &self.sources)).collect()
     }
 
-    fn orders(&self, settings: Settings) -> Orders {
-        let Site { mirror, wanted, request, .. } = &self.site;
-        let files = wanted.files.iter().cloned().chain(includes::includers(&wanted.files, &self.sources));
-        Orders {
-            settings,
-            additions: request.additions.clone(),
+    fn config(&self, settings: Settings, guess: &Guess, is_trial: bool) -> InterceptConfig {
+        let BuildSite { wanted, request, .. } = &self.site;
+        InterceptConfig {
+            settings: Some(settings).filter(|_| !is_trial),
+            flags: guess.flags.clone(),
+            additions: if is_trial { Default::default() } else { request.additions.clone() },
             cover: wanted.cover(request),
-            files: files.map(|file| mirror.copy_of(&file)).collect::<BTreeSet<_>>().into_iter().collect(),
+            files: Vec::from_iter(self.with_includers(&wanted.files)),
+            project: layout::top_of(self.tool.folder()),
             site: self.site.folder.clone(),
-            protected: mirror.original.clone(),
             at_run_time: false,
         }
     }
 
-    fn asked(&self, survey: &str) -> String {
-        let Site { wanted, request, .. } = &self.site;
-        let asked = format!(
-            "{:?}",
-            (&wanted.files, &wanted.program, wanted.cover(request), request.settings, &request.additions)
-        );
-        workspace::digest([asked.as_str(), if self.tool.tracks_changes() { "" } else { survey }])
+    fn incremental<'s>(&'s self, guess: &'s Guess, reuses_objects: bool) -> Incremental<'s> {
+        let Self { tool, site, sources, edited, .. } = self;
+        Incremental { tool: *tool, site, guess, sources, edited, reuses_objects }
     }
 
-    fn build_files(&self) -> Vec<PathBuf> {
-        let parts = self.site.mirror.parts().iter();
-        parts.flat_map(|part| files::under(part)).filter(|file| self.tool.is_build_file(file)).collect()
+    fn prove(&self, start: Guess, memory: Option<Memory>) -> Result<Memory> {
+        let mut compiled = self.with_includers(&[&self.site.wanted.files[..], &self.edited].concat());
+        compiled.retain(|file| layout::is_compiled(file));
+        let memory = memory.filter(|memory| memory.built == self.built());
+        let is_known = |memory: &&Memory| memory.proved.as_ref().is_none_or(|proved| proved.is_superset(&compiled));
+        if let Some(memory) = memory.as_ref().filter(is_known) {
+            return Ok(memory.clone());
+        }
+        let first = Fingerprint::of(&self.originals[0])?;
+        let commands = self.tool.ways(&self.site, &start)?.into_iter().next().unwrap_or_default();
+        let search = Search {
+            program: paths::shown(&self.originals[0]),
+            command: commands.last().map(|command| self.site.abridged(command)).unwrap_or_default(),
+            is_edited: !self.edited.is_empty(),
+            targets: first.targets().collect(),
+            candidates: &|guess| self.candidates(guess, &compiled),
+            trial: &|guess| self.trial(guess),
+        };
+        let guess = search.from(start)?;
+        compiled
+            .extend(memory.filter(|memory| memory.guess == guess).and_then(|memory| memory.proved).unwrap_or_default());
+        Ok(Memory { command: self.tool.command_line(), guess, proved: Some(compiled), built: self.built() })
     }
 
-    fn setup(&self) -> String {
-        let variables: BTreeSet<_> = env::vars_os().filter(|(name, _)| !is_passing(&name.to_string_lossy())).collect();
-        let Request { settings, definitions, build_command, .. } = self.site.request;
-        let build_files = jobs::stamps(self.build_files().into_iter());
-        workspace::digest([format!(
-            "{:?}",
-            (variables, build_files, definitions, build_command, settings.gpu, settings.asserts)
-        )])
+    fn trial(&self, guess: &Guess) -> Result<Trial> {
+        let with = if *guess == Guess::default() { String::new() } else { format!(" with {guess}") };
+        Progress::new(1).say(&format!("Checking that a build{with} gives your {}", paths::shown(&self.originals[0])));
+        let config = self.config(self.site.request.settings, guess, true);
+        let (products, failure) = match self.incremental(guess, true).run(&config)? {
+            Ok((outputs, _)) => (outputs.files, None),
+            Err(failure) => (Vec::new(), Some(failure)),
+        };
+        let products = Vec::from_iter(products.into_iter().filter(|(original, _)| self.originals.contains(original)));
+        let outputs = config.logged().into_iter().map(|(_, compile)| compile.output);
+        let objects = Vec::from_iter(outputs.map(|object| (object.clone(), self.site.layer.place_of(&object))));
+        Ok(Trial::of(&products, &objects, failure))
     }
 
-    fn rehearse(&self) -> Result<DebugBuild> {
-        let Site { mirror, wanted, request, .. } = &self.site;
-        let sources: Vec<_> = self.orders(request.settings).files;
-        let sources: Vec<_> = sources.iter().map(|file| mirror.as_written(file)).collect();
-        let named = sources.iter().map(|file| paths::shown(file)).collect::<Vec<_>>().join(", ");
-        let debugged = if wanted.cover(request) == Cover::Named { &named } else { "every file" };
-        let mut commands =
-            vec![format!("# in a copy of {}, with debug info for {debugged}", mirror.original.display())];
-        for command in self.tool.ways(&self.site)?.into_iter().next().unwrap_or_default() {
-            let folder = command.get_current_dir().unwrap_or(&mirror.copy);
-            commands.push(format!("cd {} && {}", text::quoted_path(folder), process::shown(&command)));
+    /// The project's switches, then the macros that these sources test, then the flags that change results.
+    fn candidates(&self, guess: &Guess, compiled: &BTreeSet<PathBuf>) -> Vec<Candidate> {
+        let switches = self.tool.switches(guess);
+        let likely = |change| Candidate { change, must_be_excluded: true };
+        let defined = |setting: &String| Guess::of_flag(format!("-D{setting}"));
+        let mut candidates: Vec<_> = switches
+            .definitions
+            .into_iter()
+            .map(|definition| vec![definition])
+            .map(|definitions| likely(Guess { definitions, ..Guess::default() }))
+            .collect();
+        candidates.extend(switches.macros.iter().map(defined).map(likely));
+
+        let read = |files: Vec<PathBuf>| Vec::from_iter(files.iter().filter_map(|file| text::read(file).ok()));
+        let build_text = read(self.tool.build_files()).concat();
+        let texts = read(includes::included_among(&Vec::from_iter(compiled.iter().cloned()), &self.sources));
+        candidates.extend(settings::open_macros(texts.iter().map(String::as_str)).iter().map(|setting| {
+            let name = setting.split('=').next().unwrap_or_default();
+            let is_offered = build_text.is_empty() || build_text.contains(&format!("-D{name}"));
+            Candidate { change: defined(setting), must_be_excluded: is_offered }
+        }));
+        let unlikely = |flag| Candidate { change: Guess::of_flag(flag), must_be_excluded: false };
+        // With the host's optimisation right, one build proves what would take one for each macro.
+        candidates.splice(0..0, ["-O3", "-O2"].map(unlikely).into_iter().filter(|_| build_text.is_empty()));
+        candidates.extend(["--use_fast_math", "-rdc=true", "-fmad=false", "-std=c++20"].map(unlikely));
+        candidates
+    }
+
+    fn dry_run(&self, guess: &Guess) -> Result<DebugBuild> {
+        let BuildSite { wanted, request, .. } = &self.site;
+        let config = self.config(request.settings, guess, false);
+        let named = config.files.iter().map(|file| paths::shown(file)).collect::<Vec<_>>().join(", ");
+        let debugged = if config.cover == Cover::Named { &named } else { "every file" };
+        let mut commands = vec![format!("# in a sandbox, with debug info for {debugged}")];
+        for command in self.tool.ways(&self.site, guess)?.into_iter().next().unwrap_or_default() {
+            let folder = command.get_current_dir().unwrap_or(self.tool.folder());
+            let mut line = process::shown(&command);
+            if let Some(mut compile) = shlex::split(&line).and_then(|words| CompilerCommand::parse(&words)) {
+                config.rewrite(&mut compile, request.settings, true, Path::new(""))?;
+                line = text::command_line(compile.words());
+            }
+            commands.push(format!("cd {} && {line}", text::quoted_path(folder)));
         }
         let original = paths::current().join(wanted.program.as_deref().unwrap_or("PROGRAM".as_ref()));
-        let program = if self.tool.keeps_program() { original.clone() } else { mirror.copy_of(&original) };
+        let program = if self.tool.keeps_program() { original.clone() } else { self.site.layer.place_of(&original) };
         let replaced = vec![(original, program.clone())];
-        Ok(DebugBuild { program, replaced, sources, commands, mirror: Some(mirror.clone()), ..DebugBuild::default() })
+        Ok(DebugBuild { program, replaced, sources: config.files, commands, ..DebugBuild::default() })
     }
 
-    /// Builds unless the last build will do, and says what it made and what was run.
-    fn build(&self, orders: &Orders) -> Result<(Harvest, Vec<String>)> {
-        let (mirror, began) = (&self.site.mirror, SystemTime::now());
-        let (setup, asked) = (self.setup(), self.asked(&mirror.survey()?));
-        let last = self.record().filter(|record| record.setup == setup);
-        fs::remove_file(self.record_file()).ok();
-        if last.is_none() && !self.tool.tracks_changes() {
-            mirror.clear();
-            [&self.site.out, &orders.log()].iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
-        }
-        mirror.refresh()?;
-        let is_current = |record: &Record| {
-            (&record.asked, record.register_cap) == (&asked, orders.settings.register_cap)
-                && jobs::are_current(&record.stamps)
-        };
-        let (harvest, commands) = match last {
-            Some(record) if is_current(&record) && !self.tool.tracks_changes() => (record.harvest, Vec::new()),
-            _ => {
-                if !last.as_ref().is_some_and(is_current) {
-                    self.make_stale(orders, last.map(|record| record.began))?;
-                }
-                supervise::run(self.tool, &self.site, orders, &self.workspace.folder)?
-            }
-        };
-        let compiles =
-            orders.logged().into_iter().map(|(_, compile)| compile).filter(|compile| !compile.read.is_empty());
-        let read = compiles.flat_map(|compile| compile.read.into_iter().chain(compile.sources));
-        let made = harvest.files.iter().map(|(_, new)| new.clone()).filter(|_| !self.tool.tracks_changes());
-        let stamps = jobs::stamps(read.chain(made).collect::<BTreeSet<_>>().into_iter());
-        let record = Record { setup, asked, register_cap: orders.settings.register_cap, stamps, began, harvest };
-        workspace::write_whole(&self.record_file(), serde_json::to_vec(&record)?)?;
-        Ok((record.harvest, commands))
-    }
-
-    /// Makes the tool see a need for every compile that must change, and for the links above them.
-    fn make_stale(&self, orders: &Orders, last_build: Option<SystemTime>) -> Result<()> {
-        let Site { mirror, wanted, request, .. } = &self.site;
-        // Many Makefiles tie their objects neither to headers nor to themselves.
-        let built = last_build.or_else(|| wanted.holders.iter().filter_map(|file| paths::modified(file)).min());
-        let is_edited = |file: &&PathBuf| built.is_some_and(|built| paths::modified(file) > Some(built));
-        let edited: Vec<_> = self.sources.iter().filter(is_edited).cloned().collect();
-        let everything = request.covers_every_file()
-            || request.settings.asserts
-            || self.build_files().iter().any(|file| is_edited(&file));
-        let every_cuda_file = wanted.every_cuda_file || wanted.is_vague;
-        let swept = self.sources.iter().filter(|file| everything || every_cuda_file && files::is_cuda(file));
-        let stale = swept.cloned().chain(includes::includers(&edited, &self.sources)).map(|file| mirror.copy_of(&file));
-        let mut stale: BTreeSet<_> = stale.chain(orders.files.iter().cloned()).collect();
-
-        for (entry, compile) in orders.logged() {
-            let is_affected = compile.is_debugged || orders.covers(&compile);
-            if is_affected || compile.is_cuda {
-                self.tool.forget(&compile);
-            }
-            stale.extend(compile.sources.into_iter().filter(|_| is_affected));
-            if is_affected || compile.failure.is_some() {
-                fs::remove_file(entry)?;
-            }
-        }
-        // A touched header would have all its includers compiled, which are known here already.
-        for file in stale.iter().filter(|file| layout::is_compiled(file)) {
-            if mirror.owns(file) && file.symlink_metadata().is_ok_and(|data| data.is_file()) {
-                File::open(file)?.set_modified(SystemTime::now())?;
-            }
-        }
-        for holder in wanted.holders.iter().map(|file| mirror.copy_of(file)) {
-            mirror.owns(&holder).then(|| fs::remove_file(holder));
-        }
-        Ok(())
-    }
-
-    fn place(&self, settings: Settings) -> Result<DebugBuild> {
-        let Site { mirror, wanted, .. } = &self.site;
-        let orders = self.orders(settings);
-        let (harvest, commands) = self.build(&orders)?;
-        let identity = harvest.files.iter().map(|(original, _)| original).chain(&orders.files).cloned();
-        let identity = identity.chain([format!("{settings:?}{:?}", orders.cover).into()]);
-        let placement = Placement::new(&self.workspace.folder, identity, self.site.request);
-        placement.fill(&harvest.files)?;
+    fn place(&self, build: &Incremental, settings: Settings) -> Result<DebugBuild> {
+        let BuildSite { wanted, layer, .. } = &self.site;
+        let config = self.config(settings, build.guess, false);
+        let (outputs, commands) = build.run(&config)??;
+        let identity = outputs.files.iter().map(|(original, _)| original).chain(&config.files).cloned();
+        let identity = identity.chain([format!("{settings:?}{:?}{:?}", config.cover, build.guess).into()]);
+        let placement = Placement::new(layer.workspace(), identity, self.site.request);
+        placement.fill(&outputs.files, Some(layer))?;
 
         let is_library = |new: &Path| Artifact::open(new).is_ok_and(|made| made.kind == Kind::SharedLibrary);
-        let libraries = harvest.files.iter().filter(|(_, new)| is_library(new)).map(|(original, _)| &**original);
+        let libraries = outputs.files.iter().filter(|(_, new)| is_library(new)).map(|(original, _)| &**original);
         let (opened, linked): (Vec<_>, Vec<_>) =
-            libraries.partition(|library| wanted.plugins.iter().chain(&harvest.opened).any(|plugin| plugin == library));
-        let mut environment = placement.environment(&linked, &opened, false)?;
-        harvest.search_paths.iter().for_each(|(name, folder)| environment.prepend(name, folder));
-        environment.0.extend(harvest.variables);
+            libraries.partition(|library| wanted.plugins.iter().chain(&outputs.opened).any(|plugin| plugin == library));
+        let mut environment = placement.environment(&outputs.files, &linked, &opened, false)?;
+        outputs.search_paths.iter().for_each(|(name, folder)| environment.prepend(name, folder));
+        environment.0.extend(outputs.variables);
 
-        let original = harvest.program.as_ref().or(wanted.program.as_ref()).context("the build made no program")?;
-        let is_replaced = harvest.files.iter().any(|(file, _)| *file == paths::real(original));
+        let original = outputs.program.as_ref().or(wanted.program.as_ref()).context("the build made no program")?;
+        let is_replaced = outputs.files.iter().any(|(file, _)| *file == paths::real(original));
         let program =
             if is_replaced { placement.path_for(&paths::real(original)) } else { paths::current().join(original) };
-        let compiles: Vec<_> = orders.logged().into_iter().map(|(_, compile)| compile).collect();
-        let sources_of = |chosen: fn(&super::intercept::Compile) -> bool| {
-            let sources = compiles.iter().filter(|compile| chosen(compile)).flat_map(|compile| &compile.sources);
-            let sources = sources.map(|source| mirror.as_written(source));
+        let compiles: Vec<_> = config.logged().into_iter().map(|(_, compile)| compile).collect();
+        let sources_of = |chosen: fn(&Compile) -> bool| {
+            let sources = compiles.iter().filter(|compile| chosen(compile)).flat_map(|compile| compile.sources.clone());
             sources.collect::<BTreeSet<_>>().into_iter().collect()
         };
         Ok(DebugBuild {
             program,
             environment,
-            folder: harvest.folder,
-            replaced: harvest
+            folder: outputs.folder,
+            replaced: outputs
                 .files
                 .iter()
                 .map(|(original, _)| (original.clone(), placement.path_for(original)))
@@ -283,7 +270,7 @@ impl Driven<'_> {
             opened: opened.into_iter().map(Into::into).collect(),
             sources: sources_of(|compile| compile.is_debugged),
             commands,
-            mirror: Some(mirror.clone()),
+            written_sources: Some(layer.files()),
             facts: DebugCopy {
                 register_cap: settings.register_cap,
                 lines_only: sources_of(|compile| compile.overwhelmed.is_some()),
@@ -292,16 +279,5 @@ impl Driven<'_> {
             },
             ..DebugBuild::default()
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_variable_of_the_build_is_not_taken_for_the_terminals() {
-        assert!(["_", "LINES", "TERM", "TMUX_PANE", "SSH_TTY"].into_iter().all(is_passing));
-        assert!(!["WINDOW_SIZE", "LINESEARCH", "TERMS", "_GLIBCXX_USE_CXX11_ABI"].into_iter().any(is_passing));
     }
 }

@@ -1,5 +1,4 @@
-//! Steps that no build recorded: the link above a bare `compile_commands.json`, and the one command
-//! for a `.cu` file that stands alone. They are then replayed like any others.
+//! The link above a bare `compile_commands.json`, which no build recorded. It is then replayed like any other.
 
 use std::{
     collections::HashSet,
@@ -18,52 +17,13 @@ use crate::{
         model::{Build, definitions_of},
         recorded::{Action, BuildFolder, Graph, Step},
     },
-    source::includes,
 };
 
-/// The toolkit's libraries, by how the names of their headers start.
-const LIBRARIES: [(&str, &str); 7] = [
-    ("cublasLt", "-lcublasLt"),
-    ("cublas", "-lcublas"),
-    ("cufft", "-lcufft"),
-    ("curand.h", "-lcurand"),
-    ("cusolver", "-lcusolver"),
-    ("cusparse", "-lcusparse"),
-    ("nvrtc", "-lnvrtc"),
-];
 /// Libraries that every link gets by itself.
 const IMPLIED: [&str; 5] = ["libc.so", "ld-linux", "libgcc_s.", "libstdc++.", "libcudart."];
 
 pub fn defines_main(source: &Path) -> bool {
     text::read(source).is_ok_and(|text| !definitions_of("main", &text).is_empty())
-}
-
-/// `nvcc source -o program`, with the libraries that the program has or the source seems to need.
-pub fn lone_file(source: &Path, program: &Path) -> Result<Build> {
-    let folder = source.parent().unwrap_or(source);
-    let text = text::read(source)?;
-    let headers: Vec<_> = text.lines().filter_map(includes::included_name).collect();
-    let implied = LIBRARIES.iter().filter(|(start, _)| headers.iter().any(|header| header.starts_with(start)));
-    let libraries = Artifact::open(program)
-        .map_or_else(|_| implied.map(|&(_, flag)| flag.into()).collect(), |built| libraries_of(&built));
-    let mut words = vec![
-        source.to_string_lossy().into(),
-        "-o".into(),
-        program.to_string_lossy().into(),
-        "--extended-lambda".into(),
-    ];
-    words.extend(libraries);
-    let command = CompilerCommand::new(&tools::nvcc()?.to_string_lossy(), Dialect::Nvcc, &words);
-    let step = Step {
-        outputs: vec![program.into()],
-        inputs: vec![source.into()],
-        folder: folder.into(),
-        action: Action::Compiler(command),
-    };
-    Ok(Build::with_graph(
-        BuildFolder { path: folder.into(), source: Some(folder.into()), cache: None },
-        Graph::new(folder, vec![step]),
-    ))
 }
 
 /// The compiles of a database, and a link of those that belong to `program`.
@@ -111,7 +71,7 @@ fn link(steps: &[Step], program: &Path, folder: &Path) -> Result<Step> {
         |command| Ok(command.program.clone()),
     )?;
     let action = Action::Compiler(CompilerCommand::new(&nvcc, Dialect::Nvcc, &words));
-    Ok(Step { outputs: vec![program.into()], inputs: objects, folder: folder.into(), action })
+    Ok(Step { outputs: vec![program.into()], inputs: objects, folder: folder.into(), action, is_exact: true })
 }
 
 /// What a file defines that no other file of the same link may.
@@ -129,7 +89,7 @@ fn strong_symbols(artifact: &Artifact) -> HashSet<String> {
 }
 
 /// nvcc's options for the shared libraries that a program was linked with.
-fn libraries_of(program: &Artifact) -> Vec<String> {
+pub fn libraries_of(program: &Artifact) -> Vec<String> {
     let loading = crate::artifact::loader::load(program, &Default::default());
     let mut words = Vec::new();
     for name in program.dynamic.needed.iter().filter(|name| !IMPLIED.iter().any(|start| name.starts_with(start))) {

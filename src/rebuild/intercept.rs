@@ -1,6 +1,6 @@
 //! Rewriting compiler commands as a build runs them, for builds that keep no record to replay.
 //!
-//! `intercept.c` restarts each compiler as cubreak, which reads its [`Orders`], runs the rewritten
+//! `intercept.c` restarts each compiler as cubreak, which reads its [`InterceptConfig`], runs the rewritten
 //! command, and leaves a [`Compile`] in the log.
 
 use std::{
@@ -13,7 +13,7 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -31,8 +31,9 @@ use crate::{
 
 /// The first argument with which `intercept.c` starts cubreak.
 pub const INTERCEPTED: &str = "intercepted-compiler";
-const INTERCEPTOR: &str = "CUBREAK_INTERCEPTOR";
-const ORDERS: &str = "CUBREAK_ORDERS";
+/// Set for every process of the build but the real compilers.
+pub const INTERCEPTOR: &str = "CUBREAK_INTERCEPTOR";
+const CONFIG: &str = "CUBREAK_INTERCEPT";
 
 /// Which files get debug info beyond those that are named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,16 +45,19 @@ pub enum Cover {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Orders {
-    pub settings: Settings,
+pub struct InterceptConfig {
+    /// `None` for a trial, in which nothing gets debug info.
+    pub settings: Option<Settings>,
+    /// nvcc's flags that the user's build was found to have had.
+    pub flags: Vec<String>,
     pub additions: Additions,
     pub cover: Cover,
     /// Sources and headers, by their whole paths or by the ends of them.
     pub files: Vec<PathBuf>,
     /// The folder of ours that the build runs in.
     pub site: PathBuf,
-    /// The user's tree, where nothing may be written.
-    pub protected: PathBuf,
+    /// The top of the project's sources.
+    pub project: PathBuf,
     /// Whether the build is the running program's own, which may write where it likes, unchanged.
     pub at_run_time: bool,
 }
@@ -62,6 +66,9 @@ pub struct Orders {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Compile {
     pub sources: Vec<PathBuf>,
+    pub output: PathBuf,
+    /// As it was run, in shell.
+    pub command: String,
     pub is_cuda: bool,
     pub is_debugged: bool,
     /// The compiler, and the headers of a CUDA or debugged source.
@@ -73,18 +80,18 @@ pub struct Compile {
     pub failure: Option<Failure>,
 }
 
-impl Orders {
-    /// Makes the processes that get `environment` follow these orders.
+impl InterceptConfig {
+    /// Makes the processes that get `environment` follow these settings.
     pub fn impose(&self, workspace: &Path, environment: &mut Environment, dry_run: bool) -> Result<()> {
         let text = serde_json::to_string(self)?;
-        let file = self.site.join(format!("orders-{}.json", workspace::digest([&text])));
+        let file = self.site.join(format!("intercept-{}.json", workspace::digest([&text])));
         if !dry_run {
             workspace::write_whole(&file, text)?;
         }
         let own = process::own_program()?;
         let mut set = |name: &str, value: &Path| environment.0.insert(name.into(), value.to_string_lossy().into());
         set(INTERCEPTOR, &own);
-        set(ORDERS, &file);
+        set(CONFIG, &file);
         set("CCACHE_DISABLE", "1".as_ref());
         if !self.additions.sites.is_empty() {
             additions::order(&self.additions, environment)?;
@@ -107,12 +114,27 @@ impl Orders {
         let is_named = |file: &PathBuf| self.files.iter().any(|named| file.ends_with(named));
         compile.sources.iter().chain(&compile.read).any(is_named)
             || self.cover != Cover::Named && compile.is_cuda
-            || self.cover == Cover::EveryFile && compile.sources.iter().any(|source| source.starts_with(&self.site))
+            || self.cover == Cover::EveryFile
+                && compile
+                    .sources
+                    .iter()
+                    .any(|source| source.starts_with(&self.site) || source.starts_with(&self.project))
     }
 
-    fn may_write(&self, output: &Path) -> bool {
+    /// `debug` says whether its sources are among those that get debug info.
+    pub fn rewrite(&self, command: &mut CompilerCommand, settings: Settings, debug: bool, output: &Path) -> Result<()> {
+        command.override_with(&self.flags);
+        settings.apply(command, debug, output, &self.site)?;
+        if !self.additions.sites.is_empty() {
+            additions::leave_readable(command, debug);
+        }
+        Ok(())
+    }
+
+    /// Whether a program that compiles as it runs would keep this file, and the debug code in it.
+    fn is_kept_by_program(&self, output: &Path) -> bool {
         let is_scratch = output.starts_with(paths::real(env::temp_dir())) || output.starts_with("/dev");
-        workspace::holds(output) || is_scratch && !output.starts_with(&self.protected)
+        self.at_run_time && !workspace::holds(output) && (!is_scratch || output.starts_with(&self.project))
     }
 }
 
@@ -124,35 +146,31 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
     }
     let as_it_was = || Err(Command::new(program).args(arguments).env_remove(INTERCEPTOR).exec().into());
     let Some(command) = buildable(words) else { return as_it_was() };
-    let file = env::var_os(ORDERS).context("cubreak's orders are missing from the environment")?;
-    let orders: Orders = serde_json::from_slice(&fs::read(file).context("cannot read cubreak's orders")?)?;
+    let file = env::var_os(CONFIG).context("cubreak's settings are missing from the environment")?;
+    let config: InterceptConfig = serde_json::from_slice(&fs::read(file).context("cannot read cubreak's settings")?)?;
 
     let output = paths::real(command.value("-o").or(command.value("-odir")).unwrap_or("."));
-    let mut compile = describe(&command, &orders);
-    let entry = orders.log().join(workspace::digest(
+    let mut compile = Compile { output: output.clone(), ..describe(&command, &config) };
+    let entry = config.log().join(workspace::digest(
         compile.sources.iter().chain([&output]).map(|file| file.as_os_str().as_encoded_bytes()),
     ));
     let log = |compile: &Compile| workspace::write_whole(&entry, serde_json::to_vec(compile)?);
-    if !orders.may_write(&output) {
-        let refusal = format!("the build writes {}, which is outside cubreak's own folder", output.display());
-        if orders.at_run_time {
-            compile.is_debugged.then(|| eprintln!("cubreak: no debug info is added, because {refusal}"));
-            return as_it_was();
-        }
-        compile.failure = Some(Failure { command: text::command_line(command.words()), output: refusal.clone() });
-        log(&compile)?;
-        bail!(refusal);
+    if config.is_kept_by_program(&output) {
+        let cause = format!("the build writes {}, which is outside cubreak's own folder", output.display());
+        compile.is_debugged.then(|| eprintln!("cubreak: no debug info is added, because {cause}"));
+        return as_it_was();
     }
     if !compile.sources.is_empty() {
         log(&compile)?;
     }
 
     let debug = compile.is_debugged;
-    let attempt = |settings: Settings| -> Result<(Vec<String>, Output)> {
+    let attempt = |settings: Option<Settings>| -> Result<(Vec<String>, Output)> {
         let mut rewritten = command.clone();
-        settings.apply(&mut rewritten, debug, &output, &orders.site)?;
-        if !orders.additions.sites.is_empty() {
-            additions::leave_readable(&mut rewritten, debug);
+        rewritten.absorb_environment();
+        match settings {
+            Some(settings) => config.rewrite(&mut rewritten, settings, debug, &output)?,
+            None => rewritten.override_with(&config.flags),
         }
         let is_same = rewritten == command;
         let mut call = Command::new(program);
@@ -166,17 +184,18 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
         Ok((rewritten.words(), call.output()?))
     };
     let said = |done: &Output| String::from_utf8_lossy(&[&done.stdout[..], &done.stderr].concat()).into_owned();
-    let (rewritten, mut done) = attempt(orders.settings)?;
+    let (rewritten, mut done) = attempt(config.settings)?;
     let is_overwhelmed = debug && compile.is_cuda && !done.status.success() && recipe::is_overwhelmed(&said(&done));
-    if let Some(lesser) = orders.settings.lesser().filter(|_| is_overwhelmed) {
-        let (_, retried) = attempt(lesser)?;
+    if let Some(lesser) = config.settings.and_then(Settings::lesser).filter(|_| is_overwhelmed) {
+        let (_, retried) = attempt(Some(lesser))?;
         if retried.status.success() {
             compile.overwhelmed = Some(said(&std::mem::replace(&mut done, retried)));
-            log(&compile)?;
         }
     }
-    if !done.status.success() && !compile.sources.is_empty() {
-        compile.failure = Some(Failure { command: text::command_line(rewritten), output: said(&done) });
+    compile.command = text::command_line(rewritten);
+    compile.failure =
+        (!done.status.success()).then(|| Failure { command: compile.command.clone(), output: said(&done) });
+    if !compile.sources.is_empty() {
         log(&compile)?;
     }
     io::stdout().write_all(&done.stdout)?;
@@ -196,17 +215,17 @@ fn buildable(words: &[OsString]) -> Option<CompilerCommand> {
     (!is_question && !command.all("").any(|input| is_trial(&input.value))).then_some(command)
 }
 
-fn describe(command: &CompilerCommand, orders: &Orders) -> Compile {
+fn describe(command: &CompilerCommand, config: &InterceptConfig) -> Compile {
     let mut compile = Compile {
         sources: command.sources().map(paths::real).collect(),
         is_cuda: command.compiles_cuda(),
         out_dir: env::var_os("OUT_DIR").map(PathBuf::from),
         ..Compile::default()
     };
-    if compile.is_cuda || orders.covers(&compile) {
+    if compile.is_cuda || config.covers(&compile) {
         let folders = command.include_folders(paths::current());
         compile.read = compile.sources.iter().flat_map(|source| includes::reachable(source, &folders)).collect();
         compile.read.push(paths::current().join(&command.program));
     }
-    Compile { is_debugged: !compile.sources.is_empty() && orders.covers(&compile), ..compile }
+    Compile { is_debugged: !compile.sources.is_empty() && config.covers(&compile), ..compile }
 }

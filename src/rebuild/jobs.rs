@@ -1,7 +1,7 @@
 //! Running one step into a folder of its own, unless an earlier run left the same result there.
 //!
 //! A step runs in a temporary folder that is renamed when it is whole. So after an interrupt, a
-//! kill or a full disk, a result is either complete or absent.
+//! kill or a full disk, a result is complete, or has no stamps and is made again.
 
 use std::{
     env, fs,
@@ -15,21 +15,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     artifact::loader::Environment,
-    base::{files, paths, process, text, workspace},
+    base::{files, paths, text, workspace},
     nvcc::CompilerCommand,
     project::recorded,
+    sandbox::{self, Reads, Stamps},
 };
 
 /// Stands for the result's folder in a job's calls, until that is known.
 pub const HERE: &str = "/cubreak-result";
 pub const DEPENDENCY_FILE: &str = "cubreak.d";
-const STAMP_FILE: &str = "cubreak-inputs.json";
+const STAMP_FILE: &str = "cubreak-inputs";
 /// Variables that change what a compiler makes.
 const COMPILER_VARIABLES: [&str; 5] = ["NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH"];
 /// A result that no build has used for this long is deleted.
 const KEPT_UNUSED: Duration = Duration::from_secs(14 * 24 * 60 * 60);
-
-pub type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
 
 #[derive(Default)]
 pub struct Job {
@@ -107,8 +106,7 @@ impl Results {
     /// Whether the job's result is there, and nothing that it was made from has changed.
     pub fn is_current(&self, job: &Job) -> bool {
         let file = self.folder_of(job).join(STAMP_FILE);
-        let then: Option<Stamps> = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let is_current = then.is_some_and(|then| !then.is_empty() && are_current(&then));
+        let is_current = Stamps::load(&file).is_some_and(|then| then.are_current());
         is_current && fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
     }
 
@@ -119,7 +117,8 @@ impl Results {
         for call in job.calls.iter().map(|call| placed(call, scratch.path())) {
             let mut command = Command::new(&call[0]);
             command.args(&call[1..]).current_dir(&job.folder).envs(&job.environment.0);
-            let finished = process::capture(without_caches(&mut command), None)?;
+            let finished =
+                sandbox::run_once(without_caches(&mut command), self.0.parent().unwrap_or(&self.0), Reads::Direct)?;
             if !finished.status.success() {
                 return Err(Failure { command: text::command_line(&call), output: finished.output }.into());
             }
@@ -128,21 +127,18 @@ impl Results {
         let headers = recorded::in_dependency_file(&scratch.path().join(DEPENDENCY_FILE), &job.folder);
         let tools =
             job.calls.iter().filter_map(|call| which::which_in(&call[0], env::var_os("PATH"), &job.folder).ok());
-        let mut read = stamps(job.inputs.iter().cloned().chain(headers.unwrap_or_default()).chain(tools));
+        let read: Vec<_> = job.inputs.iter().cloned().chain(headers.unwrap_or_default()).chain(tools).collect();
         let result = self.folder_of(job);
-        // A file that was saved while the compiler ran may not be the one that it read.
-        if read
-            .iter()
-            .any(|(_, stamp)| stamp.is_some_and(|(_, modified)| modified > started && modified <= SystemTime::now()))
-        {
-            read.clear();
-        } else {
-            read.push((result.join(&job.product), stamp(&scratch.path().join(&job.product))));
-        }
-        fs::write(scratch.path().join(STAMP_FILE), serde_json::to_vec(&read)?)
-            .context("cannot record a finished step")?;
         fs::remove_dir_all(&result).ok();
-        fs::rename(scratch.keep(), &result).with_context(|| format!("cannot write {}", result.display()))
+        fs::rename(scratch.keep(), &result).with_context(|| format!("cannot write {}", result.display()))?;
+        // A file that was saved while the compiler ran may not be the one that it read.
+        if read.iter().filter_map(|file| paths::modified(file)).any(|time| time > started && time <= SystemTime::now())
+        {
+            return Ok(());
+        }
+        let mut stamps = Stamps::default();
+        stamps.add(read.into_iter().chain([result.join(&job.product)]).flat_map(|file| [paths::real(&file), file]));
+        stamps.save(&result.join(STAMP_FILE))
     }
 }
 
@@ -158,17 +154,4 @@ fn placed(call: &[String], folder: &Path) -> Vec<String> {
     call.iter()
         .map(|word| word.strip_prefix(HERE).map_or_else(|| word.clone(), |rest| format!("{}{rest}", folder.display())))
         .collect()
-}
-
-fn stamp(file: &Path) -> Option<(u64, SystemTime)> {
-    let data = fs::metadata(file).ok()?;
-    Some((data.len(), data.modified().ok()?))
-}
-
-pub fn are_current(then: &Stamps) -> bool {
-    then.iter().all(|(file, old)| *old == stamp(file))
-}
-
-pub fn stamps(files: impl Iterator<Item = PathBuf>) -> Stamps {
-    files.map(|file| (file.clone(), stamp(&file))).collect()
 }

@@ -4,19 +4,22 @@
 //! short, and judges the result with the same readers before anyone launches it.
 //!
 //! There are two ways to make the copy. Where a build folder recorded its commands, they are
-//! replayed (`recorded_build`). Otherwise the project's own tool runs in a mirror of the sources
-//! (`driven`), with its compilers intercepted. Both rewrite commands by `recipe`, cap registers by
-//! `registers`, and lay out the result by `placement`.
+//! replayed (`recorded_build`). Otherwise the project's own tool runs (`driven`) with its compilers
+//! intercepted, and settings that nothing records are proved first (`proof`). Both run in a sandbox,
+//! rewrite commands by `recipe`, cap registers by `registers`, and lay out the result by `placement`.
 
 mod additions;
-mod build_lock;
 mod configure;
 mod ctest;
 mod driven;
 mod expected;
+mod fingerprint;
+mod incremental;
 mod inferred;
 pub mod intercept;
 mod jobs;
+mod linkage;
+mod memory;
 mod on_import;
 mod placement;
 mod plan;
@@ -24,6 +27,7 @@ mod prepare;
 mod prepared;
 mod products;
 mod progress;
+mod proof;
 mod recipe;
 mod recorded_build;
 mod registers;
@@ -42,7 +46,7 @@ mod unchanged;
 pub use prepare::prepare;
 pub use prepared::Prepared;
 pub use registers::cap_needed;
-pub use request::{Request, Selection, Settings};
+pub use request::{Architectures, Request, Selection, Settings};
 pub use running::prepare_running;
 pub use shim::preload;
 pub use tools::Interpreter;

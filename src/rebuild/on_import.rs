@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 
 use anyhow::Result;
 
-use super::{Request, driven::Wanted, intercept::Orders, request::DebugBuild};
+use super::{Request, driven::Wanted, intercept::InterceptConfig, request::DebugBuild};
 use crate::{
     base::{
         files, paths, text,
@@ -41,16 +41,17 @@ pub fn arrange(build: &mut DebugBuild, root: &Path, wanted: &Wanted, request: &R
         fs::remove_file(extension.join("lock")).ok();
     }
     build.environment.0.insert("TORCH_EXTENSIONS_DIR".into(), site.to_string_lossy().into());
-    let orders = Orders {
-        settings,
+    let config = InterceptConfig {
+        settings: Some(settings),
+        flags: Vec::new(),
         additions,
         cover,
         files: wanted.files.clone(),
         site,
-        protected: root.into(),
+        project: root.into(),
         at_run_time: true,
     };
     build.facts.register_cap = build.facts.register_cap.or(settings.register_cap);
     build.facts.compiled_on_import = build.replaced.is_empty();
-    orders.impose(&workspace.folder, &mut build.environment, request.dry_run)
+    config.impose(&workspace.folder, &mut build.environment, request.dry_run)
 }

@@ -15,11 +15,12 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Request, shim};
+use super::{Request, linkage, shim};
 use crate::{
     artifact::{Artifact, loader::Environment},
     base::{files, paths, threads::Threads, workspace},
     instrument,
+    sandbox::Layer,
 };
 
 /// How many folders above a file get links too.
@@ -48,14 +49,16 @@ impl Placement {
         paths::under(&self.top, original)
     }
 
-    /// Puts each new file in the place of its original.
-    pub fn fill(&self, replacements: &[(PathBuf, PathBuf)]) -> Result<()> {
+    /// Puts each new file in the place of its original. The layer of the build that made them has further neighbours.
+    pub fn fill(&self, replacements: &[(PathBuf, PathBuf)], layer: Option<&Layer>) -> Result<()> {
         let fill = || -> Result<()> {
             for (original, new) in replacements {
                 let placed = self.path_for(original);
                 workspace::create_private(placed.parent().unwrap_or(&self.top))?;
                 let made = Artifact::open(new)?;
-                let changes = if self.aim.is_all() { Vec::new() } else { instrument::aim_at(self.aim, made.bytes()) };
+                let mut changes =
+                    if self.aim.is_all() { Vec::new() } else { instrument::aim_at(self.aim, made.bytes()) };
+                changes.extend(linkage::to_follow_library_path(&made, replacements));
                 replace(&placed, |fresh| duplicate(new, fresh, &changes))?;
                 if let Some(soname) =
                     made.dynamic.soname.filter(|soname| !placed.ends_with(soname) && !soname.contains('/'))
@@ -67,7 +70,7 @@ impl Placement {
                 .iter()
                 .flat_map(|(original, _)| original.ancestors().skip(1).take(1 + LEVELS_ABOVE).enumerate());
             for (level, folder) in levels.filter(|(_, folder)| folder.parent().is_some()).collect::<BTreeSet<_>>() {
-                self.link_neighbours(folder, level == 0, replacements)?;
+                self.link_neighbours(folder, level == 0, replacements, layer)?;
             }
             fs::File::open(&self.top)?.set_modified(std::time::SystemTime::now())?;
             Ok(())
@@ -77,15 +80,27 @@ impl Placement {
         Ok(())
     }
 
-    fn link_neighbours(&self, folder: &Path, is_own: bool, replacements: &[(PathBuf, PathBuf)]) -> Result<()> {
-        let neighbours: Vec<_> = files::entries(folder).collect();
-        for neighbour in neighbours.iter().filter(|_| is_own || neighbours.len() <= MAX_NEIGHBOURS) {
-            let link = self.path_for(neighbour);
+    fn link_neighbours(
+        &self,
+        folder: &Path,
+        is_own: bool,
+        replacements: &[(PathBuf, PathBuf)],
+        layer: Option<&Layer>,
+    ) -> Result<()> {
+        let mut neighbours: Vec<_> =
+            files::entries(folder).take(if is_own { usize::MAX } else { MAX_NEIGHBOURS + 1 }).collect();
+        if !is_own && neighbours.len() > MAX_NEIGHBOURS {
+            return Ok(());
+        }
+        neighbours.extend(layer.into_iter().flat_map(|layer| files::entries(&layer.place_of(folder))));
+        let path_of = |file: &Path| layer.map_or_else(|| file.into(), |layer| layer.path_of(file));
+        for neighbour in neighbours {
+            let link = self.path_for(&path_of(&neighbour));
             if link.symlink_metadata().is_err() {
                 // `libx.so.1` must lead to the new `libx.so.1.2`.
-                let real = if neighbour.is_symlink() { paths::real(neighbour) } else { neighbour.clone() };
+                let real = path_of(&if neighbour.is_symlink() { paths::real(&neighbour) } else { neighbour.clone() });
                 let is_replaced = replacements.iter().any(|(original, _)| *original == real);
-                symlink(if is_replaced { self.path_for(&real) } else { neighbour.clone() }, link)?;
+                symlink(if is_replaced { self.path_for(&real) } else { neighbour }, link)?;
             }
         }
         Ok(())
@@ -93,8 +108,17 @@ impl Placement {
 
     /// What a program needs in order to load the replacements of the libraries that it links, and
     /// of those that it opens itself.
-    pub fn environment(&self, linked: &[&Path], opened: &[&Path], dry_run: bool) -> Result<Environment> {
+    pub fn environment(
+        &self,
+        replacements: &[(PathBuf, PathBuf)],
+        linked: &[&Path],
+        opened: &[&Path],
+        dry_run: bool,
+    ) -> Result<Environment> {
         let mut environment = Environment::default();
+        for folder in linkage::displaced_folders(replacements).iter().rev() {
+            environment.prepend("LD_LIBRARY_PATH", folder);
+        }
         for folder in linked.iter().chain(opened).filter_map(|library| library.parent()) {
             environment.prepend("LD_LIBRARY_PATH", &self.path_for(folder));
         }

@@ -5,8 +5,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, bail};
-
 use super::Request;
 use crate::{
     artifact::{Artifact, Inventory},
@@ -33,17 +31,14 @@ pub struct Plan<'g> {
     pub steps: Vec<(&'g Step, Purpose)>,
     /// The outputs of the steps that compile the files which were asked for.
     pub holders: HashSet<&'g Path>,
-    /// Files that the project's own commands make, and that are out of date.
-    pub stale_generated: Vec<PathBuf>,
 }
 
 impl<'g> Plan<'g> {
     /// The least that gives `holders` debug info in up-to-date `products`.
-    pub fn new(graph: &'g Graph, products: &[&Path], holders: &HashSet<&'g Path>, request: &Request) -> Result<Self> {
-        let mut plan = Self { graph, steps: Vec::new(), holders: holders.clone(), stale_generated: Vec::new() };
+    pub fn new(graph: &'g Graph, products: &[&Path], holders: &HashSet<&'g Path>, request: &Request) -> Self {
+        let mut plan = Self { graph, steps: Vec::new(), holders: holders.clone() };
         let (mut changed, mut changed_libraries) = (HashSet::new(), HashSet::new());
         for step in graph.replayable_steps(products.iter().copied()) {
-            plan.check_generated_inputs(step)?;
             let takes = |files: &HashSet<&PathBuf>| step.inputs.iter().any(|input| files.contains(input));
             let purpose = if step.action == Action::Alias {
                 let (follows, follows_library) = (takes(&changed), takes(&changed_libraries));
@@ -66,33 +61,35 @@ impl<'g> Plan<'g> {
             if step.links() { &mut changed_libraries } else { &mut changed }.extend(&step.outputs);
             plan.steps.push((step, purpose));
         }
-        Ok(plan)
+        plan
     }
 
     pub fn has(&self, purpose: Purpose) -> bool {
         self.steps.iter().any(|&(_, own)| own == purpose)
     }
+}
 
-    /// The project's own commands are never replayed, since nothing says where they write.
-    fn check_generated_inputs(&mut self, step: &Step) -> Result<()> {
-        for input in step.inputs.iter().filter(|_| step.action != Action::Alias) {
-            let Some(maker) = self.graph.producer(input).filter(|maker| maker.action == Action::Custom) else {
-                continue;
-            };
-            let Some(made) = paths::modified(input) else {
-                bail!(
-                    "{} is made by a command of the project's own and is not there yet; build the project once",
-                    paths::shown(input)
-                );
-            };
-            if maker.inputs.iter().any(|source| paths::modified(source) > Some(made))
-                && !self.stale_generated.contains(input)
-            {
-                self.stale_generated.push(input.clone());
-            }
-        }
-        Ok(())
-    }
+/// The files behind `products` that a command of the project's own must make, or make again. None is ever replayed.
+pub fn stale_generated(graph: &Graph, products: &[&Path]) -> Vec<PathBuf> {
+    let behind = graph.steps_behind(products.iter().copied());
+    let is_custom = |file: &&PathBuf| graph.producer(file).is_some_and(|maker| maker.action == Action::Custom);
+    let direct = behind.iter().filter(|step| step.command().is_some()).flat_map(|step| &step.inputs);
+    let missing = direct.filter(is_custom).filter(|file| !file.exists()).cloned();
+    // Headers are tied to their makers only by order, which the graph does not keep.
+    let has_makers = graph.steps.iter().any(|step| step.action == Action::Custom && !step.inputs.is_empty());
+    let headers: Vec<_> = behind.iter().filter(|_| has_makers).flat_map(|step| graph.headers(step)).collect();
+    let headers: Vec<_> = headers.iter().map(|header| paths::resolve(Path::new("/"), header)).collect();
+    let makers =
+        graph.steps_behind(products.iter().copied().chain(headers.iter().filter(is_custom).map(|file| &**file)));
+    let is_stale = |maker: &&&Step| {
+        let Some(made) = paths::modified(maker.output()).filter(|_| maker.action == Action::Custom) else {
+            return false;
+        };
+        let tools = graph.replayable_steps(maker.inputs.iter().map(|input| &**input));
+        maker.inputs.iter().any(|input| paths::modified(input) > Some(made))
+            || tools.iter().any(|step| step.action != Action::Alias && is_out_of_date(step, graph))
+    };
+    missing.chain(makers.iter().filter(is_stale).map(|maker| maker.output().into())).collect()
 }
 
 fn is_out_of_date(step: &Step, graph: &Graph) -> bool {
@@ -131,21 +128,20 @@ fn is_debuggable(step: &Step, request: &Request) -> bool {
 fn needs_adjusting(step: &Step, request: &Request) -> bool {
     let Some(command) = step.command() else { return false };
     request.settings.asserts && command.defines("NDEBUG")
-        || command.compiles_cuda() && request.settings.gpu.is_some_and(|gpu| lacks_code_for(step, gpu))
+        || command.compiles_cuda()
+            && request.settings.gpu.is_some_and(|gpu| lacks_code_for(step, gpu, request.settings.ptx_policy()))
 }
 
-fn lacks_code_for(step: &Step, gpu: Arch) -> bool {
+fn lacks_code_for(step: &Step, gpu: Arch, policy: PtxPolicy) -> bool {
     let Ok(object) = Artifact::open(step.output()) else { return false };
     object.parts.iter().map(|part| &part.module).any(|module| {
         let is_lto_input =
             module.images.iter().any(|image| image.kind == ImageKind::LtoIr && image.arch.code_runs_on(gpu));
-        !is_lto_input && module.image_for(gpu, PtxPolicy::Fallback).is_none()
+        !is_lto_input && module.image_for(gpu, policy).is_none()
     })
 }
 
 /// Whether what a step linked finds its libraries where `LD_LIBRARY_PATH` cannot lead it elsewhere.
 fn ignores_library_path(step: &Step) -> bool {
-    Artifact::open(step.output()).is_ok_and(|Artifact { dynamic, .. }| {
-        dynamic.rpath.is_some() && dynamic.runpath.is_none() || dynamic.needed.iter().any(|name| name.contains('/'))
-    })
+    Artifact::open(step.output()).is_ok_and(|linked| super::linkage::ignores_library_path(&linked.dynamic))
 }

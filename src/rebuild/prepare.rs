@@ -7,20 +7,21 @@ use anyhow::{Result, bail};
 use super::{
     Request,
     driven::{self, Wanted},
-    expected, on_import,
+    expected,
+    memory::Memory,
+    on_import,
     prepared::{Prepared, assess, suffices},
     replayable::{self, Lack, Replayed},
     request::DebugBuild,
     sites,
     start::Start,
-    subject::Subject,
+    subject::{self, Subject},
     supervise::NeverCompiled,
     tools::{Make, Tool},
 };
 use crate::{
     base::{paths, text, workspace},
-    device::PtxPolicy,
-    facts::breakpoint::Reason,
+    facts::{breakpoint::Reason, copy::DebugCopy},
     project::model::Project,
     rules::RuleSet,
     source::Outline,
@@ -30,7 +31,11 @@ use crate::{
 pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let mut request = request.clone();
     let start = Start::settle(&mut request)?;
-    let subject = &Subject::of(&request, &start)?;
+    let remembered_as = request.program.clone().or_else(|| {
+        Memory::is_kept_here().then(|| subject::built_program(&request, &Project::of(None)).ok().flatten())?
+    });
+    let memory = Memory::of(remembered_as.as_deref());
+    let subject = &Subject::of(&request, &start, memory.as_ref())?;
     let (project, path) = (&subject.project, subject.program.clone().unwrap_or_default());
     let is_judged = path.exists() && !subject.always_builds;
     let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
@@ -39,7 +44,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let request = &request;
 
     let wanted = wanted(subject, original.as_ref(), &before, request);
-    let made = match rebuild(subject, original.as_ref(), &before, &wanted, request) {
+    let made = match rebuild(subject, original.as_ref(), &before, &wanted, memory, request) {
         Err(error) if subject.compiles_on_import && error.is::<NeverCompiled>() => None,
         Err(error) if is_only_for_sites(original.is_some(), &before, request) => {
             eprintln!("The program is run as it is: {}", text::printable(&format!("{error:#}")));
@@ -55,8 +60,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     start.apply_to(&mut build);
     build.facts.original = path;
     build.facts.asserts_silenced = silenced_asserts(&before, request);
-    let mirror = build.mirror.clone().or(project.mirror.clone());
-    let mut prepared = Prepared { judgement: rules.judge(&build.facts)?, mirror, ..Prepared::default() };
+    let mut prepared = Prepared { judgement: rules.judge(&build.facts)?, ..Prepared::default() };
 
     if build.facts.compiled_on_import || request.dry_run && !build.replaced.is_empty() {
         // There is no copy to judge, so the breakpoints are taken on trust.
@@ -65,9 +69,11 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
         prepared.sites = request.additions.sites.clone();
     } else if !build.replaced.is_empty() {
         // The flags are never taken on trust.
-        let in_mirror = build.mirror.clone().map(|mirror| Project::mirrored(&project.root, mirror, Vec::new()));
-        let in_mirror = in_mirror.map(|project| project.built_as(build.opened.clone()));
-        let copy = Program::load(&build.program, &build.environment, in_mirror.as_ref().unwrap_or(project))?;
+        let by_tool = build
+            .written_sources
+            .as_ref()
+            .map(|_| Project::at(&project.root, Vec::new()).built_as(build.opened.clone()));
+        let copy = Program::load(&build.program, &build.environment, by_tool.as_ref().unwrap_or(project))?;
         let is_new = |name: &&String| original.as_ref().is_some_and(|old| !old.missing_libraries.contains(name));
         if let Some(library) = copy.missing_libraries.iter().find(is_new) {
             bail!("the debug copy would not start: it needs {library}, which the loader cannot find");
@@ -92,6 +98,7 @@ fn rebuild(
     original: Option<&Program>,
     before: &[Assessment],
     wanted: &Wanted,
+    memory: Option<Memory>,
     request: &Request,
 ) -> Result<Option<DebugBuild>> {
     let (project, settings) = (&subject.project, request.settings);
@@ -104,17 +111,20 @@ fn rebuild(
     let is_curable = lacking.iter().all(|found| {
         found.is_ready() || found.facts.curable || settings.asserts && found.facts.reason == Reason::AssertDisabled
     });
-    let drive = |tool: &dyn Tool| {
-        let built = wanted.holders.iter().filter_map(|file| paths::modified(file)).min();
-        // An edit since the build may have given code to a line that had none.
-        let is_edited = wanted.files.iter().any(|file| paths::modified(file) > built);
+    let drive = |tool: &dyn Tool, is_stale: bool| {
         let is_asked = request.covers_every_file() || settings.asserts || !request.definitions.is_empty();
-        let may_help = is_curable || is_edited || request.build_command.is_some();
-        let is_needed = original.is_none() || is_asked || is_edited || !lacking.is_empty() && may_help;
-        is_needed.then(|| driven::make(tool, wanted, request)).transpose()
+        let may_help = is_curable || request.build_command.is_some();
+        let is_needed = is_stale || original.is_none() || is_asked || !lacking.is_empty() && may_help;
+        let memory = memory.clone().filter(|memory| memory.command == tool.command_line());
+        let Some((build, memory)) = driven::make(tool, wanted, memory, is_needed, request)? else { return Ok(None) };
+        memory
+            .map_or(Ok(()), |memory| {
+                memory.keep_for(request.program.as_ref().or(subject.program.as_ref()).map(|path| &**path))
+            })
+            .map(|()| Some(build))
     };
     let path = match (&subject.tool, &subject.program) {
-        (Some(tool), _) => return drive(&**tool),
+        (Some(tool), _) => return drive(&**tool, false),
         (None, Some(path)) if !subject.compiles_on_import => path,
         _ => return Ok(None),
     };
@@ -128,10 +138,16 @@ fn rebuild(
     match replayable::attempt(project, path, original, before, &lack, request)? {
         Replayed::Copy(made) => Ok(Some(*made)),
         Replayed::Nothing => Ok(None),
-        Replayed::Beyond(generator) => driven::make(&generator, wanted, request).map(Some),
+        Replayed::Beyond(tool, DebugCopy { newer_build_file, stale_generated, .. }) => {
+            let noted = |made: DebugBuild| DebugBuild {
+                facts: DebugCopy { newer_build_file, stale_generated, ..made.facts },
+                ..made
+            };
+            Ok(drive(&tool, true)?.map(noted))
+        }
         Replayed::Unrecorded if lacking.is_empty() || !is_curable => Ok(None),
         Replayed::Unrecorded => match (project.unreadable(), Make::around(&wanted.files)) {
-            (None, Some(make)) => drive(&make),
+            (None, Some(make)) => drive(&make, false),
             (cause, _) => bail!(
                 "cannot make a debug copy of {}: {}",
                 paths::shown(path),
@@ -158,6 +174,7 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
     let holders = before.iter().filter_map(|found| found.facts.artifact.as_ref());
     let own_program = subject.program.iter().filter(|program| paths::real(program).starts_with(&subject.project.root));
     wanted.holders = holders.chain(own_program).map(paths::real).collect();
+    wanted.holders.dedup();
     // A kernel that cannot launch may end the program before the breakpoint.
     let parts = original
         .iter()
@@ -168,7 +185,7 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
     wanted.every_cuda_file = request
         .settings
         .gpu
-        .is_some_and(|gpu| loaded.any(|part| part.module.image_for(gpu, PtxPolicy::Fallback).is_none()));
+        .is_some_and(|gpu| loaded.any(|part| part.module.image_for(gpu, request.settings.ptx_policy()).is_none()));
     wanted
 }
 

@@ -9,7 +9,6 @@ use crate::{
     base::{level::DebugLevel, paths},
     facts::breakpoint::{Breakpoint, Verdict},
     instrument::Site,
-    project::mirror::Mirror,
     rules::{Judgement, RuleSet, Severity},
     verdict::{self, Assessment, Program, Target},
 };
@@ -26,8 +25,6 @@ pub struct Prepared {
     pub artifacts: Vec<PathBuf>,
     /// The project's files whose device code has full debug info.
     pub debuggable: Vec<PathBuf>,
-    /// The copy of the sources that the debug info names, if cubreak made one.
-    pub mirror: Option<Mirror>,
     /// The lines that were seen to have the code which was added for them.
     pub sites: Vec<Site>,
     pub judgement: Judgement,

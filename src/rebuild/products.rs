@@ -1,6 +1,6 @@
 //! Which links of a build folder a request means.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
@@ -19,10 +19,7 @@ pub fn choose<'g>(graph: &'g Graph, project: &Project, request: &Request) -> Res
     let holders: Vec<Vec<PathBuf>> =
         request.locations.iter().map(|location| project.files_meant_by(location)).collect();
     let holds = |link: &Step, files: &[PathBuf]| {
-        graph
-            .steps_behind([link.output()])
-            .iter()
-            .any(|step| files.iter().any(|file| graph.reads(step, &project.as_built(file))))
+        graph.steps_behind([link.output()]).iter().any(|step| files.iter().any(|file| graph.reads(step, file)))
     };
     let uses_cuda = |link: &Step| graph.steps_behind([link.output()]).iter().any(|step| step.compiles_cuda());
     let (mut libraries, mut programs): (Vec<_>, Vec<_>) =
@@ -54,11 +51,4 @@ pub fn choose<'g>(graph: &'g Graph, project: &Project, request: &Request) -> Res
             bail!("the project makes several programs; name one of them:{names}")
         }
     }
-}
-
-/// What the build tool calls a link: for Make the target whose folder holds its rules, for Ninja its path.
-pub fn target_name(link: &Step, folder: &Path) -> String {
-    let rules =
-        link.inputs.iter().find(|input| input.ends_with("build.make")).and_then(|rules| rules.parent()?.file_stem());
-    rules.map_or(link.output().strip_prefix(folder).unwrap_or(link.output()), Path::new).to_string_lossy().into()
 }

@@ -4,12 +4,12 @@ use std::{path::Path, process::Command, time::Duration};
 
 use anyhow::Result;
 
-use super::Settings;
+use super::{Architectures, Settings};
 use crate::{
     artifact::Artifact,
     base::{arch::Arch, level::DebugLevel, process, workspace},
     device::PtxPolicy,
-    nvcc::{Code, CompilerCommand, Dialect},
+    nvcc::{Code, CompilerCommand, Dialect, Narrowing},
 };
 
 const OLDEST_IN_EVERY_TOOLKIT: Arch = Arch::new(75);
@@ -18,7 +18,6 @@ impl Settings {
     /// Rewrites a command. `debug` says whether its sources are among those that get debug info,
     /// `last_output` is what it made before, and `scratch` a folder of ours for a header.
     pub fn apply(&self, command: &mut CompilerCommand, debug: bool, last_output: &Path, scratch: &Path) -> Result<()> {
-        command.absorb_environment();
         command.keep_symbols();
         if debug {
             command.make_debuggable(self.level);
@@ -31,7 +30,10 @@ impl Settings {
         }
         let links_device_code = command.dialect == Dialect::Nvcc && command.sources().next().is_none();
         if let Some(gpu) = self.gpu.filter(|_| command.compiles_cuda() || links_device_code) {
-            narrow(command, gpu, last_output, scratch)?;
+            match self.architectures {
+                Architectures::One => narrow(command, gpu, last_output, scratch)?,
+                kept => widen(command, gpu, kept == Architectures::AllWithPtx),
+            }
         }
         Ok(())
     }
@@ -48,6 +50,16 @@ impl Settings {
             DebugLevel::Full => "-g -G",
             _ => "-g -lineinfo",
         }
+    }
+}
+
+/// Adds code for the GPU if the command has none. What a toolkit chooses by itself always has PTX.
+fn widen(command: &mut CompilerCommand, gpu: Arch, needs_ptx: bool) {
+    let Some(mut targets) = command.targets() else { return };
+    targets.retain(|target| target.runs_on(gpu));
+    if !targets.iter().any(|target| !needs_ptx || matches!(target.code, Code::Ptx(_))) {
+        let source = command.narrowing(gpu, None).source;
+        command.add_target(Narrowing { source, code: if needs_ptx { Code::Ptx(source) } else { Code::Machine(gpu) } });
     }
 }
 

@@ -44,15 +44,13 @@ pub fn make(build: &Build, plan: &Plan, products: &[Product], program: &Path, re
     Results::in_workspace(&workspace.folder).tidy();
     let attempt = |settings| make_with(settings, plan, products, program, &workspace, request);
     let needs_no_cap = request.dry_run || !plan.has(Purpose::Debug);
-    let mut made = if needs_no_cap {
+    if needs_no_cap {
         attempt(request.settings)
     } else {
         let debugged = plan.steps.iter().filter(|(_, purpose)| *purpose == Purpose::Debug);
         let foreseen = registers::cap_for(debugged.map(|(step, _)| step.output()), request.settings);
         registers::within_limits(request.settings, foreseen, attempt)
-    }?;
-    made.facts.stale_generated = plan.stale_generated.clone();
-    Ok(made)
+    }
 }
 
 fn make_with(
@@ -80,15 +78,16 @@ fn make_with(
     library_folders.dedup();
     let replayed =
         Replay { plan, settings, additions, workspace: &workspace.folder, library_folders, dry_run }.run()?;
+    let made = |product: &&Product| (product.file.clone(), replayed.products[product.step.output()].clone());
+    let made: Vec<_> = products.iter().map(made).collect();
     if !dry_run {
-        let made = |product: &&Product| (product.file.clone(), replayed.products[product.step.output()].clone());
-        placement.fill(&products.iter().map(made).collect::<Vec<_>>())?;
+        placement.fill(&made, None)?;
     }
     Ok(DebugBuild {
         program: files(Role::Program)
             .first()
             .map_or_else(|| paths::current().join(program), |file| placement.path_for(file)),
-        environment: placement.environment(&linked, &opened, dry_run)?,
+        environment: placement.environment(&made, &linked, &opened, dry_run)?,
         replaced: products.iter().map(|product| (product.file.clone(), placement.path_for(&product.file))).collect(),
         sources,
         commands: replayed.commands,

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{Settings, jobs::Failure, request::DebugBuild};
 use crate::{
     artifact::{Artifact, symbol},
-    base::{arch::Arch, level::DebugLevel},
+    base::{arch::Arch, level::DebugLevel, workspace},
     device::{Function, ImageKind},
 };
 
@@ -69,7 +69,8 @@ fn may_be_cap(complaint: &str) -> bool {
 /// did. `None` if they all do already.
 pub fn cap_needed(replaced: &[(PathBuf, PathBuf)], gpu: Option<Arch>) -> Option<u32> {
     let worsened = replaced.iter().flat_map(|(original, new)| {
-        let before = largest_blocks(original, gpu);
+        // A build in our own folder has no original.
+        let before = if workspace::holds(original) { HashMap::new() } else { largest_blocks(original, gpu) };
         // An original with only PTX for this GPU shows no count, and may have launched any block.
         largest_blocks(new, gpu).into_iter().filter_map(move |(kernel, (now, intended))| {
             let then = before.get(&kernel).map_or(intended, |&(block, _)| block);

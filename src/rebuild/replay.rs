@@ -118,6 +118,7 @@ impl Replay<'_> {
         let calls = match &step.action {
             Action::Compiler(recorded) => {
                 let mut command = recorded.clone();
+                command.absorb_environment();
                 settings.apply(&mut command, purpose == Purpose::Debug, step.output(), self.workspace)?;
                 self.order_additions(step, purpose, &mut command, &mut environment)?;
                 command.write_only(&output);

@@ -9,14 +9,14 @@ use anyhow::Result;
 
 use super::{
     Request,
-    plan::{Plan, Purpose},
-    products::target_name,
+    plan::{self, Plan, Purpose},
     recorded_build::{self, Product, Role},
     request::DebugBuild,
-    tools::Generator,
+    tools::Generated,
 };
 use crate::{
     base::paths,
+    facts::copy::DebugCopy,
     project::{
         model::{Origin, Project},
         recorded::Step,
@@ -28,8 +28,8 @@ pub enum Replayed {
     Copy(Box<DebugBuild>),
     /// No copy is needed, or none can help.
     Nothing,
-    /// The code passes through commands that cannot be replayed, so the project must be built anew.
-    Beyond(Generator),
+    /// No replay would be exact, so the folder's own tool must run. The facts say what is out of date.
+    Beyond(Generated, DebugCopy),
     /// No build folder made the program.
     Unrecorded,
 }
@@ -53,7 +53,7 @@ pub fn attempt(
 ) -> Result<Replayed> {
     let (origin, products) = products(project, path, original, before);
     let Some(Origin { build, graph, .. }) = origin else { return Ok(Replayed::Unrecorded) };
-    let files: Vec<_> = lack.files.iter().map(|file| project.as_built(file)).collect();
+    let files = &lack.files;
     let outputs: Vec<_> = products.iter().map(|product| product.step.output()).collect();
     let behind = graph.steps_behind(outputs.iter().copied());
     let holders: Vec<_> = behind.iter().filter(|step| files.iter().any(|file| graph.reads(step, file))).collect();
@@ -62,24 +62,29 @@ pub fn attempt(
     let is_hidden = lack.is_on_device && !holders.iter().any(|step| step.compiles_cuda())
         || files.iter().any(|file| graph.embeds(file))
         || request.covers_every_file() && graph.steps.iter().any(makes_bare_code);
-    if is_hidden && lack.is_curable && build.folder.is_generated() {
-        let targets = products.iter().map(|product| target_name(product.step, &build.folder.path)).collect();
-        return Ok(Replayed::Beyond(Generator::like(&build.folder, &project.root, targets)));
-    }
-
-    let plan = Plan::new(graph, &outputs, &holders.iter().map(|step| step.output()).collect(), request)?;
+    let plan = Plan::new(graph, &outputs, &holders.iter().map(|step| step.output()).collect(), request);
+    let facts = DebugCopy {
+        newer_build_file: build.folder.newer_build_file(graph),
+        stale_generated: plan::stale_generated(graph, &outputs),
+        ..DebugCopy::default()
+    };
+    let is_behind = facts.newer_build_file.is_some() || !facts.stale_generated.is_empty();
     // An edit since the build may have given code to a line that had none.
     let is_stale = || {
-        Plan::new(graph, &outputs, &HashSet::new(), &Request { all: false, ..request.clone() })
-            .is_ok_and(|plan| plan.has(Purpose::OutOfDate))
+        Plan::new(graph, &outputs, &HashSet::new(), &Request { all: false, ..request.clone() }).has(Purpose::OutOfDate)
     };
-    if plan.steps.is_empty() || !lack.is_curable && !is_stale() {
+    let is_hidden = is_hidden && lack.is_curable && build.folder.has_tool();
+    if !is_behind && !is_hidden && (plan.steps.is_empty() || !lack.is_curable && !is_stale()) {
         return Ok(Replayed::Nothing);
     }
-    let mut made = recorded_build::make(build, &plan, &products, path, request)?;
-    made.facts.newer_build_file = build.folder.newer_build_file(graph);
-    made.sources = made.sources.iter().map(|source| project.as_written(source)).collect();
-    Ok(Replayed::Copy(made.into()))
+    if !is_behind && !is_hidden && plan.steps.iter().all(|(step, _)| step.is_exact) {
+        return Ok(Replayed::Copy(recorded_build::make(build, &plan, &products, path, request)?.into()));
+    }
+    let links: Vec<_> = products.iter().map(|product| product.step).collect();
+    Ok(match build.folder.has_tool() {
+        true => Replayed::Beyond(Generated::users(&build.folder, &project.root, &links), facts),
+        false => Replayed::Unrecorded,
+    })
 }
 
 /// The files of a launch that one build folder makes, with the first of their steps.

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     artifact::loader::Environment,
     base::{arch::Arch, level::DebugLevel, location::Location, place::Place, threads::Threads},
+    device::PtxPolicy,
     facts::copy::DebugCopy,
     instrument::Additions,
-    project::mirror::Mirror,
+    machine::gpu,
 };
 
 #[derive(Clone, Debug)]
@@ -62,14 +63,49 @@ impl Selection {
 }
 
 /// How the files that are rebuilt are compiled.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
     /// `None` keeps every architecture.
     pub gpu: Option<Arch>,
+    pub architectures: Architectures,
     pub level: DebugLevel,
     /// Whether `NDEBUG` is removed.
     pub asserts: bool,
     pub register_cap: Option<u32>,
+}
+
+/// Which device code a rebuilt file keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Architectures {
+    /// Machine code for the one GPU, which is the quickest to make.
+    One,
+    /// All that it had, since the program sees unlike GPUs.
+    All,
+    /// Those and PTX, since the driver has been told to load nothing else.
+    AllWithPtx,
+}
+
+impl Architectures {
+    /// What a program started from here needs. `is_here` says whether it will see this machine's GPUs.
+    pub fn needed(is_here: bool) -> Self {
+        match PtxPolicy::from_environment(|name| std::env::var(name).ok()) {
+            PtxPolicy::Forced => Self::AllWithPtx,
+            _ if is_here && gpu::visible_archs().len() > 1 => Self::All,
+            _ => Self::One,
+        }
+    }
+}
+
+impl Settings {
+    /// The GPUs to make code for, where no build says.
+    pub fn gpus(&self) -> Vec<Arch> {
+        let others = (self.architectures != Architectures::One).then(gpu::visible_archs).unwrap_or_default();
+        self.gpu.into_iter().chain(others.into_iter().filter(|&other| Some(other) != self.gpu)).collect()
+    }
+
+    pub fn ptx_policy(&self) -> PtxPolicy {
+        if self.architectures == Architectures::AllWithPtx { PtxPolicy::Forced } else { PtxPolicy::Fallback }
+    }
 }
 
 impl Request {
@@ -91,8 +127,8 @@ pub struct DebugBuild {
     pub replaced: Vec<(PathBuf, PathBuf)>,
     /// Those of them that the program opens itself, where the project's folders would not show that.
     pub opened: Vec<PathBuf>,
-    /// The copy of the sources that the project's own tool built it from.
-    pub mirror: Option<Mirror>,
+    /// The folder under which the sources that the build generated lie by their whole paths.
+    pub written_sources: Option<PathBuf>,
     /// The sources that were given debug info.
     pub sources: Vec<PathBuf>,
     /// What was run or, in a dry run, would be, as lines of shell.

@@ -1,13 +1,16 @@
 //! Small preloaded libraries, compiled where they are used so that they fit its C library.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 
-use super::jobs::{HERE, Job, Results};
+use super::jobs::{Failure, without_caches};
 use crate::{
     artifact::loader::{Environment, REDIRECTS},
-    base::workspace,
+    base::{paths, process, workspace},
 };
 
 /// Makes `dlopen` of each original open its replacement. No search path can do that for a library
@@ -43,27 +46,27 @@ pub fn preload(
     environment: &mut Environment,
     dry_run: bool,
 ) -> Result<()> {
-    let file = workspace.join(format!("{name}-{}.c", workspace::digest([source])));
-    let compiler = ["cc", "gcc", "clang", "c++"]
-        .iter()
-        .find_map(|name| which::which(name).ok())
-        .context("no C compiler is on PATH")?;
     let product = format!("libcubreak-{name}.so");
-    let (compiler, source_path, output) =
-        (compiler.to_string_lossy(), file.to_string_lossy(), format!("{HERE}/{product}"));
-    let words = [&compiler, "-x", "c", "-O2", "-shared", "-fPIC", &source_path, "-o", &output, "-ldl"];
-    let call = words.iter().chain(flags).map(|&word| word.into()).collect();
-    let (job, results) =
-        (Job { folder: "/".into(), calls: vec![call], product, ..Job::default() }, Results::in_workspace(workspace));
-    if !dry_run && !results.is_current(&job) {
+    let compiler = ["cc", "gcc", "clang", "c++"].iter().find_map(|name| which::which(name).ok());
+    let compiler = compiler.context("no C compiler is on PATH")?;
+    let identity =
+        [source, &flags.join(" "), &format!("{compiler:?} {:?}", paths::modified(&compiler))].map(String::from);
+    let folder = workspace.join("shims").join(workspace::digest(identity));
+    let library = folder.join(&product);
+    if !dry_run && !library.is_file() {
+        let file = folder.join(format!("{name}.c"));
         workspace::write_whole(&file, source)?;
-        results.run(&job)?;
+        let fresh = tempfile::NamedTempFile::new_in(&folder)?.into_temp_path();
+        let mut command = Command::new(compiler);
+        command.args(["-x", "c", "-O2", "-shared", "-fPIC"]).arg(file).arg("-o").arg(&fresh).arg("-ldl").args(flags);
+        let finished = process::capture(without_caches(command.current_dir(&folder)).env("TMPDIR", &folder), None)?;
+        ensure!(finished.status.success(), Failure { command: process::shown(&command), output: finished.output });
+        fresh.persist(&library)?;
     }
-    let library = results.product_of(&job);
     if library.to_string_lossy().contains(' ') {
         // By name through the search path, because LD_PRELOAD cannot hold a path with a space.
         environment.prepend("LD_LIBRARY_PATH", library.parent().unwrap_or(workspace));
-        environment.prepend("LD_PRELOAD", Path::new(&job.product));
+        environment.prepend("LD_PRELOAD", Path::new(&product));
     } else {
         environment.prepend("LD_PRELOAD", &library);
     }

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Request, configure, inferred, on_import, products,
+    Request, configure, inferred,
+    memory::Memory,
+    on_import, products,
     start::Start,
-    tools::{Cargo, Extension, Generator, Make, Script, Tool},
+    tools::{Cargo, Extension, Generated, LoneFile, Make, Script, Tool},
 };
 use crate::{
     artifact::Artifact,
@@ -38,12 +40,26 @@ impl Subject {
         Self { project, program, tool: Some(Box::new(tool)), always_builds: false, compiles_on_import: false }
     }
 
-    pub fn of(request: &Request, start: &Start) -> Result<Self> {
+    fn configured(source: &Path, request: &Request) -> Result<Self> {
+        let (tool, program) = configure::program_in(source, request)?;
+        Ok(Self {
+            always_builds: true,
+            project: Project::at(source, Vec::new()),
+            ..Self::built_by(tool, Some(program))
+        })
+    }
+
+    /// `memory` is what is remembered of the program.
+    pub fn of(request: &Request, start: &Start, memory: Option<&Memory>) -> Result<Self> {
         let project = Project::of(request.program.as_deref());
-        if let Some(line) = &request.build_command {
+        let given = request.build_command.clone().map(|line| (line, paths::current().to_owned()));
+        let is_asked_otherwise =
+            !request.definitions.is_empty() || request.preset.is_some() || !request.selection.is_empty();
+        let remembered = memory.and_then(|memory| memory.command.clone()).filter(|_| !is_asked_otherwise);
+        if let Some((line, folder)) = given.or(remembered) {
             let project = Project::at(&project.root, Vec::new());
             let program = request.program.clone().or_else(|| built_program(request, &project).ok().flatten());
-            return Ok(Self::built_by(Script(line.clone()), program));
+            return Ok(Self::built_by(Script { line, folder }, program));
         }
         let sources: Vec<_> = request.locations.iter().flat_map(|location| project.files_meant_by(location)).collect();
         if let Some(subject) = python(request, start, &project, &sources)? {
@@ -66,7 +82,7 @@ impl Subject {
         let is_made_by_make = make.is_some() && !has_links && request.program.as_deref().is_some_and(Path::exists);
         if request.preset.is_some() || !request.definitions.is_empty() && cmake_source.is_some() && !is_made_by_make {
             let source = cmake_source.context("no CMakeLists.txt was found in or above this folder")?;
-            return configure::build(&source, request).map(Self::recorded);
+            return Self::configured(&source, request);
         }
         let built = built_program(request, &project)?;
         let program = built.clone().or(request.program.clone());
@@ -78,11 +94,9 @@ impl Subject {
                 let path = products::choose(graph, &project, request)?.0.output().into();
                 Ok(Self::recorded((project, path)))
             }
-            (None, ..) if cmake_source.is_some() => {
-                configure::build(&cmake_source.unwrap_or_default(), request).map(Self::recorded)
-            }
+            (None, ..) if cmake_source.is_some() => Self::configured(&cmake_source.unwrap_or_default(), request),
             (None, ..) if root.join("meson.build").is_file() => {
-                Ok(Self::built_by(Generator::unbuilt_meson(&root), program))
+                Ok(Self::built_by(Generated::by_meson(&root, request), program))
             }
             (.., Some(make)) => Ok(Self::built_by(make, program)),
             (_, Some(database), None) => {
@@ -95,7 +109,7 @@ impl Subject {
     }
 }
 
-fn built_program(request: &Request, project: &Project) -> Result<Option<PathBuf>> {
+pub fn built_program(request: &Request, project: &Project) -> Result<Option<PathBuf>> {
     match &request.program {
         Some(path) => Ok(path.exists().then(|| path.clone())),
         None => verdict::the_program(&request.locations, project, request.settings.gpu),
@@ -160,8 +174,9 @@ fn cargo_manifest(request: &Request, project: &Project) -> Result<Option<PathBuf
 }
 
 fn lone_file(source: &Path, program: &Path) -> Result<Subject> {
-    let build = inferred::lone_file(source, program)?;
-    Ok(Subject::recorded((Project::at(source.parent().unwrap_or(source), vec![build]), program.into())))
+    let tool = LoneFile { source: source.into(), program: program.into() };
+    let project = Project::at(tool.folder(), Vec::new());
+    Ok(Subject { project, ..Subject::built_by(tool, Some(program.into())) })
 }
 
 fn without_build_system(

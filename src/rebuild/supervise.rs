@@ -1,9 +1,8 @@
-//! Running a project's build tool with its compilers intercepted.
+//! Running a project's build tool in a sandbox, with its compilers intercepted.
 
 use std::{
     collections::HashSet,
-    env, fs,
-    os::unix::fs::PermissionsExt,
+    net::{Ipv4Addr, TcpListener},
     path::Path,
     process::Command,
     sync::mpsc::{self, RecvTimeoutError},
@@ -13,16 +12,18 @@ use std::{
 use anyhow::{Result, anyhow};
 
 use super::{
-    build_lock,
-    intercept::Orders,
+    incremental::Built,
+    intercept::InterceptConfig,
     jobs::Failure,
     progress::Progress,
-    tools::{Harvest, Site, Tool},
+    proof::Guess,
+    tools::{BuildSite, Tool},
 };
 use crate::{
     artifact::loader::Environment,
-    base::{paths, process, workspace},
+    base::{paths, process},
     machine::tools,
+    sandbox::{self, Reads, View},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -40,34 +41,45 @@ impl std::fmt::Display for NeverCompiled {
 impl std::error::Error for NeverCompiled {}
 
 /// Tries the tool's ways to build in turn, and gives what the first to succeed made and ran.
-pub fn run(tool: &dyn Tool, site: &Site, orders: &Orders, workspace: &Path) -> Result<(Harvest, Vec<String>)> {
-    let environment = environment(site, orders, workspace)?;
-    tool.adapt(site)?;
-    let mut outcome = Err(anyhow!("there is no way to build {}", paths::shown(tool.folder())));
-    for mut commands in tool.ways(site)? {
-        let shown: Vec<_> = commands.iter().map(process::shown).collect();
+pub fn run(tool: &dyn Tool, site: &BuildSite, guess: &Guess, config: &InterceptConfig, view: &mut View) -> Built {
+    let environment = environment(config, view)?;
+    tool.adapt(view)?;
+    let earlier: HashSet<_> = config.logged().into_iter().map(|(entry, _)| entry).collect();
+    let mut first_failure = None;
+    for mut commands in tool.ways(site, guess)? {
+        let mut shown: Vec<_> = commands.iter().map(process::shown).collect();
         let mut output = Ok(String::new());
         for command in &mut commands {
-            output = output.and_then(|_| watch(command.envs(&environment.0), site, orders));
+            output = output.and_then(|_| watch(command.envs(&environment.0), site, config, view, tool.reads()));
         }
-        let mut compiles: Vec<_> = orders.logged().into_iter().map(|(_, compile)| compile).collect();
-        let failure = compiles.iter_mut().find_map(|compile| compile.failure.take());
-        outcome = match (output, failure) {
-            (Err(_), Some(failure)) => return Err(failure.into()),
-            (Err(error), None) => Err(error),
-            (Ok(output), _) if tool.tracks_changes() || compiles.iter().any(|compile| compile.is_debugged) => {
-                tool.harvest(site, &output).map(|harvest| (harvest, shown))
+        let mut logged = config.logged();
+        let failure = logged.iter_mut().find_map(|(entry, compile)| Some((entry.clone(), compile.failure.take()?)));
+        let is_compiled = logged.iter().any(|(_, compile)| compile.is_debugged);
+        let outcome = match (output, failure) {
+            // Another way would meet the same error, unless it is in a file that is not wanted.
+            (Err(_), Some((entry, failure))) if tool.has_other_folders() => {
+                std::fs::remove_file(entry).map_err(Into::into).and(Err(failure.into()))
             }
+            (Err(_), Some((_, failure))) => return Err(failure.into()),
+            (Err(error), None) => Err(error),
+            (Ok(output), _) if tool.tracks_changes() || is_compiled => tool.outputs(site, &output),
             (Ok(_), _) => Err(never_compiled(site, &shown).into()),
         };
-        if outcome.is_ok() {
-            break;
+        match outcome {
+            Ok(outputs) => {
+                let new = logged.into_iter().filter(|(entry, compile)| compile.is_debugged && !earlier.contains(entry));
+                shown.extend(new.map(|(_, compile)| compile.command));
+                return Ok((outputs, shown));
+            }
+            // A compiler's error says more than that another folder has no such target.
+            Err(error) if first_failure.is_none() || !tool.has_other_folders() => first_failure = Some(error),
+            Err(_) => {}
         }
     }
-    outcome
+    Err(first_failure.unwrap_or_else(|| anyhow!("there is no way to build {}", paths::shown(tool.folder()))))
 }
 
-fn never_compiled(site: &Site, commands: &[String]) -> NeverCompiled {
+fn never_compiled(site: &BuildSite, commands: &[String]) -> NeverCompiled {
     let files: Vec<_> = site.wanted.files.iter().map(|file| paths::shown(file)).collect();
     NeverCompiled(format!(
         "`{}` did not compile {}\nif you build in another way, give it with --build-command 'CMD', or set variables with -D NAME=VALUE",
@@ -76,43 +88,40 @@ fn never_compiled(site: &Site, commands: &[String]) -> NeverCompiled {
     ))
 }
 
-fn environment(site: &Site, orders: &Orders, workspace: &Path) -> Result<Environment> {
+fn environment(config: &InterceptConfig, view: &mut View) -> Result<Environment> {
     let mut environment = Environment::default();
-    // A variable that leads into the project must lead into its copy.
-    for (name, value) in
-        env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-    {
-        let moved = site.mirror.relocated(&value);
-        if moved != value && !name.starts_with("CUBREAK_") && name != "HOME" {
-            environment.0.insert(name, moved);
-        }
-    }
     // The user's own shell may have told the linker where the toolkit's libraries are.
     let toolkit = tools::nvcc().ok().and_then(|nvcc| Some(paths::real(nvcc).parent()?.parent()?.join("lib64")));
     if let Some(libraries) = toolkit.filter(|folder| folder.is_dir()) {
         let searched = environment.get("LIBRARY_PATH").map(|own| own + ":").unwrap_or_default();
         environment.0.insert("LIBRARY_PATH".into(), format!("{searched}{}", libraries.display()));
     }
-    // sccache would compile in its server, out of reach, and keep the result.
-    let stand_in = site.folder.join("path/sccache");
-    if which::which("sccache").is_ok() {
-        workspace::write_whole(&stand_in, "#!/bin/sh\ncase $1 in -*) ;; *) exec \"$@\" ;; esac\n")?;
-        fs::set_permissions(&stand_in, fs::Permissions::from_mode(0o700))?;
-        environment.prepend("PATH", &site.folder.join("path"));
+    // sccache would compile in the user's server, outside the sandbox. One that is not on PATH starts its own inside.
+    if let Ok(sccache) = which::which("sccache") {
+        view.write(&sccache, b"#!/bin/sh\ncase $1 in -*) ;; *) exec \"$@\" ;; esac\n")?;
     }
-    let settings = [("SCCACHE_C_CUSTOM_CACHE_BUSTER", format!("{orders:?}")), ("GIT_OPTIONAL_LOCKS", "0".into())];
+    let free_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+    let settings = [
+        ("SCCACHE_SERVER_PORT", free_port.map_or(0, |address| address.port()).to_string()),
+        ("SCCACHE_C_CUSTOM_CACHE_BUSTER", format!("{config:?}")),
+    ];
     environment.0.extend(settings.map(|(name, value)| (name.into(), value)));
-    orders.impose(workspace, &mut environment, false)?;
+    config.impose(view.layer().workspace(), &mut environment, false)?;
     Ok(environment)
 }
 
 /// Runs one command, and tells of the compiles that matter as they begin.
-fn watch(command: &mut Command, site: &Site, orders: &Orders) -> Result<String> {
+fn watch(
+    command: &mut Command,
+    site: &BuildSite,
+    config: &InterceptConfig,
+    view: &mut View,
+    reads: Reads,
+) -> Result<String> {
     let progress = Progress::new(1);
-    let words = process::shown(command).split(' ').take(8).collect::<Vec<_>>().join(" ");
-    progress.say(&format!("Running `{}` in a copy of {}", site.abridged(&words), site.mirror.original.display()));
-    let mut said: HashSet<_> = news(site, orders).collect();
-    let mut tell = || news(site, orders).filter(|line| said.insert(line.clone())).for_each(|line| progress.say(&line));
+    config.settings.inspect(|_| progress.say(&format!("Running `{}` in a sandbox", site.abridged(command))));
+    let mut said: HashSet<_> = news(config).collect();
+    let mut tell = || news(config).filter(|line| said.insert(line.clone())).for_each(|line| progress.say(&line));
 
     if let Some(folder) = command.get_current_dir().map(Path::to_owned) {
         command.env("PWD", folder);
@@ -125,7 +134,7 @@ fn watch(command: &mut Command, site: &Site, orders: &Orders) -> Result<String> 
             }
             tell();
         });
-        let finished = build_lock::run_holding(&site.folder, command);
+        let finished = sandbox::run(command, view, reads);
         drop(busy);
         finished
     })?;
@@ -136,16 +145,15 @@ fn watch(command: &mut Command, site: &Site, orders: &Orders) -> Result<String> 
     Err(Failure { command: process::shown(command), output: for_people.collect::<Vec<_>>().join("\n") }.into())
 }
 
-fn news(site: &Site, orders: &Orders) -> impl Iterator<Item = String> {
-    orders.logged().into_iter().filter(|(_, compile)| compile.is_debugged || compile.is_cuda).map(|(_, compile)| {
-        let shown = |source: &std::path::PathBuf| paths::shown(&site.mirror.as_written(source));
-        let sources = compile.sources.iter().map(shown).collect::<Vec<_>>().join(", ");
-        match compile.overwhelmed {
+fn news(config: &InterceptConfig) -> impl Iterator<Item = String> {
+    let compiles = config.logged().into_iter().filter(|(_, compile)| compile.is_debugged || compile.is_cuda);
+    compiles.filter_map(|(_, compile)| {
+        let (settings, sources) = (config.settings?, compile.sources.iter().map(|source| paths::shown(source)));
+        let sources = sources.collect::<Vec<_>>().join(", ");
+        Some(match compile.overwhelmed {
             Some(complaint) => format!("{}\n-G failed on {sources}; used -lineinfo", complaint.trim_end()),
-            None if compile.is_debugged => {
-                format!("Compiling {sources} with {}", orders.settings.flags(compile.is_cuda))
-            }
+            None if compile.is_debugged => format!("Compiling {sources} with {}", settings.flags(compile.is_cuda)),
             None => format!("Compiling {sources}"),
-        }
+        })
     })
 }

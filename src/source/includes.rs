@@ -40,6 +40,20 @@ pub fn includers(files: &[PathBuf], among: &[PathBuf]) -> Vec<PathBuf> {
     found.into_iter().cloned().collect()
 }
 
+/// `files`, and those `among` the files that they may include, directly or not. Only names are compared.
+pub fn included_among(files: &[PathBuf], among: &[PathBuf]) -> Vec<PathBuf> {
+    let mut by_name: HashMap<String, Vec<&PathBuf>> = HashMap::new();
+    among.iter().for_each(|file| by_name.entry(paths::name(file)).or_default().push(file));
+    let (mut found, mut pending) = (BTreeSet::from_iter(files), Vec::from_iter(files));
+    while let Some(file) = pending.pop() {
+        for name in text::read(file).unwrap_or_default().lines().filter_map(included_name) {
+            let namesakes = by_name.remove(&paths::name(Path::new(name))).unwrap_or_default();
+            pending.extend(namesakes.into_iter().filter(|header| found.insert(*header)));
+        }
+    }
+    found.into_iter().cloned().collect()
+}
+
 pub fn included_name(line: &str) -> Option<&str> {
     let operand = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
     operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()

@@ -7,6 +7,7 @@ mod lexer;
 mod macros;
 mod outline;
 mod signature;
+pub mod settings;
 
 pub use conditionals::Branch;
 pub use lambdas::{Lambda, LambdaForm};

@@ -67,8 +67,7 @@ fn holder<'a>(evidence: &'a Evidence) -> Option<&'a Loaded<'a>> {
         let sources: Vec<_> = blind::unrecorded_includers(evidence).iter().map(|source| paths::name(source)).collect();
         files().filter(is_unrecorded).find(|file| file.host().source_names().iter().any(|name| sources.contains(name)))
     };
-    let source = evidence.source.program.project.as_built(evidence.file());
-    let may_hold = |file: &&Loaded| file.origin.is_none_or(|origin| origin.graph.embeds(&source));
+    let may_hold = |file: &&Loaded| file.origin.is_none_or(|origin| origin.graph.embeds(evidence.file()));
     with_lines.or_else(by_step).or_else(|| has_kernel().filter(may_hold)).or_else(by_name).or_else(by_other_kernel)
 }
 

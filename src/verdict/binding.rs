@@ -30,7 +30,7 @@ fn stops_on_device(evidence: &Evidence, line: u32) -> Vec<Place> {
         let is_ours = |row: &Row| evidence.records.iter().any(|(_, record)| record.path == files[row.file].path);
         if let Some(&row) = function.rows.iter().find(|row| row.line == line && is_ours(row)) {
             let stop = function.prologue.as_ref().map_or(row, |prologue| prologue.binding(row));
-            let other_file = || evidence.source.program.project.as_written(&files[stop.file].path);
+            let other_file = || crate::base::paths::real(&files[stop.file].path);
             stops.push(Place::line(if is_ours(&stop) { evidence.file().into() } else { other_file() }, stop.line));
         }
     }

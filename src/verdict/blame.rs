@@ -43,7 +43,7 @@ pub fn explain(
         _ => None,
     };
     let gpu = gpu.filter(|_| reason == Reason::NoImage);
-    let compiles = if program.project.mirror.is_some() { Vec::new() } else { compiles(assessment, program) };
+    let compiles = compiles(assessment, program);
     let mut questions = compiles.iter().map(|&(ref source, build, command)| Question {
         source,
         program: &holder,

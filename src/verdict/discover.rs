@@ -43,11 +43,7 @@ fn programs_holding(locations: &[Location], project: &Project, gpu: Option<Arch>
 fn may_hold(program: &Path, locations: &[Location], project: &Project) -> bool {
     let Some(origin) = project.steps().find(|origin| origin.step.output() == program) else { return true };
     let steps = origin.graph.steps_behind([program]);
-    let files = locations
-        .iter()
-        .filter_map(Location::file)
-        .filter(|file| file.is_file())
-        .map(|file| project.as_built(&paths::real(file)));
+    let files = locations.iter().filter_map(Location::file).filter(|file| file.is_file()).map(paths::real);
     files.into_iter().all(|file| steps.iter().any(|step| origin.graph.reads(step, &file)))
 }
 

@@ -215,13 +215,13 @@ impl<'a> Search<'a> {
     /// Whether the project defines the name through a macro, and only other people's code has it as a symbol.
     fn is_only_in_macro(&self, candidates: &[Candidate]) -> bool {
         let project = self.program.project;
-        let is_own = |(file, _): &(PathBuf, u32)| project.as_written(file).starts_with(&project.root);
+        let is_own = |(file, _): &(PathBuf, u32)| paths::real(file).starts_with(&project.root);
         !candidates.iter().filter_map(|candidate| candidate.entry.as_ref()).any(is_own)
             && self.definitions().first().is_some_and(|(_, found)| found.name != self.name.word())
     }
 
     fn wanted_file(&self, recorded: &Path) -> Option<PathBuf> {
-        let real = self.program.project.as_written(recorded);
+        let real = paths::real(recorded);
         let is_it = |file: &&PathBuf| **file == real || !real.exists() && file.file_name() == real.file_name();
         if self.files.is_empty() { Some(real) } else { self.files.iter().find(is_it).cloned() }
     }

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::MetadataExt};
 use super::{absence, evidence::Evidence, line::Ruling, target::Target};
 use crate::{
     artifact::symbol,
-    base::{files, paths, place::Place},
+    base::{paths, place::Place},
     device::Function,
     facts::breakpoint::{Breakpoint, Condition, Crowded, HostBinding, Reason},
     source::{LineKind, Side},
@@ -25,18 +25,6 @@ pub fn freshness(evidence: &Evidence, ruling: &Ruling) -> Freshness {
     let stamps: Vec<_> = evidence.records.iter().filter_map(|(_, record)| record.stamp).collect();
     if stamps.iter().any(|&(_, size)| size != now.len()) {
         return Freshness::Changed;
-    }
-    // A build in a mirror touches its copies, and an identical copy says that nothing was edited since.
-    let is_intact_copy = |(seconds, _): (u64, u64), copy: &std::path::Path| {
-        fs::metadata(copy).is_ok_and(|data| i64::try_from(seconds) == Ok(data.mtime()))
-            && files::are_identical(copy, evidence.file())
-    };
-    if evidence
-        .records
-        .first()
-        .is_some_and(|(_, record)| record.stamp.is_some_and(|stamp| is_intact_copy(stamp, &record.path)))
-    {
-        return Freshness::Same;
     }
     let is_newer = match (stamps.first(), &ruling.artifact) {
         (Some(&(seconds, _)), _) => i64::try_from(seconds) != Ok(now.mtime()),

@@ -150,7 +150,6 @@ impl<'p> Program<'p> {
 
     /// The compile steps, of any file of the program, that read `source`.
     pub fn steps_reading(&self, source: &Path) -> Vec<Origin<'p>> {
-        let source = &*self.project.as_built(source);
         let steps: Vec<_> = self.files.iter().flat_map(|file| file.compile_steps()).collect();
         let compiling: Vec<_> =
             steps.iter().filter(|origin| origin.step.sources().any(|own| own == source)).copied().collect();
@@ -172,16 +171,9 @@ impl<'p> Program<'p> {
         let own = headers
             .iter()
             .filter(|header| !header.starts_with("/usr"))
-            .map(|header| self.project.as_written(header))
+            .map(paths::real)
             .filter(|header| header.starts_with(&self.project.root));
-        steps
-            .iter()
-            .flat_map(|origin| origin.step.sources())
-            .map(|source| self.project.as_written(&source))
-            .chain(own)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        steps.iter().flat_map(|origin| origin.step.sources()).chain(own).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// The project's files whose device code has full debug info.
@@ -192,10 +184,7 @@ impl<'p> Program<'p> {
             let full = image.code.functions.iter().filter(|function| function.level == DebugLevel::Full);
             recorded.extend(full.flat_map(|function| &function.rows).map(|row| &image.code.files[row.file].path));
         }
-        let files = recorded
-            .into_iter()
-            .map(|file| self.project.as_written(file))
-            .filter(|file| file.starts_with(&self.project.root));
+        let files = recorded.into_iter().map(paths::real).filter(|file| file.starts_with(&self.project.root));
         Ok(files.collect::<BTreeSet<_>>().into_iter().collect())
     }
 

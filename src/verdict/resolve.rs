@@ -80,7 +80,7 @@ fn files_ending_in(typed: &Path, program: &Program, images: &[ImageView]) -> Res
     let ending_alike = |files: &mut dyn Iterator<Item = &PathBuf>| -> BTreeSet<_> {
         files
             .filter(|file| file.ends_with(&ending))
-            .map(|file| if file.is_absolute() { program.project.as_written(file) } else { file.clone() })
+            .map(|file| if file.is_absolute() { paths::real(file) } else { file.clone() })
             .collect()
     };
     let in_program = ending_alike(&mut known.iter());

@@ -1,13 +1,10 @@
 //! `cubreak build` with each build system, and what must survive on the way.
 
-use std::{fs, os::unix::process::CommandExt, process::Stdio, thread, time::Duration};
+use std::{fs, io::Read, process::Stdio, thread};
 
 use serde_json::Value;
 
-use crate::{
-    support::{Project, Run},
-    terminal::Terminal,
-};
+use crate::support::{Project, Run};
 
 const KERNEL: &str = "#include \"k.h\"\n__global__ void k(int *p)\n{\n    int i = threadIdx.x;\n    p[i] = i * STEP;\n}\nint main() { k<<<1, 1>>>(nullptr); }\n";
 const BUILD: &str = "build --format json --arch sm_90";
@@ -47,7 +44,7 @@ fn make_runs_again_only_after_a_change_and_shows_errors_as_they_were() {
 }
 
 #[test]
-fn absolute_paths_in_a_makefile_lead_into_the_mirror() {
+fn a_read_only_project_with_absolute_paths_builds() {
     let project = Project::of(&[("k.cu", KERNEL), ("k.h", "#define STEP 2\n")]);
     let rule = "all: $(TOP)/app\n$(TOP)/app: k.cu\n\tnvcc -arch=sm_90 k.cu -o $@\n\ttouch $(TOP)/stamp\n";
     project.write("Makefile", format!("TOP = {}\n{rule}", project.root.display()));
@@ -65,42 +62,21 @@ fn the_variable_that_turns_cuda_on_is_found() {
 }
 
 #[test]
-fn a_killed_build_leaves_nothing_that_two_later_ones_trust() {
-    // In the mirror, the first compile leaves half an object and hangs.
-    let project = made("if [ -n \"$$CUBREAK_HANG\" ]; then echo half > $@; touch \"$$CUBREAK_HANG\"; sleep 60; fi; ");
-    let (sign, arguments) = (project.root.with_file_name("hanging"), format!("{BUILD} -b k.cu:5"));
-    let mut command = project.command(&arguments);
-    let mut first = command.env("CUBREAK_HANG", &sign).process_group(0).stderr(Stdio::null()).spawn().unwrap();
-    while !sign.exists() {
-        assert!(first.try_wait().unwrap().is_none());
-        thread::sleep(Duration::from_millis(50));
-    }
-    project.sh(&format!("kill -9 -{}", first.id()));
+fn a_killed_build_ends_with_cubreak_and_leaves_nothing_that_two_later_ones_trust() {
+    // The first compile leaves half an object, and hangs with the pipe open.
+    let project = made("if [ -n \"$$CUBREAK_HANG\" ]; then echo half > $@; sleep 600 > \"$$CUBREAK_HANG\"; fi; ");
+    project.sh("mkfifo ../hanging");
+    let pipe = project.root.with_file_name("hanging");
+    let mut command = project.command(&format!("{BUILD} -b k.cu:5"));
+    let mut first = command.env("CUBREAK_HANG", &pipe).stderr(Stdio::null()).spawn().unwrap();
+    let mut hanging = fs::File::open(pipe).unwrap();
+    first.kill().unwrap();
     first.wait().unwrap();
+    assert_eq!(hanging.read(&mut [0]).unwrap(), 0);
     let reports = thread::scope(|scope| {
         [(); 2].map(|()| scope.spawn(|| copy(&project, "-b k.cu:5"))).map(|run| run.join().unwrap())
     });
     assert_eq!(reports.iter().filter(|report| ran_nothing(report)).count(), 1);
-}
-
-#[test]
-fn a_configuration_that_outlives_cubreak_is_waited_for() {
-    let lists = "cmake_minimum_required(VERSION 3.18)\nproject(slow NONE)\n\
-        execute_process(COMMAND sh ${CMAKE_SOURCE_DIR}/hang.sh)\n";
-    let hang = r#"[ -z "$SIGN" ] || touch "$SIGN"; while [ -e "$SIGN" ]; do sleep 0.1; done"#;
-    let project = Project::of(&[("CMakeLists.txt", lists), ("hang.sh", hang)]);
-    let sign = project.root.with_file_name("hanging");
-    let mut first = project.command(BUILD).env("SIGN", &sign).stderr(Stdio::null()).spawn().unwrap();
-    while !sign.exists() {
-        assert!(first.try_wait().unwrap().is_none());
-        thread::sleep(Duration::from_millis(50));
-    }
-    first.kill().unwrap();
-    first.wait().unwrap();
-    let mut second = Terminal::run(project.command(BUILD));
-    second.expect("Waiting for an interrupted build");
-    fs::remove_file(sign).unwrap();
-    second.expect("the project makes no program").ends_with(2);
 }
 
 #[test]

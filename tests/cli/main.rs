@@ -27,6 +27,8 @@ mod names;
 mod other_systems;
 mod rules;
 mod run_time;
+mod same_program;
+mod sandbox;
 mod saved;
 mod schemas;
 mod several_systems;

@@ -110,7 +110,7 @@ impl Rounds<'_> {
             environment: build.environment.clone(),
             folder: build.folder.clone(),
             breakpoints: breakpoints.collect(),
-            source_folders: prepared.mirror.iter().map(|made| (made.copy.clone(), made.original.clone())).collect(),
+            source_folders: Vec::new(),
             blocking: !args.no_blocking && args.attach.is_none(),
             threads: self.request.threads,
             condition: args.condition.clone(),

@@ -36,9 +36,8 @@ pub fn survey(source: &Path, build: Option<&BuildFolder>, settings: &Settings) -
         && settings.preset.is_none()
         && (settings.configuration.is_none() || setup.is_multi_config());
     let (project, recorded) = if settings.trace {
-        let (project, graph, mirror) = traced::configure(setup, files, build)?;
-        let recorded = recorded_compiles(&graph, &project.setup).into_iter();
-        let recorded = recorded.map(|(file, command)| (mirror.original_of(&file).unwrap_or(file), command)).collect();
+        let (project, graph) = traced::configure(setup, files, build)?;
+        let recorded = recorded_compiles(&graph, &project.setup);
         (project, Some(recorded))
     } else {
         let graph = build.filter(|_| is_as_recorded).map(BuildFolder::graph).transpose()?;

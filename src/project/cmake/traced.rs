@@ -1,4 +1,4 @@
-//! `--trace`: has CMake configure a private copy of the project, and reads what it did.
+//! `--trace`: has CMake configure the project in a sandbox, and reads what it did.
 
 use std::{
     path::{Path, PathBuf},
@@ -16,34 +16,27 @@ use super::{
 };
 use crate::{
     base::{paths, process, text, workspace::Workspace},
-    project::{
-        mirror::Mirror,
-        recorded::{BuildFolder, Graph},
-    },
+    project::recorded::{BuildFolder, Graph},
+    sandbox::{self, Reads},
 };
 
 /// Cache entries that tie a build folder to its place.
 const OF_ONE_FOLDER: [&str; 4] =
     ["CMAKE_GENERATOR", "CMAKE_MAKE_PROGRAM", "FETCHCONTENT_BASE_DIR", "CMAKE_FIND_PACKAGE_REDIRECTS_DIR"];
 
-/// The project as CMake ran it, and the commands that came of that, with the mirror that they refer to.
-pub fn configure(
-    mut setup: Setup,
-    files: Rc<Files>,
-    build: Option<&BuildFolder>,
-) -> Result<(CmakeProject, Graph, Mirror)> {
+/// The project as CMake ran it, and the commands that came of that.
+pub fn configure(mut setup: Setup, files: Rc<Files>, build: Option<&BuildFolder>) -> Result<(CmakeProject, Graph)> {
     let cmake = process::find("cmake").context("--trace needs cmake, which is not on PATH")?;
     let workspace = Workspace::open(&setup.source)?;
-    let mirror = Mirror::update(&setup.source, &workspace)?;
     let scratch = tempfile::Builder::new().prefix("trace").tempdir_in(&workspace.folder)?;
     let (binary, log) = (scratch.path().join("build"), scratch.path().join("trace.json"));
 
     let mut command = Command::new(cmake);
-    command.arg("-S").arg(mirror.copy_of(&setup.source)).arg("-B").arg(&binary).current_dir(scratch.path());
+    command.arg("-S").arg(&setup.source).arg("-B").arg(&binary).current_dir(scratch.path());
     command
         .args(["--trace-expand", "--trace-format=json-v1", "-Wno-dev"])
         .arg(format!("--trace-redirect={}", log.display()));
-    command.envs(setup.environment.iter().map(|(name, value)| (name, mirror.relocated(value))));
+    command.envs(&setup.environment);
     if setup.is_multi_config() {
         command.args(["-G", "Ninja Multi-Config"]);
     } else if process::find("ninja").is_some() {
@@ -58,16 +51,11 @@ pub fn configure(
     for (name, value) in
         setup.cache.iter().filter(|(name, _)| !OF_ONE_FOLDER.contains(&name.as_str()) && !is_worked_out(name))
     {
-        command.arg(format!("-D{name}={}", mirror.relocated(value.text())));
+        command.arg(format!("-D{name}={}", value.text()));
     }
-    eprintln!("Configuring a copy of {} with CMake", paths::shown(&setup.source));
-    let finished = process::capture(&mut command, None)?;
-    let in_original = |text: &str| text.replace(&*mirror.copy.to_string_lossy(), &mirror.original.to_string_lossy());
-    ensure!(
-        finished.status.success(),
-        "CMake could not configure the project:\n{}",
-        in_original(finished.output.trim_end())
-    );
+    eprintln!("Configuring {} with CMake, in a sandbox", paths::shown(&setup.source));
+    let finished = sandbox::run_once(&command, &workspace.folder, Reads::Traced)?;
+    ensure!(finished.status.success(), "CMake could not configure the project:\n{}", finished.output.trim_end());
     let traced = BuildFolder::open(&binary)?;
     let modules = traced
         .cache
@@ -75,16 +63,16 @@ pub fn configure(
         .and_then(|cache| cache.get("CMAKE_ROOT"))
         .map(PathBuf::from)
         .context("CMake wrote no cache")?;
-    let commands = commands(&log, &binary, in_original)?;
+    let commands = commands(&log, &binary)?;
     setup.binary = binary;
     let model = trace::replay(&setup, &files, commands, &modules)?;
     let graph = traced.graph()?;
 
-    Ok((CmakeProject::of(setup, files, model), graph, mirror))
+    Ok((CmakeProject::of(setup, files, model), graph))
 }
 
-/// The commands of a trace, with paths in the user's own tree, and without the small projects that probe the compilers.
-fn commands(log: &Path, binary: &Path, in_original: impl Fn(&str) -> String) -> Result<Vec<Traced>> {
+/// The commands of a trace, without the small projects that probe the compilers.
+fn commands(log: &Path, binary: &Path) -> Result<Vec<Traced>> {
     let (mut commands, mut probe) = (Vec::new(), usize::MAX);
     for line in text::read(log)?.lines().filter(|line| !line.starts_with("{\"version\"")) {
         let mut traced: Traced =
@@ -94,8 +82,7 @@ fn commands(log: &Path, binary: &Path, in_original: impl Fn(&str) -> String) -> 
         }
         probe = if traced.cmd.to_lowercase().starts_with("try_") { traced.global_frame } else { usize::MAX };
         if !traced.file.starts_with(binary.join("CMakeFiles")) {
-            traced.file = paths::resolve(Path::new("/"), in_original(&traced.file.to_string_lossy()));
-            traced.args.iter_mut().for_each(|argument| *argument = in_original(argument));
+            traced.file = paths::resolve(Path::new("/"), &traced.file);
             commands.push(traced);
         }
     }

@@ -32,7 +32,7 @@ use crate::{
 /// In the order that Make looks for them.
 const FILE_NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 /// The name of the switch whose value is a target to build.
-const GOAL: &str = "the make target";
+pub const GOAL: &str = "the make target";
 /// How deep variables, includes, prerequisites and recursive makes may nest, all counted together.
 const MAX_DEPTH: usize = 150;
 /// How many characters may be expanded in all.
@@ -46,19 +46,6 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
 
 pub fn is_from_cmake(makefile: &Path) -> bool {
     text::read(makefile).is_ok_and(|text| text.starts_with("# CMAKE generated file"))
-}
-
-/// The `NAME=VALUE` that the Makefile in `folder` needs in order to compile `source` at all, as `GPU=1`.
-pub fn variable_that_compiles(folder: &Path, source: &Path) -> Option<String> {
-    let makefile = Makefile { file: file_in(folder)?, inquiry: Inquiry::default() };
-    let compiles = |evaluation: &Evaluation| {
-        evaluation.compiles.iter().any(|compile| compile.sources.iter().any(|own| own == source))
-    };
-    let plain = makefile.evaluate(&[]).ok().filter(|plain| !compiles(plain))?;
-    let mut variables = plain.switches.iter().filter(|switch| !switch.name.contains(' '));
-    let needed =
-        variables.find(|&switch| makefile.evaluate(std::slice::from_ref(switch)).is_ok_and(|with| compiles(&with)))?;
-    Some(format!("{}={}", needed.name, needed.value))
 }
 
 pub struct Makefile<'a> {

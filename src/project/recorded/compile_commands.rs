@@ -31,7 +31,7 @@ pub fn edges(folder: &Path) -> Result<Vec<Edge>> {
 fn edge(entry: Entry, beside: &Path) -> Option<Edge> {
     let folder = paths::resolve(beside, &entry.directory);
     let mut call = match entry.arguments {
-        Some(words) => Call { folder, words },
+        Some(words) => Call { folder, words, is_literal: true },
         None => calls_in(&entry.command?, &folder).pop()?,
     };
     let output = match CompilerCommand::parse(&call.words)?.value("-o") {

@@ -34,9 +34,9 @@ impl BuildFolder {
         Ok(Self { path: paths::real(folder), source: source.map(paths::real), cache })
     }
 
-    /// Whether CMake or Meson made it, and so could make another like it.
-    pub fn is_generated(&self) -> bool {
-        self.cache.is_some() || self.path.join("meson-info").is_dir()
+    /// Whether CMake or Ninja can build in it. A bare `compile_commands.json` has no such tool.
+    pub fn has_tool(&self) -> bool {
+        self.cache.is_some() || self.path.join(ninja::FILE).is_file()
     }
 
     /// The build folder that holds `file`, if any.

@@ -67,27 +67,35 @@ impl Target<'_> {
     /// The calls of a recipe line, with a link script replaced by the calls in it.
     fn calls(&self, recipe: &str) -> Result<Vec<Call>> {
         let mut calls = Vec::new();
-        for call in calls_in(&self.expand(recipe).replace("$$", "$"), self.top) {
+        let line = self.expand(recipe);
+        let is_expanded = !line.replace("$$", "").contains('$');
+        for call in calls_in(&line.replace("$$", "$"), self.top) {
             match call.words.get(2).map(String::as_str).zip(call.words.get(3)) {
                 Some(("cmake_link_script", script)) => {
                     let script = text::read(&call.folder.join(script))?;
-                    calls.extend(script.lines().flat_map(|line| calls_in(line, &call.folder)));
+                    // CMake runs these with no shell.
+                    let listed = script.lines().flat_map(|line| calls_in(line, &call.folder));
+                    calls.extend(listed.map(|call| Call { is_literal: true, ..call }));
                 }
                 Some(("cmake_echo_color", _)) => {}
-                _ => calls.push(call),
+                _ => calls.push(Call { is_literal: call.is_literal && is_expanded, ..call }),
             }
         }
         Ok(calls)
     }
 
-    /// Fills in `$(NAME)`. CMake's variables do not name each other.
+    /// Fills in `$(NAME)`. CMake's variables do not name each other, and one of the user's is left as it is.
     fn expand(&self, line: &str) -> String {
         let (mut expanded, mut rest) = (String::new(), line);
         while let Some((before, after)) = rest.split_once("$(")
             && let Some((name, tail)) = after.split_once(')')
         {
             expanded += before;
-            expanded += self.variables.get(name).map_or("", String::as_str);
+            match self.variables.get(name) {
+                Some(value) => expanded += value,
+                None if name == "VERBOSE" => {}
+                None => expanded += &format!("$({name})"),
+            }
             rest = tail;
         }
         expanded + rest

@@ -16,21 +16,40 @@ use crate::{
 pub struct Call {
     pub folder: PathBuf,
     pub words: Vec<String>,
+    /// Whether these are the very words, with no variable, wildcard or redirection left for the shell or Make.
+    pub is_literal: bool,
 }
 
 /// The calls in one line of shell. Generators join calls with `&&` and move about with `cd`.
 pub fn calls_in(line: &str, start: &Path) -> Vec<Call> {
     let words = shlex::split(line).unwrap_or_default();
     let mut folder = start.to_owned();
-    let mut calls = Vec::new();
+    let (mut calls, is_literal) = (Vec::new(), is_literal(line));
     for words in words.split(|word| ["&&", ";", "||", "|"].contains(&word.as_str())) {
         match words {
             [] => {}
             [cd, target] if cd == "cd" => folder = paths::resolve(&folder, target),
-            _ => calls.push(Call { folder: folder.clone(), words: words.to_vec() }),
+            _ => calls.push(Call { folder: folder.clone(), words: words.to_vec(), is_literal }),
         }
     }
     calls
+}
+
+fn is_literal(line: &str) -> bool {
+    let (mut characters, mut quote, mut last) = (line.chars(), None, ' ');
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(open), _) if open == character => quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => drop(characters.next()),
+            (_, '$' | '`') | (None, '*' | '?' | '<' | '>' | '(') => return false,
+            (None, '~' | '#') if last == ' ' => return false,
+            (None, '"' | '\'') => quote = Some(character),
+            _ => {}
+        }
+        last = character;
+    }
+    true
 }
 
 /// A rule as its generator wrote it, with absolute paths.
@@ -66,6 +85,9 @@ pub struct Step {
     /// The folder that its command runs in.
     pub folder: PathBuf,
     pub action: Action,
+    /// Whether running `action` makes just what the build tool would. A launcher, a variable that is
+    /// expanded later, or a command that edits the product is known to the build tool alone.
+    pub is_exact: bool,
 }
 
 impl Step {
@@ -129,15 +151,28 @@ impl Reader {
     pub fn step(&mut self, edge: Edge) -> Step {
         let mut outputs: Vec<_> = edge.outputs.iter().map(|path| self.real(path)).collect();
         let inputs = edge.inputs.iter().map(|path| self.real(path)).collect();
-        for call in &edge.calls {
-            let Some(command) = self.compiler_in(call) else { continue };
+        for (position, call) in edge.calls.iter().enumerate() {
+            let Some((command, is_whole)) = self.compiler_in(call) else { continue };
             let written = command.value("-o").map(|file| self.real(&paths::resolve(&call.folder, file)));
             if let Some(at) = outputs.iter().position(|output| Some(output) == written.as_ref()) {
                 outputs.swap(0, at);
-                return Step { outputs, inputs, folder: call.folder.clone(), action: Action::Compiler(command) };
+                let may_matter = |(at, other): (usize, &Call)| {
+                    !keeps_code(other) && (at < position || at > position && self.names(other, &outputs[0]))
+                };
+                let is_exact = is_whole && call.is_literal && !edge.calls.iter().enumerate().any(may_matter);
+                return Step {
+                    outputs,
+                    inputs,
+                    folder: call.folder.clone(),
+                    action: Action::Compiler(command),
+                    is_exact,
+                };
             }
         }
-        let archiving: Vec<_> = edge.calls.iter().filter(|call| is_archiver(&call.words[0])).collect();
+        let mut archives =
+            |call: &&Call| is_archiver(&call.words[0]) && outputs.iter().any(|file| self.names(call, file));
+        let archiving: Vec<_> = edge.calls.iter().filter(&mut archives).collect();
+        let is_exact = archiving.iter().all(|call| call.is_literal);
         let folder = archiving.first().map(|call| call.folder.clone()).unwrap_or_default();
         let action = if !archiving.is_empty() {
             Action::Archiver(archiving.into_iter().map(|call| call.words.clone()).collect())
@@ -146,11 +181,16 @@ impl Reader {
         } else {
             Action::Custom
         };
-        Step { outputs, inputs, folder, action }
+        Step { outputs, inputs, folder, action, is_exact }
     }
 
-    /// The compiler command in a call, past any launcher before it.
-    fn compiler_in(&self, call: &Call) -> Option<CompilerCommand> {
+    fn names(&mut self, call: &Call, file: &Path) -> bool {
+        let mut namesakes = call.words.iter().map(Path::new).filter(|word| word.file_name() == file.file_name());
+        namesakes.any(|word| self.real(&paths::resolve(&call.folder, word)) == file)
+    }
+
+    /// The compiler command in a call, past any launcher before it, and whether no unknown launcher was passed.
+    fn compiler_in(&self, call: &Call) -> Option<(CompilerCommand, bool)> {
         let words = &call.words;
         let configured = || {
             words.iter().enumerate().find_map(|(at, word)| {
@@ -162,10 +202,12 @@ impl Reader {
             let at = words.iter().position(|word| word.ends_with("/nvcc"))?;
             CompilerCommand::parse(&words[at..])
         };
-        let command = CompilerCommand::parse(words).or_else(|| findcuda::command(call));
-        let command = command.or_else(after_launcher).or_else(configured)?;
+        let known = CompilerCommand::parse(words).or_else(|| findcuda::command(call));
+        let is_known = known.is_some();
+        let command = known.or_else(after_launcher).or_else(configured)?;
+        let is_whole = is_known || words.iter().find(|word| !CompilerCommand::is_cache(word)) == Some(&command.program);
         // A missing response file fails the replay with the compiler's own message.
-        Some(command.clone().expand_response_files(&call.folder).unwrap_or(command))
+        Some((command.clone().expand_response_files(&call.folder).unwrap_or(command), is_whole))
     }
 
     /// Only the folder is resolved: a library and the links to it are different outputs.
@@ -179,8 +221,49 @@ fn is_archiver(program: &str) -> bool {
     paths::name(Path::new(program)).split('-').any(|part| part == "ar" || part == "ranlib")
 }
 
+/// Whether a call beside a compiler's has no effect on the product, or one that a debug copy is better without.
+fn keeps_code(call: &Call) -> bool {
+    const TOOLS: [&str; 11] = [":", "true", "echo", "mkdir", "rm", "cp", "ln", "install", "size", "strip", "ranlib"];
+    let name = paths::name(Path::new(&call.words[0]));
+    let is_about_debug_info = |option: &String| ["strip", "debug"].iter().any(|word| option.contains(word));
+    match name.rsplit('-').next().unwrap_or_default() {
+        "cmake" => call.words.get(1).is_some_and(|mode| mode == "-E") && !call.words.iter().any(|word| word == "env"),
+        "objcopy" => call.words.iter().filter(|word| word.starts_with('-')).all(is_about_debug_info),
+        tool => TOOLS.contains(&tool),
+    }
+}
+
 fn makes_only_names(call: &Call) -> bool {
     const HARMLESS: [&str; 5] =
         [":", "cmake_symlink_library", "cmake_symlink_executable", "symbolextractor", "touch_nocreate"];
     call.words.iter().take(4).any(|word| HARMLESS.contains(&word.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_is_exact_only_if_nothing_but_the_compiler_shapes_its_product() {
+        let is_exact = |line: &str| {
+            let edge =
+                Edge { outputs: vec!["/b/app".into()], calls: calls_in(line, Path::new("/b")), ..Edge::default() };
+            Reader::new(None).step(edge).is_exact
+        };
+        for line in [
+            r#"ccache /x/nvcc '-DA=$x' -Wl,-rpath,"\$ORIGIN" k.cu -o app"#,
+            ": && g++ a.o -o app && strip app && cmake -E copy app /bin && ./sign other",
+        ] {
+            assert!(is_exact(line), "{line}");
+        }
+        for line in [
+            "cmake -E env A=1 /x/nvcc k.cu -o app",
+            "export A=1 && nvcc k.cu -o app",
+            "nvcc `pkg-config --cflags x` k.cu -o app",
+            r#"nvcc "-I$SDK" k.cu -o app"#,
+            "g++ a.o -o app && patchelf --add-needed x app",
+        ] {
+            assert!(!is_exact(line), "{line}");
+        }
+    }
 }

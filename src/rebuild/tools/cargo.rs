@@ -10,11 +10,12 @@ use std::{
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{Message, Metadata, Package, Target};
 
-use super::{Harvest, Site, Tool, cargo_origin};
+use super::{BuildOutputs, BuildSite, Tool, cargo_origin, command};
 use crate::{
-    base::{files, paths, text, workspace},
-    project::{cargo, layout},
-    rebuild::{Request, intercept::Compile, request::Selection},
+    base::{files, paths, workspace},
+    project::cargo,
+    rebuild::{Request, intercept::Compile, proof::Guess, request::Selection},
+    sandbox::View,
 };
 
 /// Rust-CUDA's builder takes its debug level from the build script alone.
@@ -102,7 +103,7 @@ impl Cargo {
     }
 
     /// Settings that make Rust code debuggable in the packages that hold a breakpoint, whatever the profile.
-    fn overrides(&self, site: &Site) -> Vec<String> {
+    fn overrides(&self, site: &BuildSite) -> Vec<String> {
         let holder = |file: &PathBuf| {
             let around = self.metadata.packages.iter().filter(|package| file.starts_with(folder_of(package)));
             around.max_by_key(|package| package.manifest_path.as_str().len())
@@ -198,67 +199,56 @@ fn choose_target<'m>(
 }
 
 impl Tool for Cargo {
-    fn name(&self) -> &'static str {
-        "cargo"
+    fn name(&self) -> String {
+        "cargo".into()
     }
 
     fn folder(&self) -> &Path {
         &self.root
     }
 
-    fn reach(&self) -> Vec<PathBuf> {
-        let mut reached: Vec<_> = self.metadata.packages.iter().map(folder_of).chain([self.root.clone()]).collect();
-        let mut pending = reached.clone();
-        while let Some(folder) = pending.pop() {
-            let read = |name| text::read(&folder.join(name)).unwrap_or_default();
-            for found in layout::reached_by(&(read(cargo::MANIFEST) + &read("build.rs")), &folder) {
-                // A dependency may inherit settings from a workspace of its own.
-                let found = if found.join(cargo::MANIFEST).is_file() { layout::top_of(&found) } else { found };
-                if !reached.contains(&found) {
-                    reached.push(found.clone());
-                    pending.push(found);
-                }
-            }
-        }
-        reached
+    fn is_recorded(&self) -> bool {
+        true
+    }
+
+    fn inputs(&self, _site: &BuildSite, _guess: &Guess, sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let manifests = self.metadata.packages.iter().map(|package| paths::real(&package.manifest_path));
+        let written = sources.iter().filter(|file| !file.starts_with(&self.metadata.target_directory));
+        Ok(written.cloned().chain(manifests).collect())
     }
 
     fn tracks_changes(&self) -> bool {
         true
     }
 
-    fn adapt(&self, site: &Site) -> Result<()> {
+    fn adapt(&self, view: &mut View) -> Result<()> {
         let scripts = self
             .users_of("cuda_builder")
             .flat_map(|package| &package.targets)
             .filter(|target| target.is_custom_build());
-        for script in scripts
-            .map(|target| site.mirror.copy_of(&paths::real(&target.src_path)))
-            .filter(|file| workspace::holds(file))
-        {
-            let source = text::read(&script)?;
+        for script in scripts.map(|target| paths::real(&target.src_path)) {
+            let source = String::from_utf8(view.read(&script)?)?;
             if !source.contains(RUST_CUDA_LINES) {
                 let mut parts: Vec<_> = source.split("CudaBuilder::new").map(String::from).collect();
                 parts
                     .iter_mut()
                     .skip(1)
                     .for_each(|part| *part = part.replacen(".build()", &format!("{RUST_CUDA_LINES}.build()"), 1));
-                workspace::write_whole(&script, parts.join("CudaBuilder::new"))?;
+                view.write(&script, parts.join("CudaBuilder::new").as_bytes())?;
             }
         }
         Ok(())
     }
 
-    fn ways(&self, site: &Site) -> Result<Vec<Vec<Command>>> {
-        let mut cargo = site.command("cargo", &folder_of(&self.package))?;
+    fn ways(&self, site: &BuildSite, _guess: &Guess) -> Result<Vec<Vec<Command>>> {
+        let mut cargo = command("cargo", &folder_of(&self.package))?;
         let is_test = matches!(self.sort, Sort::Test | Sort::UnitTests);
         let verb = if is_test { "test" } else { "build" };
         let is_oxide = self.users_of("cuda-device").next().is_some();
         if is_oxide {
             cargo.args(["oxide", verb, "--"]).env("CUDA_OXIDE_DEBUG", "full");
         } else {
-            // cargo and rustup look for their settings above the folder that they start in.
-            cargo.arg(verb).current_dir(folder_of(&self.package));
+            cargo.arg(verb);
         }
         match self.sort {
             Sort::UnitTests if !self.target.is_bin() => cargo.arg("--lib"),
@@ -267,7 +257,7 @@ impl Tool for Cargo {
             Sort::Test => cargo.args(["--test", &self.target.name]),
         };
         cargo.args(["--profile", &self.profile]).args(is_test.then_some("--no-run"));
-        cargo.arg("--manifest-path").arg(site.mirror.copy_of(&paths::real(&self.package.manifest_path)));
+        cargo.arg("--manifest-path").arg(&self.package.manifest_path);
         cargo.args(&self.feature_flags).arg("--message-format=json-render-diagnostics");
         cargo.args(self.overrides(site).iter().flat_map(|setting| ["--config", setting]));
         cargo.env("CARGO_TARGET_DIR", &site.out).env("CARGO_BUILD_BUILD_DIR", &site.out).env("RUSTC_WRAPPER", "");
@@ -287,8 +277,8 @@ impl Tool for Cargo {
         }
     }
 
-    fn harvest(&self, site: &Site, output: &str) -> Result<Harvest> {
-        let (mut harvest, mut made) = (Harvest::default(), None);
+    fn outputs(&self, site: &BuildSite, output: &str) -> Result<BuildOutputs> {
+        let (mut outputs, mut made) = (BuildOutputs::default(), None);
         for message in Message::parse_stream(output.as_bytes()).flatten() {
             match message {
                 Message::CompilerArtifact(artifact) if artifact.target.name == self.target.name => {
@@ -303,7 +293,7 @@ impl Tool for Cargo {
                         .filter_map(|path| path.as_str().rsplit('=').next())
                         .map(PathBuf::from);
                     let own = folders.filter(|folder| folder.starts_with(&site.out) && has_shared_library(folder));
-                    harvest.search_paths.extend(own.map(|folder| ("LD_LIBRARY_PATH".into(), folder)));
+                    outputs.search_paths.extend(own.map(|folder| ("LD_LIBRARY_PATH".into(), folder)));
                 }
                 _ => {}
             }
@@ -312,12 +302,12 @@ impl Tool for Cargo {
             made.or(Some(self.program_in(&site.out)).filter(|file| file.is_file())).context("cargo made no program")?;
         let original = paths::real(site.wanted.program.clone().unwrap_or_else(|| self.program()));
         if matches!(self.sort, Sort::Test | Sort::UnitTests) && site.request.program.is_none() {
-            harvest.folder = Some(folder_of(&self.package));
+            outputs.folder = Some(folder_of(&self.package));
         }
         if site.request.program.is_none() {
-            harvest.variables.insert("CARGO_MANIFEST_DIR".into(), folder_of(&self.package).to_string_lossy().into());
+            outputs.variables.insert("CARGO_MANIFEST_DIR".into(), folder_of(&self.package).to_string_lossy().into());
         }
-        Ok(Harvest { files: vec![(original.clone(), made)], program: Some(original), ..harvest })
+        Ok(BuildOutputs { files: vec![(original.clone(), made)], program: Some(original), ..outputs })
     }
 
     fn limited_toolchain(&self) -> Option<String> {

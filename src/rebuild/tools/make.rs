@@ -7,10 +7,16 @@ use std::{
 
 use anyhow::Result;
 
-use super::{Site, Tool, parallel_jobs};
+use super::{BuildSite, Tool, command, parallel_jobs};
 use crate::{
     base::{files, paths, text},
-    project::{layout, make},
+    project::{
+        layout, make,
+        switches::{self, Switches},
+    },
+    rebuild::{driven::Wanted, proof::Guess},
+    sandbox::{self, Layer, Reads, View},
+    source::includes,
 };
 
 pub struct Make {
@@ -49,41 +55,86 @@ fn hands_down(folder: &Path) -> bool {
     text.contains("$(MAKE)") && text.lines().any(|line| line.split_whitespace().next() == Some("export"))
 }
 
+/// The Makefiles of the project around a folder, and their parts.
+pub fn makefiles_around(folder: &Path) -> Vec<PathBuf> {
+    files::under(&layout::top_of(folder)).take(files::MAX_SEARCHED).filter(|file| layout::is_makefile(file)).collect()
+}
+
+/// The goals to try in a folder: the program's own first, since the default one may build far more, or run it.
+fn goals(folder: &Path, wanted: &Wanted, guess: &Guess) -> Vec<Option<PathBuf>> {
+    let has_goal = guess.definitions.iter().any(|word| !word.contains('='));
+    let inside = |program: &PathBuf| Some(paths::real(program).strip_prefix(folder).ok()?.to_owned());
+    let own =
+        wanted.program.as_ref().and_then(inside).filter(|goal| !has_goal && !goal.to_string_lossy().starts_with('-'));
+    own.map(Some).into_iter().chain([None]).collect()
+}
+
 impl Tool for Make {
-    fn name(&self) -> &'static str {
-        "make"
+    fn name(&self) -> String {
+        "make".into()
     }
 
     fn folder(&self) -> &Path {
         &self.folders[0]
     }
 
-    fn reach(&self) -> Vec<PathBuf> {
-        self.folders.iter().flat_map(|folder| layout::reach_of_makefile(folder)).collect()
+    fn has_other_folders(&self) -> bool {
+        self.folders.len() > 1
     }
 
-    /// The program's own target first, since the default one may build far more, or run it.
-    fn ways(&self, site: &Site) -> Result<Vec<Vec<Command>>> {
+    fn build_files(&self) -> Vec<PathBuf> {
+        makefiles_around(self.folder())
+    }
+
+    fn first_guess(&self, wanted: &Wanted) -> Guess {
+        let source = wanted.files.iter().find(|file| files::is_cuda(file));
+        let needed = self.folders.iter().find_map(|folder| switches::that_compiles(folder, source?));
+        Guess { definitions: Vec::from_iter(needed), ..Guess::default() }
+    }
+
+    fn switches(&self, guess: &Guess) -> Switches {
+        let mut all = self.folders.iter().map(|folder| switches::of_make(folder, &guess.definitions));
+        all.find(|found| !found.definitions.is_empty() || !found.macros.is_empty()).unwrap_or_default()
+    }
+
+    /// What `make -n` looks at, and the headers of that. Only Make knows a program's prerequisites.
+    fn inputs(&self, site: &BuildSite, guess: &Guess, sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let layer = Layer::at(site.layer.workspace(), &site.folder.join("question"));
+        let goals = |folder| goals(folder, site.wanted, guess).into_iter().map(move |goal| (folder, goal));
+        let mut ways: Vec<_> = self.folders.iter().flat_map(|folder: &PathBuf| goals(folder)).collect();
+        ways.sort_by_key(|(_, goal)| goal.is_none());
+        for (folder, goal) in ways {
+            layer.clear()?;
+            let (mut view, mut make) = (View::open(&layer)?, command("make", folder)?);
+            // Make has nothing to say against a file that is there, and that it has no rule for.
+            site.wanted.holders.iter().try_for_each(|holder| view.hide(holder))?;
+            make.arg("-n").args(&guess.definitions).args(&goal).env("PWD", folder);
+            if !sandbox::run(&make, &mut view, Reads::Traced)?.status.success() {
+                continue;
+            }
+            let top = layout::top_of(folder);
+            let is_own = |file: &Path| file.strip_prefix(&top).is_ok_and(|inside| !inside.starts_with(".git"));
+            let is_input = |file: &&Path| match () {
+                () if layout::is_source(file) || layout::is_makefile(file) => true,
+                // Under the default goal, any other file may be one that is made after the program.
+                () => goal.is_some() && is_own(file) && file.is_file() && !layout::is_linked(file),
+            };
+            let looked_at: Vec<_> = view.close()?.existing().filter(is_input).map(PathBuf::from).collect();
+            let (code, others): (Vec<_>, Vec<_>) = looked_at.into_iter().partition(|file| layout::is_source(file));
+            let beside = code.iter().flat_map(|source| includes::reachable(source, &[])).collect();
+            return layer.clear().map(|()| [includes::included_among(&code, sources), beside, others].concat());
+        }
+        layer.clear().map(|()| includes::included_among(&site.wanted.files, sources))
+    }
+
+    fn ways(&self, site: &BuildSite, guess: &Guess) -> Result<Vec<Vec<Command>>> {
         let mut ways = Vec::new();
         for folder in &self.folders {
-            let mut variables = site.request.definitions.clone();
-            if variables.is_empty() {
-                let source = site.wanted.files.iter().find(|file| files::is_cuda(file));
-                variables.extend(source.and_then(|source| make::variable_that_compiles(folder, source)));
-            }
-            let goal = site
-                .wanted
-                .program
-                .as_ref()
-                .and_then(|program| Some(paths::real(program).strip_prefix(folder).ok()?.to_owned()));
-            let own_goal =
-                goal.filter(|goal| !goal.to_string_lossy().starts_with('-')).map(|goal| (Some(goal), parallel_jobs()));
+            let side_by_side = goals(folder, site.wanted, guess).into_iter().map(|goal| (goal, parallel_jobs()));
             // Some Makefiles are right only when their steps run in the order written.
-            for (goal, jobs) in own_goal.into_iter().chain([(None, parallel_jobs()), (None, "1".into())]) {
-                let mut make = site.command("make", folder)?;
-                make.arg(format!("-j{jobs}"))
-                    .args(variables.iter().map(|variable| site.mirror.relocated(variable)))
-                    .args(goal);
+            for (goal, jobs) in side_by_side.chain([(None, "1".into())]) {
+                let mut make = command("make", folder)?;
+                make.arg(format!("-j{jobs}")).args(&guess.definitions).args(goal);
                 ways.push(vec![make]);
             }
         }

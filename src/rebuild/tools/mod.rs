@@ -3,49 +3,51 @@
 
 mod cargo;
 mod cargo_origin;
-mod generator;
+mod generated;
+mod lone_file;
 mod make;
 mod python;
 mod script;
+mod site;
 
 use std::{
-    collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Context, Result};
 pub use cargo::Cargo;
-pub use generator::Generator;
+pub use generated::Generated;
+pub use lone_file::LoneFile;
 pub use make::Make;
 pub use python::{Extension, Interpreter};
 pub use script::Script;
-use serde::{Deserialize, Serialize};
+pub use site::{BuildOutputs, BuildSite};
 
-use super::{Request, driven::Wanted, intercept::Compile};
+use super::{driven::Wanted, intercept::Compile, proof::Guess};
 use crate::{
-    artifact::{Artifact, Kind},
-    base::paths,
-    project::{layout, mirror::Mirror, model::Project},
-    verdict,
+    project::{layout, switches::Switches},
+    sandbox::{Reads, View},
 };
 
 pub trait Tool {
     /// The name of its folder in the project's workspace.
-    fn name(&self) -> &'static str;
+    fn name(&self) -> String;
 
     /// The user's folder that it builds.
     fn folder(&self) -> &Path;
 
-    /// What it reads outside the project's checkout.
-    fn reach(&self) -> Vec<PathBuf> {
-        Vec::new()
+    /// The ways to build, the likeliest first, each as commands to run in order.
+    fn ways(&self, site: &BuildSite, guess: &Guess) -> Result<Vec<Vec<Command>>>;
+
+    /// Whether some of those ways are for other build files than the first.
+    fn has_other_folders(&self) -> bool {
+        false
     }
 
-    /// Whether a change to this file may change any object's flags without the tool noticing.
-    fn is_build_file(&self, file: &Path) -> bool {
-        layout::is_makefile(file)
+    /// Whether the user's settings are on record, so that nothing is guessed.
+    fn is_recorded(&self) -> bool {
+        false
     }
 
     /// Whether it knows best what is out of date and survives interruption, so that it always runs
@@ -54,25 +56,60 @@ pub trait Tool {
         false
     }
 
+    fn first_guess(&self, _wanted: &Wanted) -> Guess {
+        Guess::default()
+    }
+
+    /// What else the user may have set.
+    fn switches(&self, _guess: &Guess) -> Switches {
+        Switches::default()
+    }
+
+    /// The line of shell that the user gave for it, and the folder to run that in.
+    fn command_line(&self) -> Option<(String, PathBuf)> {
+        None
+    }
+
+    /// The user's files that it makes, and that hold the breakpoints.
+    fn originals(&self, wanted: &Wanted) -> Vec<PathBuf> {
+        wanted.holders.iter().filter(|file| file.is_file()).cloned().collect()
+    }
+
+    /// The sources and headers that it may compile.
+    fn sources(&self) -> Vec<PathBuf> {
+        layout::source_files(&layout::top_of(self.folder()))
+    }
+
+    /// The files whose change may change any object's flags without the tool noticing.
+    fn build_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The files after whose change the user's own build would make the program again.
+    fn inputs(&self, _site: &BuildSite, _guess: &Guess, sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        Ok([sources, &self.build_files()].concat())
+    }
+
+    fn reads(&self) -> Reads {
+        Reads::Traced
+    }
+
     /// Whether it builds only libraries, for a program that is launched as it is.
     fn keeps_program(&self) -> bool {
         false
     }
 
-    /// Edits the mirror before a build.
-    fn adapt(&self, _site: &Site) -> Result<()> {
+    /// Edits what the build will see.
+    fn adapt(&self, _view: &mut View) -> Result<()> {
         Ok(())
     }
-
-    /// The ways to build, the likeliest first, each as commands to run in order.
-    fn ways(&self, site: &Site) -> Result<Vec<Vec<Command>>>;
 
     /// Makes an earlier compile happen again, where touching its source does not.
     fn forget(&self, _compile: &Compile) {}
 
     /// What a build made, given what its last command printed.
-    fn harvest(&self, site: &Site, _output: &str) -> Result<Harvest> {
-        site.harvest(site.made_in_mirror())
+    fn outputs(&self, site: &BuildSite, _output: &str) -> Result<BuildOutputs> {
+        site.outputs(site.made_in_layer())
     }
 
     /// The name of a compiler in it that can give lines and no variables.
@@ -81,82 +118,12 @@ pub trait Tool {
     }
 }
 
-/// Where a tool runs, and what for.
-pub struct Site<'a> {
-    pub folder: PathBuf,
-    pub mirror: Mirror,
-    /// For what the tool builds outside the sources.
-    pub out: PathBuf,
-    pub wanted: &'a Wanted,
-    pub request: &'a Request,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Harvest {
-    /// Each file of the user's, which need not exist, with what the build made in its place.
-    pub files: Vec<(PathBuf, PathBuf)>,
-    /// The user's file to launch, where the request did not settle it.
-    pub program: Option<PathBuf>,
-    /// Libraries that the program opens itself, beyond those already known.
-    pub opened: Vec<PathBuf>,
-    /// Variables that the launch needs, each with a folder for the front of its list.
-    pub search_paths: Vec<(String, PathBuf)>,
-    pub variables: BTreeMap<String, String>,
-    pub folder: Option<PathBuf>,
-}
-
-impl Site<'_> {
-    /// A program on `PATH`, to run in the mirror's copy of `folder`.
-    fn command(&self, program: &str, folder: &Path) -> Result<Command> {
-        which::which(program).ok().with_context(|| format!("{program} is not on PATH, and this project needs it"))?;
-        let mut command = Command::new(program);
-        command.current_dir(self.mirror.copy_of(folder));
-        Ok(command)
-    }
-
-    /// Text with the long paths of this site shortened.
-    pub fn abridged(&self, text: &str) -> String {
-        text.replace(&*self.mirror.copy.to_string_lossy(), ".").replace(&*self.folder.to_string_lossy(), "…")
-    }
-
-    /// The programs and libraries in the mirror that are not copies of the user's.
-    fn made_in_mirror(&self) -> Vec<(PathBuf, PathBuf)> {
-        let stamp = |file: &Path| fs::metadata(file).ok().map(|data| (data.len(), data.modified().ok()));
-        let mut made = made_in(&self.mirror.copy, &self.mirror.original);
-        made.retain(|(original, new)| stamp(original) != stamp(new));
-        made
-    }
-
-    /// Settles the program, and takes a holder that the build does not make for a copy of its namesake.
-    fn harvest(&self, mut files: Vec<(PathBuf, PathBuf)>) -> Result<Harvest> {
-        for holder in self.wanted.holders.iter().chain(&self.wanted.program).map(paths::real) {
-            let namesake = files.iter().find(|(original, _)| original.file_name() == holder.file_name()).cloned();
-            if let Some((_, new)) = namesake.filter(|_| files.iter().all(|(original, _)| *original != holder)) {
-                files.push((holder, new));
-            }
-        }
-        let is_made = |program: &PathBuf| files.iter().any(|(original, _)| *original == paths::real(program));
-        let program = match &self.wanted.program {
-            Some(program) if !files.is_empty() && program.exists() || is_made(program) => program.clone(),
-            Some(program) => anyhow::bail!("the build did not make {}", paths::shown(program)),
-            None => {
-                let made = files.iter().map(|(_, new)| new.clone()).collect();
-                let project = Project::mirrored(&self.mirror.original, self.mirror.clone(), Vec::new()).built_as(made);
-                let found = verdict::the_program(&self.request.locations, &project, self.request.settings.gpu);
-                let found = found.map_err(|error| anyhow::anyhow!(self.abridged(&format!("{error:#}"))))?;
-                let found = files.iter().find(|(_, new)| Some(new) == found.as_ref());
-                found.context("the build made no program with device code")?.0.clone()
-            }
-        };
-        Ok(Harvest { files, program: Some(program), ..Harvest::default() })
-    }
-}
-
-/// The programs and shared libraries under a folder of ours, each after its place under the user's.
-fn made_in(ours: &Path, theirs: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let is_loadable = |file: &PathBuf| Artifact::open(file).is_ok_and(|made| made.kind != Kind::Archive);
-    let made = layout::built_files(ours).into_iter().filter(is_loadable);
-    made.filter_map(|new| Some((paths::real(theirs.join(new.strip_prefix(ours).ok()?)), new))).collect()
+/// A program on `PATH`, to run in `folder`.
+pub fn command(program: &str, folder: &Path) -> Result<Command> {
+    which::which(program).ok().with_context(|| format!("{program} is not on PATH, and this project needs it"))?;
+    let mut command = Command::new(program);
+    command.current_dir(folder);
+    Ok(command)
 }
 
 pub fn parallel_jobs() -> String {

@@ -1,4 +1,4 @@
-//! Python extensions. The copy is built in the mirror, and opened in place of the installed one.
+//! Python extensions. The copy is built in our own folder, and opened in place of the installed one.
 
 use std::{
     collections::BTreeSet,
@@ -11,10 +11,16 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Harvest, Site, Tool, made_in, parallel_jobs};
+use super::{BuildOutputs, BuildSite, Tool, parallel_jobs, site::made_in};
 use crate::{
-    base::{paths, process, text},
-    project::layout,
+    artifact::Artifact,
+    base::{files, paths, process, text},
+    project::{
+        layout,
+        switches::{self, Switches},
+    },
+    rebuild::{driven::Wanted, proof::Guess},
+    source::includes,
 };
 
 const BACKENDS: [&str; 4] = ["scikit_build", "mesonpy", "maturin", "py_build_cmake"];
@@ -73,6 +79,25 @@ impl Extension {
         Ok(Self { folder, python: python.map_or_else(on_path, Ok)?, is_plain, keeps_program })
     }
 
+    /// The libraries that pip has installed from this project into a folder of packages.
+    fn recorded_in(&self, packages: &Path) -> Vec<PathBuf> {
+        let is_from_here = |record: &PathBuf| {
+            let origin = text::read(&record.join("direct_url.json")).unwrap_or_default();
+            percent_encoding::percent_decode_str(&origin)
+                .decode_utf8_lossy()
+                .contains(&format!("file://{}\"", self.folder.display()))
+        };
+        let records =
+            files::entries(packages).filter(|folder| paths::name(folder).ends_with(".dist-info")).filter(is_from_here);
+        let listed: String = records.filter_map(|record| text::read(&record.join("RECORD")).ok()).collect();
+        listed
+            .lines()
+            .filter_map(|line| line.split(',').next())
+            .filter(|name| name.contains(".so"))
+            .map(|name| packages.join(name))
+            .collect()
+    }
+
     /// The user's files that Python may import as `name`, a path inside a package.
     fn installed(&self, name: &Path, in_project: &[PathBuf]) -> BTreeSet<PathBuf> {
         let on_path = self
@@ -86,27 +111,44 @@ impl Extension {
 }
 
 impl Tool for Extension {
-    fn name(&self) -> &'static str {
-        "python"
+    fn name(&self) -> String {
+        "python".into()
     }
 
     fn folder(&self) -> &Path {
         &self.folder
     }
 
-    fn reach(&self) -> Vec<PathBuf> {
-        layout::reached_by(&text::read(&self.folder.join("setup.py")).unwrap_or_default(), &self.folder)
+    fn build_files(&self) -> Vec<PathBuf> {
+        ["setup.py", "setup.cfg", "pyproject.toml"].map(|name| self.folder.join(name)).into()
     }
 
-    fn is_build_file(&self, file: &Path) -> bool {
-        ["setup.py", "setup.cfg", "pyproject.toml"].iter().any(|name| *file == self.folder.join(name))
+    fn switches(&self, guess: &Guess) -> Switches {
+        switches::of_setup_script(&self.folder, &guess.definitions)
+    }
+
+    /// Which extensions are the project's is known only after a build, unless one is named.
+    fn originals(&self, wanted: &Wanted) -> Vec<PathBuf> {
+        let named = wanted.holders.iter().filter(|file| file.is_file() && !self.keeps_program).cloned();
+        let in_place =
+            layout::built_files(&self.folder).into_iter().filter(|file| !file.starts_with(self.folder.join("build")));
+        let installed = self.python.folders.iter().flat_map(|folder| self.recorded_in(folder));
+        let has_kernels =
+            |file: &PathBuf| Artifact::open(file).is_ok_and(|made| !made.parts.is_empty() && !made.dynamic.is_program);
+        let named: Vec<_> = named.collect();
+        if named.is_empty() { in_place.chain(installed).map(paths::real).filter(has_kernels).collect() } else { named }
+    }
+
+    fn inputs(&self, _site: &BuildSite, _guess: &Guess, sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let own: Vec<_> = sources.iter().filter(|file| file.starts_with(&self.folder)).cloned().collect();
+        Ok([includes::included_among(&own, sources), self.build_files()].concat())
     }
 
     fn keeps_program(&self) -> bool {
         self.keeps_program
     }
 
-    fn ways(&self, site: &Site) -> Result<Vec<Vec<Command>>> {
+    fn ways(&self, site: &BuildSite, guess: &Guess) -> Result<Vec<Vec<Command>>> {
         let packages = site.out.join("packages");
         let python = || Command::new(&self.python.path);
         let mut ways = Vec::new();
@@ -127,36 +169,35 @@ impl Tool for Extension {
             ways.extend((!self.is_plain).then_some(install));
         }
         for way in &mut ways {
-            way.current_dir(site.mirror.copy_of(&self.folder)).env("PYTHONDONTWRITEBYTECODE", "1");
-            let gpu = site
-                .request
-                .settings
-                .gpu
-                .map(|gpu| ("TORCH_CUDA_ARCH_LIST", format!("{}.{}", gpu.number / 10, gpu.number % 10)));
-            let defaults = gpu.into_iter().chain([("CMAKE_BUILD_PARALLEL_LEVEL", parallel_jobs())]);
+            way.current_dir(&self.folder).env("PYTHONDONTWRITEBYTECODE", "1");
+            let gpus =
+                site.request.settings.gpus().into_iter().map(|gpu| format!("{}.{}", gpu.number / 10, gpu.number % 10));
+            let gpus = gpus.reduce(|list, next| format!("{list};{next}")).map(|list| ("TORCH_CUDA_ARCH_LIST", list));
+            let defaults = gpus.into_iter().chain([("CMAKE_BUILD_PARALLEL_LEVEL", parallel_jobs())]);
             way.envs(defaults.filter(|(name, _)| env::var_os(name).is_none()));
+            way.envs(guess.definitions.iter().filter_map(|definition| definition.split_once('=')));
         }
         Ok(ways.into_iter().map(|way| vec![way]).collect())
     }
 
-    fn harvest(&self, site: &Site, _output: &str) -> Result<Harvest> {
+    fn outputs(&self, site: &BuildSite, _output: &str) -> Result<BuildOutputs> {
         let packages = site.out.join("packages");
         let (made, in_project) = (made_in(&packages, &packages), layout::built_files(&self.folder));
         ensure!(!made.is_empty(), "the build of {} made no extension", paths::shown(&self.folder));
-        let mut harvest = Harvest::default();
+        let mut outputs = BuildOutputs::default();
         for (_, new) in &made {
-            harvest.files.extend(
+            outputs.files.extend(
                 self.installed(new.strip_prefix(&packages)?, &in_project).into_iter().map(|file| (file, new.clone())),
             );
         }
-        if harvest.files.is_empty() {
-            harvest.search_paths.push(("PYTHONPATH".into(), packages));
-            harvest.files = made;
+        if outputs.files.is_empty() {
+            outputs.search_paths.push(("PYTHONPATH".into(), packages));
+            outputs.files = made;
         }
         if !self.keeps_program {
-            return Ok(Harvest { search_paths: harvest.search_paths, ..site.harvest(harvest.files)? });
+            return Ok(BuildOutputs { search_paths: outputs.search_paths, ..site.outputs(outputs.files)? });
         }
-        harvest.opened = harvest.files.iter().map(|(original, _)| original.clone()).collect();
-        Ok(harvest)
+        outputs.opened = outputs.files.iter().map(|(original, _)| original.clone()).collect();
+        Ok(outputs)
     }
 }

@@ -7,36 +7,36 @@ use std::{
 
 use anyhow::Result;
 
-use super::{Site, Tool};
-use crate::{base::paths, project::layout};
+use super::{BuildSite, Tool, command, make};
+use crate::{base::paths, rebuild::proof::Guess};
 
-/// A line of shell that the user would run in the current folder.
-pub struct Script(pub String);
+/// A line of shell that the user would run in a folder.
+pub struct Script {
+    pub line: String,
+    pub folder: PathBuf,
+}
 
 impl Tool for Script {
-    fn name(&self) -> &'static str {
-        "command"
+    fn name(&self) -> String {
+        "command".into()
     }
 
     fn folder(&self) -> &Path {
-        paths::current()
+        &self.folder
     }
 
-    fn reach(&self) -> Vec<PathBuf> {
-        layout::reached_by(&self.0, self.folder()).into_iter().chain(layout::reach_of_makefile(self.folder())).collect()
+    fn command_line(&self) -> Option<(String, PathBuf)> {
+        Some((self.line.clone(), self.folder.clone()))
     }
 
-    fn is_build_file(&self, file: &Path) -> bool {
-        layout::is_makefile(file)
-            || self
-                .0
-                .split_whitespace()
-                .any(|word| file.ends_with(word.trim_start_matches("./")) && word.ends_with(".sh"))
+    fn build_files(&self) -> Vec<PathBuf> {
+        let scripts = self.line.split_whitespace().filter(|word| word.ends_with(".sh"));
+        scripts.map(|word| paths::real(self.folder.join(word))).chain(make::makefiles_around(&self.folder)).collect()
     }
 
-    fn ways(&self, site: &Site) -> Result<Vec<Vec<Command>>> {
-        let mut shell = site.command("sh", self.folder())?;
-        shell.arg("-c").arg(site.mirror.relocated(&self.0));
+    fn ways(&self, _site: &BuildSite, guess: &Guess) -> Result<Vec<Vec<Command>>> {
+        let mut shell = command("sh", &self.folder)?;
+        shell.arg("-c").arg(&self.line).envs(guess.definitions.iter().filter_map(|pair| pair.split_once('=')));
         Ok(vec![vec![shell]])
     }
 }
