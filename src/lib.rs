@@ -9,6 +9,7 @@ extern crate anstream;
 
 mod artifact;
 mod base;
+mod build;
 mod cli;
 mod cluster;
 mod device;
@@ -25,7 +26,6 @@ mod launch;
 mod machine;
 mod nvcc;
 mod project;
-mod rebuild;
 mod report;
 mod rules;
 mod sandbox;

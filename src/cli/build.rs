@@ -14,10 +14,10 @@ use crate::{
         place::Place,
         threads::{Index, Threads},
     },
+    build::{self, Architectures, Request, Selection, Settings},
     jit,
     machine::gpu,
     project::model::Project,
-    rebuild::{self, Architectures, Request, Selection, Settings},
     report::{self, build::Built},
 };
 
@@ -172,7 +172,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         bail!("{location} is compiled as the program runs, so there is nothing to build; `cubreak debug` stops there");
     }
     let gpu = args.options.arch.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
-    let prepared = rebuild::prepare(&args.options.request(args.program.clone(), gpu), &context.rules)?;
+    let prepared = build::prepare(&args.options.request(args.program.clone(), gpu), &context.rules)?;
     report::print(&Built::new(&prepared, args.options.dry_run), context.format)?;
     Ok(if prepared.is_ready { Status::Fine } else { Status::Faulty })
 }

@@ -20,9 +20,9 @@ use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::{
     base::{paths, text},
+    build::intercept,
     cluster::node,
     jit,
-    rebuild::intercept,
     report::Format,
     rules::RuleSet,
 };

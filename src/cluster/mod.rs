@@ -13,9 +13,9 @@ pub use remote::Remote;
 
 use crate::{
     base::arch::Arch,
+    build::Prepared,
     launch::{self, Mode, Outcome, Session},
     machine::gpu::{self, Gpu, NoGpu},
-    rebuild::Prepared,
 };
 
 /// Where a session runs.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::{artifact::loader::Environment, rebuild};
+use crate::{artifact::loader::Environment, build};
 
 /// A library that is compiled on the machine where it is used.
 pub struct Library<'a> {
@@ -26,6 +26,6 @@ impl Library<'_> {
         let source = format!("#define DRIVER_FUNCTIONS(X){listed}\n{definitions}\n{driver}{source}");
         // AddressSanitizer refuses to start behind any preloaded library.
         environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
-        rebuild::preload(self.name, &source, self.flags, folder, environment, dry_run)
+        build::preload(self.name, &source, self.flags, folder, environment, dry_run)
     }
 }

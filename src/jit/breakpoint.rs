@@ -18,9 +18,9 @@ use super::{
 use crate::{
     artifact::symbol,
     base::{files, location::Location, paths, text},
+    build::Interpreter,
     device::{self, Code},
     project::model::{Project, definitions_of},
-    rebuild::Interpreter,
     source::{Definition, Outline, Side},
     verdict::Target,
 };

@@ -25,10 +25,10 @@ use super::{
 use crate::{
     artifact::symbol,
     base::{paths, text, workspace},
+    build::Settings,
     device::Code,
     nvcc::CompilerCommand,
     project::model::definitions_of,
-    rebuild::Settings,
     source::includes,
 };
 

@@ -12,8 +12,8 @@ use super::{
 use crate::{
     artifact::{Artifact, Kind, loader::Environment},
     base::{arch::Arch, location::Location, paths, text},
+    build::{Prepared, Request, Unchanged},
     project::model::Project,
-    rebuild::{Prepared, Request, Unchanged},
     verdict::{self, Program},
 };
 

@@ -21,6 +21,7 @@ use crate::{
         files, paths,
         workspace::{self, Workspace},
     },
+    build::Request,
     device,
     facts::{
         capture::{Capture, Trouble},
@@ -28,7 +29,6 @@ use crate::{
     },
     launch::{Breakpoint, Session},
     project::model::Project,
-    rebuild::Request,
     verdict::Program,
 };
 

@@ -8,9 +8,9 @@ use super::variant;
 use crate::{
     artifact::{Artifact, loader::Environment},
     base::{paths, process, text},
+    build,
     interpose::Library,
     launch::{Hook, Session},
-    rebuild,
     verdict::{Program, Target},
 };
 
@@ -119,7 +119,7 @@ pub fn anchor<'a>(
     if source.is_empty() {
         Ok(())
     } else {
-        rebuild::preload("anchors", &source, &["-g"], workspace, environment, dry_run)
+        build::preload("anchors", &source, &["-g"], workspace, environment, dry_run)
     }
 }
 

@@ -13,9 +13,9 @@ use regex::{Captures, Regex};
 use super::channel::{Channel, Compiled, Request};
 use crate::{
     base::{level::DebugLevel, workspace},
+    build::{self, Settings},
     device::Function,
     nvcc::CompilerCommand,
-    rebuild::{self, Settings},
 };
 
 static KERNEL_SIGNATURE: LazyLock<Regex> =
@@ -122,7 +122,7 @@ impl VariantBuilder<'_> {
         let files = (folder.path().join("original"), folder.path().join("variant"));
         fs::write(&files.0, &self.request.original.cubin)?;
         fs::write(&files.1, &variant.compiled.cubin)?;
-        Ok(rebuild::cap_needed(&[files], None))
+        Ok(build::cap_needed(&[files], None))
     }
 
     fn attempt(&mut self, settings: Settings, cap: Option<u32>) -> Result<DebugVariant> {

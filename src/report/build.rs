@@ -8,7 +8,7 @@ use super::{Report, human};
 use crate::{
     artifact::loader::Environment,
     base::{paths, text},
-    rebuild::Prepared,
+    build::Prepared,
     rules::Judgement,
 };
 

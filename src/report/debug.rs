@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::{Report, human};
 use crate::{
     base::{paths, text},
+    build::Prepared,
     facts::breakpoint::Verdict,
     instrument::Kind,
     jit::Captured,
     launch::{Entry, Mode, Outcome, Rehearsal, Session, Stop},
-    rebuild::Prepared,
     rules::Judgement,
     verdict::Target,
 };

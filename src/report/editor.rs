@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{Report, human};
 use crate::{
     base::{paths, text},
+    build::Prepared,
     editor::Setup,
-    rebuild::Prepared,
     rules::Judgement,
 };
 

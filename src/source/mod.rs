@@ -6,8 +6,8 @@ mod lambdas;
 mod lexer;
 mod macros;
 mod outline;
-mod signature;
 pub mod settings;
+mod signature;
 
 pub use conditionals::Branch;
 pub use lambdas::{Lambda, LambdaForm};

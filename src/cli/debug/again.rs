@@ -7,10 +7,10 @@ use std::{
 
 use crate::{
     base::{location::Location, text},
+    build::{Prepared, Request},
     cluster::Site,
     device::Function,
     launch::Outcome,
-    rebuild::{Prepared, Request},
 };
 
 /// A second run that would do better.

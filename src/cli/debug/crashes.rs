@@ -11,9 +11,9 @@ use anyhow::{Context as _, Result, ensure};
 use super::{Context, Status};
 use crate::{
     base::{paths, workspace},
+    build::Prepared,
     launch::{self, Checker, Debugger, Entry, Mode, Session, Watch},
     machine::tools,
-    rebuild::Prepared,
     report::{self, debug::Debugged},
 };
 

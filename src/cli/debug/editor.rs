@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::{Context, Status};
 use crate::{
+    build::Prepared,
     editor::Setup,
     launch::Session,
-    rebuild::Prepared,
     report::{self, editor::Configured},
 };
 

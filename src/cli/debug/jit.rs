@@ -3,10 +3,10 @@
 use anyhow::{Result, ensure};
 
 use crate::{
+    build::{self, Prepared, Request},
     cluster::Site,
     jit::{Captured, Plan, Run},
     launch::{Outcome, Session},
-    rebuild::{self, Prepared, Request},
     report::captured,
     rules::{Judgement, RuleSet},
 };
@@ -45,7 +45,7 @@ impl Capture {
     }
 
     pub fn prepare(&self, request: &Request, rules: &RuleSet) -> Result<Prepared> {
-        self.plan.as_ref().and_then(Plan::unchanged).map_or_else(|| rebuild::prepare(request, rules), Ok)
+        self.plan.as_ref().and_then(Plan::unchanged).map_or_else(|| build::prepare(request, rules), Ok)
     }
 
     /// Adds the capture and its breakpoints to the session that is about to run.

@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::{Args, Context, Status, again, jit::Capture};
 use crate::{
     base::{place::Place, text, workspace},
+    build::{self, Prepared, Request},
     cli::doctor,
     cluster::Site,
     facts::{
@@ -19,7 +20,6 @@ use crate::{
     },
     instrument::Kind,
     launch::{self, Breakpoint, Debugger, Entry, Mode, Outcome, Session},
-    rebuild::{self, Prepared, Request},
     report::{
         self,
         debug::{self as shown, Debugged},
@@ -46,7 +46,7 @@ impl Rounds<'_> {
         let start = input.and_then(|mut input| Ok((input.stream_position()?, input))).ok();
         loop {
             let prepared = match self.args.attach {
-                Some(pid) => rebuild::prepare_running(pid, &self.request, &self.context.rules)?,
+                Some(pid) => build::prepare_running(pid, &self.request, &self.context.rules)?,
                 None => self.prepare()?,
             };
             let mut session = self.session(&prepared);

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 
 use super::{BuildSite, Tool, command, make};
-use crate::{base::paths, rebuild::proof::Guess};
+use crate::{base::paths, build::proof::Guess};
 
 /// A line of shell that the user would run in a folder.
 pub struct Script {

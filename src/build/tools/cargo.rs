@@ -13,8 +13,8 @@ use cargo_metadata::{Message, Metadata, Package, Target};
 use super::{BuildOutputs, BuildSite, Tool, cargo_origin, command};
 use crate::{
     base::{files, paths, workspace},
+    build::{Request, intercept::Compile, proof::Guess, request::Selection},
     project::cargo,
-    rebuild::{Request, intercept::Compile, proof::Guess, request::Selection},
     sandbox::View,
 };
 

@@ -15,11 +15,11 @@ use super::{BuildOutputs, BuildSite, Tool, parallel_jobs, site::made_in};
 use crate::{
     artifact::Artifact,
     base::{files, paths, process, text},
+    build::{driven::Wanted, proof::Guess},
     project::{
         layout,
         switches::{self, Switches},
     },
-    rebuild::{driven::Wanted, proof::Guess},
     source::includes,
 };
 

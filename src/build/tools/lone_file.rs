@@ -11,13 +11,13 @@ use super::{BuildOutputs, BuildSite, Tool};
 use crate::{
     artifact::{Artifact, Inventory},
     base::{level::DebugLevel, paths, text, workspace},
-    machine::tools,
-    rebuild::{
+    build::{
         driven::Wanted,
         fingerprint::Fingerprint,
         inferred,
         proof::{self, Guess},
     },
+    machine::tools,
     sandbox::Reads,
     source::includes,
 };

@@ -14,8 +14,8 @@ use walkdir::WalkDir;
 use crate::{
     artifact::{Artifact, Kind},
     base::{files, paths, process, workspace::Workspace},
+    build::{Request, driven::Wanted},
     project::{layout, model::Project},
-    rebuild::{Request, driven::Wanted},
     sandbox::Layer,
     verdict,
 };

@@ -11,9 +11,9 @@ use anyhow::Result;
 use super::{BuildOutputs, BuildSite, Tool, command, parallel_jobs, site::made_in};
 use crate::{
     base::{paths, workspace},
+    build::{Request, driven::Wanted, proof::Guess},
     machine::tools,
     project::recorded::{BuildFolder, Step},
-    rebuild::{Request, driven::Wanted, proof::Guess},
 };
 
 enum Folder {

@@ -10,11 +10,11 @@ use anyhow::Result;
 use super::{BuildSite, Tool, command, parallel_jobs};
 use crate::{
     base::{files, paths, text},
+    build::{driven::Wanted, proof::Guess},
     project::{
         layout, make,
         switches::{self, Switches},
     },
-    rebuild::{driven::Wanted, proof::Guess},
     sandbox::{self, Layer, Reads, View},
     source::includes,
 };
