@@ -19,7 +19,7 @@ use crate::{
         name::{self, Match, Name, Part},
         symbol,
     },
-    base::{level::DebugLevel, text},
+    base::{level::DebugLevel, paths, text},
     device::Row,
     project::model::definitions_of,
     source::Definition,
