@@ -131,7 +131,7 @@ impl Driven<'_> {
         InterceptConfig {
             settings: Some(settings).filter(|_| !is_trial),
             flags: guess.flags.clone(),
-            additions: if is_trial { Default::default() } else { request.additions.clone() },
+            instrumentation: if is_trial { Default::default() } else { request.instrumentation.clone() },
             cover: wanted.cover(request),
             files: Vec::from_iter(self.with_includers(&wanted.files)),
             project: layout::top_of(self.tool.folder()),

@@ -72,7 +72,7 @@ impl Incremental<'_> {
         let settings = config.settings.map(|_| request.settings);
         workspace::digest([format!(
             "{:?}",
-            (&config.files, &wanted.program, config.cover, settings, &config.additions)
+            (&config.files, &wanted.program, config.cover, settings, &config.instrumentation)
         )])
     }
 

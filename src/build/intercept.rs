@@ -17,14 +17,14 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Settings, additions,
+    Settings, instrumentation,
     jobs::{Failure, without_caches},
     recipe, shim,
 };
 use crate::{
     artifact::loader::Environment,
     base::{files, paths, process, text, workspace},
-    instrument::Additions,
+    instrument::Instrumentation,
     nvcc::CompilerCommand,
     source::includes,
 };
@@ -50,7 +50,7 @@ pub struct InterceptConfig {
     pub settings: Option<Settings>,
     /// nvcc's flags that the user's build was found to have had.
     pub flags: Vec<String>,
-    pub additions: Additions,
+    pub instrumentation: Instrumentation,
     pub cover: Cover,
     /// Sources and headers, by their whole paths or by the ends of them.
     pub files: Vec<PathBuf>,
@@ -93,8 +93,8 @@ impl InterceptConfig {
         set(INTERCEPTOR, &own);
         set(CONFIG, &file);
         set("CCACHE_DISABLE", "1".as_ref());
-        if !self.additions.sites.is_empty() {
-            additions::order(&self.additions, environment)?;
+        if !self.instrumentation.sites.is_empty() {
+            instrumentation::request(&self.instrumentation, environment)?;
         }
         shim::intercept_compilers(workspace, environment, dry_run)
     }
@@ -125,8 +125,8 @@ impl InterceptConfig {
     pub fn rewrite(&self, command: &mut CompilerCommand, settings: Settings, debug: bool, output: &Path) -> Result<()> {
         command.override_with(&self.flags);
         settings.apply(command, debug, output, &self.site)?;
-        if !self.additions.sites.is_empty() {
-            additions::leave_readable(command, debug);
+        if !self.instrumentation.sites.is_empty() {
+            instrumentation::leave_readable(command, debug);
         }
         Ok(())
     }
@@ -141,8 +141,8 @@ impl InterceptConfig {
 /// Stands in for the compiler that `words` call, and gives its exit code.
 pub fn stand_in(words: &[OsString]) -> Result<u8> {
     let (program, arguments) = words.split_first().context("no compiler was named")?;
-    if additions::is_cicc(program) {
-        return additions::stand_in(program, arguments);
+    if instrumentation::is_cicc(program) {
+        return instrumentation::stand_in(program, arguments);
     }
     let as_it_was = || Err(Command::new(program).args(arguments).env_remove(INTERCEPTOR).exec().into());
     let Some(command) = buildable(words) else { return as_it_was() };

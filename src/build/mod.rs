@@ -8,7 +8,6 @@
 //! intercepted, and settings that nothing records are proved first (`proof`). Both run in a sandbox,
 //! rewrite commands by `recipe`, cap registers by `registers`, and lay out the result by `placement`.
 
-mod additions;
 mod configure;
 mod ctest;
 mod driven;
@@ -16,6 +15,7 @@ mod expected;
 mod fingerprint;
 mod incremental;
 mod inferred;
+mod instrumentation;
 pub mod intercept;
 mod jobs;
 mod linkage;

@@ -11,7 +11,7 @@ use crate::{
         files, paths, text,
         workspace::{self, Workspace},
     },
-    instrument::Additions,
+    instrument::Instrumentation,
     machine::tools,
 };
 
@@ -32,9 +32,9 @@ pub fn arrange(build: &mut DebugBuild, root: &Path, wanted: &Wanted, request: &R
     let workspace = Workspace::open(root)?;
     let (settings, cover) = (request.settings, wanted.cover(request));
     // There will be no finished file to aim.
-    let additions = Additions { aim: request.threads, ..request.additions.clone() };
+    let instrumentation = Instrumentation { aim: request.threads, ..request.instrumentation.clone() };
     let toolkit = tools::nvcc().ok().map(|nvcc| (paths::modified(&nvcc), nvcc));
-    let identity = format!("{:?}", (settings, &additions, cover, &wanted.files, toolkit, &build.program));
+    let identity = format!("{:?}", (settings, &instrumentation, cover, &wanted.files, toolkit, &build.program));
     let site = workspace.folder.join("on-import").join(workspace::digest([identity]));
     // PyTorch waits for ever on the lock that a killed run left.
     for extension in files::entries(&site) {
@@ -44,7 +44,7 @@ pub fn arrange(build: &mut DebugBuild, root: &Path, wanted: &Wanted, request: &R
     let config = InterceptConfig {
         settings: Some(settings),
         flags: Vec::new(),
-        additions,
+        instrumentation,
         cover,
         files: wanted.files.clone(),
         site,

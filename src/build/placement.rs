@@ -39,7 +39,7 @@ impl Placement {
     /// The folder for the copy that `identity` describes. The same request gets the same path.
     pub fn new(workspace: &Path, identity: impl IntoIterator<Item = impl AsRef<Path>>, request: &Request) -> Self {
         let parts = identity.into_iter().map(|part| part.as_ref().as_os_str().as_bytes().to_vec());
-        let added = format!("{:?}", (&request.additions, request.threads)).into_bytes();
+        let added = format!("{:?}", (&request.instrumentation, request.threads)).into_bytes();
         let top = workspace.join("copies").join(workspace::digest(parts.chain([added])));
         Self { top, workspace: workspace.into(), aim: request.threads }
     }

@@ -40,7 +40,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let is_judged = path.exists() && !subject.always_builds;
     let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
     let mut before = original.as_ref().map(|program| assess(program, &request)).transpose()?.unwrap_or_default();
-    request.additions.sites = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
+    request.instrumentation.sites = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
     let request = &request;
 
     let wanted = wanted(subject, original.as_ref(), &before, request);
@@ -66,7 +66,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
         // There is no copy to judge, so the breakpoints are taken on trust.
         prepared.breakpoints = expected::breakpoints(&before, project, request);
         prepared.is_ready = prepared.breakpoints.iter().all(|(_, targets)| !targets.is_empty());
-        prepared.sites = request.additions.sites.clone();
+        prepared.sites = request.instrumentation.sites.clone();
     } else if !build.replaced.is_empty() {
         // The flags are never taken on trust.
         let by_tool = build
@@ -103,7 +103,8 @@ fn rebuild(
 ) -> Result<Option<DebugBuild>> {
     let (project, settings) = (&subject.project, request.settings);
     // A copy that is named as the program is taken with the guards that it has.
-    let has_sites = !request.additions.sites.is_empty() && !subject.program.as_deref().is_some_and(workspace::holds);
+    let has_sites =
+        !request.instrumentation.sites.is_empty() && !subject.program.as_deref().is_some_and(workspace::holds);
     let lacks = |found: &&Assessment| {
         !suffices(found, settings.level) || settings.register_cap.is_some() || has_sites && found.facts.device
     };
@@ -192,7 +193,7 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
 /// Whether the program would do as it is, though slowly or with less to tell.
 fn is_only_for_sites(is_built: bool, before: &[Assessment], request: &Request) -> bool {
     let has_all_else = before.iter().all(|found| suffices(found, request.settings.level));
-    is_built && has_all_else && !request.additions.sites.is_empty() && !request.settings.asserts
+    is_built && has_all_else && !request.instrumentation.sites.is_empty() && !request.settings.asserts
 }
 
 /// The files of GPU breakpoints that have asserts and are compiled with `NDEBUG`.

@@ -61,7 +61,7 @@ fn make_with(
     workspace: &Workspace,
     request: &Request,
 ) -> Result<DebugBuild> {
-    let (dry_run, additions) = (request.dry_run, &request.additions);
+    let (dry_run, instrumentation) = (request.dry_run, &request.instrumentation);
     let replayed: HashSet<_> = plan.steps.iter().map(|(step, _)| step.output()).collect();
     let products: Vec<_> = products.iter().filter(|product| replayed.contains(product.step.output())).collect();
     let debugged = plan.steps.iter().filter(|(_, purpose)| *purpose == Purpose::Debug);
@@ -77,7 +77,7 @@ fn make_with(
         linked.iter().filter_map(|file| Some(placement.path_for(file.parent()?))).collect();
     library_folders.dedup();
     let replayed =
-        Replay { plan, settings, additions, workspace: &workspace.folder, library_folders, dry_run }.run()?;
+        Replay { plan, settings, instrumentation, workspace: &workspace.folder, library_folders, dry_run }.run()?;
     let made = |product: &&Product| (product.file.clone(), replayed.products[product.step.output()].clone());
     let made: Vec<_> = products.iter().map(made).collect();
     if !dry_run {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{
-    Settings, additions,
+    Settings, instrumentation,
     jobs::{DEPENDENCY_FILE, Failure, HERE, Job, Results},
     plan::{Plan, Purpose},
     progress::Progress,
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     artifact::loader::Environment,
     base::paths,
-    instrument::Additions,
+    instrument::Instrumentation,
     nvcc::CompilerCommand,
     project::recorded::{Action, Step},
 };
@@ -26,7 +26,7 @@ use crate::{
 pub struct Replay<'a> {
     pub plan: &'a Plan<'a>,
     pub settings: Settings,
-    pub additions: &'a Additions,
+    pub instrumentation: &'a Instrumentation,
     pub workspace: &'a Path,
     /// Where the replaced shared libraries will be.
     pub library_folders: Vec<PathBuf>,
@@ -46,7 +46,7 @@ impl Replay<'_> {
     pub fn run(&self) -> Result<Replayed> {
         let progress = Progress::new(self.plan.steps.len());
         let mut replayed = Replayed::default();
-        if !self.additions.sites.is_empty() {
+        if !self.instrumentation.sites.is_empty() {
             // Compiled here once, before the steps that would each find it missing.
             shim::intercept_compilers(self.workspace, &mut Environment::default(), self.dry_run)?;
         }
@@ -120,7 +120,7 @@ impl Replay<'_> {
                 let mut command = recorded.clone();
                 command.absorb_environment();
                 settings.apply(&mut command, purpose == Purpose::Debug, step.output(), self.workspace)?;
-                self.order_additions(step, purpose, &mut command, &mut environment)?;
+                self.instrument(step, purpose, &mut command, &mut environment)?;
                 command.write_only(&output);
                 command.replace_inputs(replacement);
                 self.lead_to_new_libraries(&mut command, step, made);
@@ -140,21 +140,21 @@ impl Replay<'_> {
         Ok(Job { folder: step.folder.clone(), calls, environment, product, inputs })
     }
 
-    fn order_additions(
+    fn instrument(
         &self,
         step: &Step,
         purpose: Purpose,
         command: &mut CompilerCommand,
         environment: &mut Environment,
     ) -> Result<()> {
-        if self.additions.sites.is_empty() {
+        if self.instrumentation.sites.is_empty() {
             return Ok(());
         }
         let has_sites =
             purpose == Purpose::Debug && command.compiles_cuda() && self.plan.holders.contains(step.output());
-        additions::leave_readable(command, has_sites);
+        instrumentation::leave_readable(command, has_sites);
         if has_sites {
-            additions::order(self.additions, environment)?;
+            instrumentation::request(self.instrumentation, environment)?;
             shim::intercept_compilers(self.workspace, environment, self.dry_run)?;
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::{
     base::{arch::Arch, level::DebugLevel, location::Location, place::Place, threads::Threads},
     device::PtxPolicy,
     facts::copy::DebugCopy,
-    instrument::Additions,
+    instrument::Instrumentation,
     machine::gpu,
 };
 
@@ -25,7 +25,7 @@ pub struct Request {
     /// A line whose memory accesses are made by one thread at a time.
     pub fault: Option<Place>,
     /// What `prepare` has made of those two.
-    pub additions: Additions,
+    pub instrumentation: Instrumentation,
     /// CMake's `--preset`, for a project that cubreak configures itself.
     pub preset: Option<String>,
     /// `NAME=VALUE`: CMake's cache entries, Meson's options or Make's variables.

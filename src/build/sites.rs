@@ -1,4 +1,4 @@
-//! Which lines of a debug copy are to get guards or turns, and which of them did.
+//! Which lines of a debug copy are to be instrumented, and which of them were.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -17,9 +17,11 @@ pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> V
     let targets = breakpoints.iter().flat_map(|(_, targets)| targets);
     let guarded = targets.filter(|target| target.device && target.symbols.is_empty() && !request.threads.is_all());
     let guards = guarded.map(|target| Site { file: target.file.clone(), line: target.line, kind: Kind::Guard });
-    let turns =
-        request.fault.iter().filter_map(|at| Some(Site { file: at.file.clone(), line: at.line?, kind: Kind::Turns }));
-    guards.chain(turns).filter(|_| request.settings.level == DebugLevel::Full).collect()
+    let serialized = request
+        .fault
+        .iter()
+        .filter_map(|at| Some(Site { file: at.file.clone(), line: at.line?, kind: Kind::SerializeLanes }));
+    guards.chain(serialized).filter(|_| request.settings.level == DebugLevel::Full).collect()
 }
 
 /// The sites whose tags are in these files, each on the line that it came to.
@@ -38,6 +40,6 @@ pub fn present<'a>(files: impl Iterator<Item = &'a PathBuf>, request: &Request) 
     }
     Ok(found
         .into_iter()
-        .filter_map(|(site, line)| Some(Site { line, ..request.additions.sites.get(site)?.clone() }))
+        .filter_map(|(site, line)| Some(Site { line, ..request.instrumentation.sites.get(site)?.clone() }))
         .collect())
 }

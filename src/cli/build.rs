@@ -136,7 +136,7 @@ impl Options {
             },
             threads: Threads { block: self.block, thread: self.thread },
             fault: self.fault_at.clone(),
-            additions: Default::default(),
+            instrumentation: Default::default(),
             preset: self.preset.clone(),
             definitions: self.definitions.clone(),
             selection: Selection {

@@ -1,12 +1,12 @@
 //! Code that is added to the PTX of a debug copy, so that the debugger finds one thread among millions.
 //!
-//! A *guard* lets only one warp come to the instruction that a line's breakpoint binds to. *Turns* make
-//! a warp's threads access memory one at a time, so that a fault stops the thread that made it.
+//! A *guard* lets only one warp come to the instruction that a line's breakpoint binds to. *Serialized lanes*
+//! access memory one at a time, so that a fault stops the thread that made it.
 
 mod guard;
 mod ptx;
+mod serialize_lanes;
 mod tag;
-mod turns;
 
 use std::path::PathBuf;
 
@@ -19,7 +19,7 @@ use crate::base::threads::Threads;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     Guard,
-    Turns,
+    SerializeLanes,
 }
 
 /// A line that gets code added.
@@ -32,7 +32,7 @@ pub struct Site {
 
 /// What a compile is asked to add.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Additions {
+pub struct Instrumentation {
     pub sites: Vec<Site>,
     /// Whom the guards let through until [`aim_at`] says otherwise.
     pub aim: Threads,

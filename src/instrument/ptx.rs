@@ -5,18 +5,22 @@ use std::{
     path::Path,
 };
 
-use super::{Additions, Kind, guard, tag::Tag, turns};
+use super::{Instrumentation, Kind, guard, serialize_lanes, tag::Tag};
 use crate::device;
 
 /// A file's number and a line of it, as `.loc` gives them.
 type Spot = (u32, u32);
 
-/// The module with the additions, or `None` if it has no site. `is_same` says whether a file that the
+/// The module with the instrumentation, or `None` if it has no site. `is_same` says whether a file that the
 /// module names is a site's file.
-pub fn instrument(ptx: &str, additions: &Additions, is_same: impl Fn(&Path, &Path) -> bool) -> Option<String> {
-    let spots = spots(ptx, additions, is_same);
+pub fn instrument(
+    ptx: &str,
+    instrumentation: &Instrumentation,
+    is_same: impl Fn(&Path, &Path) -> bool,
+) -> Option<String> {
+    let spots = spots(ptx, instrumentation, is_same);
     let site_at = |spot: Option<Spot>, kind| {
-        let is_here = |&&(site, own): &&(usize, Spot)| Some(own) == spot && additions.sites[site].kind == kind;
+        let is_here = |&&(site, own): &&(usize, Spot)| Some(own) == spot && instrumentation.sites[site].kind == kind;
         spots.iter().find(is_here).map(|&(site, _)| site)
     };
     let (mut output, mut used, mut after_header) = (String::new(), BTreeMap::new(), None);
@@ -41,13 +45,14 @@ pub fn instrument(ptx: &str, additions: &Additions, is_same: impl Fn(&Path, &Pat
         depth += statement.matches('{').count() as i32 - statement.matches('}').count() as i32;
         spot = spot.filter(|_| depth > 0);
         // Atomics and the like are made in functions without lines, for whichever line calls them.
-        let for_callers =
-            || spots.iter().map(|&(site, _)| site).find(|&site| additions.sites[site].kind == Kind::Turns);
-        let turns = if spot.is_some() { site_at(spot, Kind::Turns) } else { for_callers() };
-        match turns.filter(|_| depth > 0 && turns::is_access(statement)) {
+        let for_callers = || {
+            spots.iter().map(|&(site, _)| site).find(|&site| instrumentation.sites[site].kind == Kind::SerializeLanes)
+        };
+        let serialized = if spot.is_some() { site_at(spot, Kind::SerializeLanes) } else { for_callers() };
+        match serialized.filter(|_| depth > 0 && serialize_lanes::is_access(statement)) {
             Some(site) => {
-                output += &turns::code(site, statement, unique);
-                used.insert(site, additions.sites[site].line);
+                output += &serialize_lanes::code(site, statement, unique);
+                used.insert(site, instrumentation.sites[site].line);
             }
             None => output.extend([line, "\n"]),
         }
@@ -56,15 +61,15 @@ pub fn instrument(ptx: &str, additions: &Additions, is_same: impl Fn(&Path, &Pat
         }
     }
     let tags: String =
-        used.iter().map(|(&site, &line)| Tag { site, line, aim: additions.aim }.definition() + "\n").collect();
+        used.iter().map(|(&site, &line)| Tag { site, line, aim: instrumentation.aim }.definition() + "\n").collect();
     output.insert_str(after_header.filter(|_| !used.is_empty())?, &tags);
     Some(output)
 }
 
 /// Where each site is in this module. A guard moves to the next line with code, as a breakpoint does.
-fn spots(ptx: &str, additions: &Additions, is_same: impl Fn(&Path, &Path) -> bool) -> Vec<(usize, Spot)> {
+fn spots(ptx: &str, instrumentation: &Instrumentation, is_same: impl Fn(&Path, &Path) -> bool) -> Vec<(usize, Spot)> {
     let statements = || ptx.lines().map(str::trim);
-    // Optimised code may be moved across the additions.
+    // Optimised code may be moved across the instrumentation.
     if !statements().any(|line| line.starts_with(".target") && line.contains("debug")) {
         return Vec::new();
     }
@@ -75,7 +80,7 @@ fn spots(ptx: &str, additions: &Additions, is_same: impl Fn(&Path, &Path) -> boo
     });
     let mut found = Vec::new();
     for (number, path) in files {
-        for (at, site) in additions.sites.iter().enumerate().filter(|(_, site)| is_same(&path, &site.file)) {
+        for (at, site) in instrumentation.sites.iter().enumerate().filter(|(_, site)| is_same(&path, &site.file)) {
             let last = if site.kind == Kind::Guard { u32::MAX } else { site.line };
             found.extend(with_code.range((number, site.line)..=(number, last)).next().map(|&spot| (at, spot)));
         }

@@ -67,7 +67,7 @@ impl Rounds<'_> {
                 return self.report_unlaunched(prepared, &session);
             }
             if self.earlier.retry_at.is_some() && session.turns.is_none() && !self.mode.needs_terminal() {
-                eprintln!("No turns could be compiled in, so this is what the first run showed.");
+                eprintln!("The faulting thread could not be isolated, so this is what the first run showed.");
                 return self.report(prepared, self.earlier.clone());
             }
             let mut outcome = self.launch(&prepared, &session)?;
@@ -101,7 +101,7 @@ impl Rounds<'_> {
         });
         let hunts_crash =
             self.request.locations.is_empty() && !self.capture.is_on() && !args.on_launch && args.attach.is_none();
-        let turns = prepared.sites.iter().find(|site| site.kind == Kind::Turns);
+        let turns = prepared.sites.iter().find(|site| site.kind == Kind::SerializeLanes);
         Session {
             entry: args.attach.map_or(Entry::Run, |pid| Entry::Attach { pid }),
             debugger: self.debugger.clone(),

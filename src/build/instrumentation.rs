@@ -1,4 +1,4 @@
-//! Getting guards and turns into a compile. nvcc runs as ever, and cubreak stands in for its `cicc`
+//! Getting the instrumentation into a compile. nvcc runs as ever, and cubreak stands in for its `cicc`
 //! step, whose PTX it edits before anything reads it.
 
 use std::{
@@ -14,19 +14,19 @@ use anyhow::Result;
 use crate::{
     artifact::loader::Environment,
     base::{paths, process, text},
-    instrument::{self, Additions},
+    instrument::{self, Instrumentation},
     nvcc::{CompilerCommand, Dialect},
 };
 
 /// Tells `intercept.c` which program stands in for `cicc`.
 const EDITOR: &str = "CUBREAK_PTX_EDITOR";
-const ADDITIONS: &str = "CUBREAK_ADDITIONS";
+const INSTRUMENTATION: &str = "CUBREAK_INSTRUMENTATION";
 
-/// Has the compiles that get `environment`, with `intercept.c` preloaded, make the additions.
-pub fn order(additions: &Additions, environment: &mut Environment) -> Result<()> {
+/// Has the compiles that get `environment`, with `intercept.c` preloaded, add the instrumentation.
+pub fn request(instrumentation: &Instrumentation, environment: &mut Environment) -> Result<()> {
     let own = process::own_program()?;
     environment.0.insert(EDITOR.into(), own.to_string_lossy().into());
-    environment.0.insert(ADDITIONS.into(), serde_json::to_string(additions)?);
+    environment.0.insert(INSTRUMENTATION.into(), serde_json::to_string(instrumentation)?);
     Ok(())
 }
 
@@ -47,8 +47,8 @@ pub fn stand_in(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
     let status = Command::new(program).args(arguments).env_remove(EDITOR).status()?;
     let output = arguments.iter().skip_while(|word| *word != "-o").nth(1).map(Path::new);
     if let Some(output) = output.filter(|_| status.success()) {
-        let additions = serde_json::from_str(&env::var(ADDITIONS)?)?;
-        if let Some(edited) = instrument::instrument(&text::read(output)?, &additions, is_same) {
+        let instrumentation = serde_json::from_str(&env::var(INSTRUMENTATION)?)?;
+        if let Some(edited) = instrument::instrument(&text::read(output)?, &instrumentation, is_same) {
             fs::write(output, edited)?;
         }
     }
