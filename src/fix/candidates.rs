@@ -2,12 +2,13 @@
 
 use std::{ops::Range, rc::Rc};
 
+use super::edit::Edit;
 use crate::{
     base::level::DebugLevel,
-    nvcc::{Obstacle, ObstacleKind},
     project::cmake::{
         CmakeProject,
         compile::Compile,
+        debug_lines::{self, IS_DEBUG},
         language::{
             files::{File, Origin},
             syntax::Command,
@@ -17,31 +18,16 @@ use crate::{
         prediction::{Malformed, Outcome},
         setup::BUILD_TYPE,
     },
+    project::conflicts::{Conflicts, Removal},
 };
 
-const IS_DEBUG: &str = "CMAKE_BUILD_TYPE STREQUAL \"Debug\"";
-
-/// Replacements in one file, in the order of the text.
-pub struct Edit {
-    pub file: Rc<File>,
-    changes: Vec<(Range<usize>, String)>,
-}
-
-impl Edit {
-    pub fn applied(&self) -> String {
-        let mut text = self.file.text.clone();
-        self.changes.iter().rev().for_each(|(range, new)| text.replace_range(range.clone(), new));
-        text
-    }
-}
-
-/// A command in its file.
-struct Site {
+/// A command in its file, next to which lines are added.
+struct Anchor {
     file: Rc<File>,
     command: Command,
 }
 
-impl Site {
+impl Anchor {
     fn at(project: &CmakeProject, origin: Origin) -> Option<Self> {
         let file = project.files.get(origin);
         Some(Self { command: file.command_at(origin)?.clone(), file })
@@ -73,7 +59,7 @@ impl Site {
     }
 
     fn edit(&self, changes: Vec<(Range<usize>, String)>) -> Edit {
-        Edit { file: self.file.clone(), changes }
+        Edit { file: self.file.clone(), changes, folder: None }
     }
 
     fn before(&self, lines: &[&str]) -> Edit {
@@ -98,8 +84,8 @@ impl Site {
     }
 }
 
-pub fn for_compile(project: &CmakeProject, compile: &Compile, outcome: &Outcome) -> Vec<Edit> {
-    let finder = Finder { project, compile, outcome };
+pub fn for_compile(project: &CmakeProject, compile: &Compile, outcome: &Outcome, conflicts: &Conflicts) -> Vec<Edit> {
+    let finder = Finder { project, compile, outcome, conflicts };
     if let Some(malformed) = &outcome.malformed {
         return finder.reformatted(malformed);
     }
@@ -107,7 +93,8 @@ pub fn for_compile(project: &CmakeProject, compile: &Compile, outcome: &Outcome)
     if compile.configuration.known().is_some_and(|name| name != "Debug") {
         edits.extend(finder.writes_of(BUILD_TYPE).map(|site| site.unless_debug()));
     }
-    edits.extend(outcome.effect.obstacles.iter().flat_map(|obstacle| finder.without(obstacle).unwrap_or_default()));
+    edits.extend(conflicts.remove.iter().flat_map(|removal| finder.without(removal).unwrap_or_default()));
+    edits.extend(conflicts.needs_rdc.then(|| finder.with_rdc()).flatten());
     edits.extend(finder.with_flags());
     edits
 }
@@ -116,47 +103,52 @@ struct Finder<'a> {
     project: &'a CmakeProject,
     compile: &'a Compile,
     outcome: &'a Outcome,
+    conflicts: &'a Conflicts,
 }
 
 impl Finder<'_> {
     /// The last few commands on the way to the source that assign a variable.
-    fn writes_of(&self, variable: &str) -> impl Iterator<Item = Site> {
+    fn writes_of(&self, variable: &str) -> impl Iterator<Item = Anchor> {
         let (model, own) = (&self.project.model, self.compile.declared.directory);
         let is_near = move |folder| folder == own || model.descent(own).any(|entered| entered.directory == folder);
         let writes =
             model.writes.iter().rev().filter(move |(name, event)| name == variable && is_near(event.directory));
-        writes.take(3).filter_map(|(_, event)| Site::at(self.project, event.at))
+        writes.take(3).filter_map(|(_, event)| Anchor::at(self.project, event.at))
     }
 
     fn with_flags(&self) -> Vec<Edit> {
         let (effect, model) = (&self.outcome.effect, &self.project.model);
         let missing = [("-g", effect.host != DebugLevel::Full), ("-G", effect.asks_full.is_none())];
-        let flags: Vec<_> = missing.into_iter().filter(|(_, is_missing)| *is_missing).map(|(flag, _)| flag).collect();
-        if flags.is_empty() {
+        let missing = missing.into_iter().filter(|(_, is_missing)| *is_missing).map(|(flag, _)| flag.to_owned());
+        let flags: Vec<_> = missing.chain(self.conflicts.add.iter().cloned()).collect();
+        let for_link = self.conflicts.add_to_link.as_ref();
+        // The device link reads the folder's variable too.
+        let all: Vec<_> = flags.iter().chain(for_link).cloned().collect();
+        if all.is_empty() {
             return Vec::new();
         }
-        let (variable, line, enabled) = match (self.compile.route, flags.join(" ")) {
-            (Route::Findcuda, flags) => {
-                ("CUDA_NVCC_FLAGS_DEBUG", format!("list(APPEND CUDA_NVCC_FLAGS_DEBUG {flags})"), model.findcuda)
-            }
-            (_, flags) => {
-                let line = format!("string(APPEND CMAKE_CUDA_FLAGS_DEBUG \" {flags}\")");
-                ("CMAKE_CUDA_FLAGS_DEBUG", line, model.language.map(|(event, _)| event))
-            }
-        };
-        let site = |origin| Site::at(self.project, origin);
+        let (variable, line) = debug_lines::for_folder(self.compile, &all);
+        let is_native = self.compile.route == Route::Native;
+        let enabled = if is_native { model.language.map(|(event, _)| event) } else { model.findcuda };
+        let site = |origin| Anchor::at(self.project, origin);
         let declared = self.compile.declared;
         let earlier = enabled.and_then(|event| site(event.at)).into_iter().chain(self.writes_of(variable));
         let later = model.descent(declared.directory).take(1).chain([declared]).filter_map(|event| site(event.at));
-        let mut edits: Vec<_> =
-            earlier.map(|site| site.after(&[&line])).chain(later.map(|site| site.before(&[&line]))).collect();
-        if let Some(site) = site(declared.at).filter(|_| self.compile.route == Route::Native) {
-            let options = format!("\"$<$<AND:$<CONFIG:Debug>,$<COMPILE_LANGUAGE:CUDA>>:{}>\"", flags.join(";"));
-            edits.extend(
-                site.target().map(|name| site.after(&[&format!("target_compile_options({name} PRIVATE {options})")])),
-            );
-        }
+        let edits = earlier.map(|site| site.after(&[&line])).chain(later.map(|site| site.before(&[&line])));
+        let mut edits: Vec<_> = edits.map(|edit| Edit { folder: Some(declared.directory), ..edit }).collect();
+        edits.extend(site(declared.at).filter(|_| is_native).and_then(|site| {
+            let lines = debug_lines::for_target(site.target()?, &flags, for_link);
+            Some(site.after(&Vec::from_iter(lines.iter().map(String::as_str))))
+        }));
         edits
+    }
+
+    fn with_rdc(&self) -> Option<Edit> {
+        let (site, route) = (Anchor::at(self.project, self.compile.declared.at)?, self.compile.route);
+        let (opening, line) =
+            (format!("if({IS_DEBUG})"), format!("  {}", debug_lines::separable(route, site.target()?)));
+        let lines = [&*opening, &line, "endif()"];
+        Some(if route == Route::Native { site.after(&lines) } else { site.before(&lines) })
     }
 
     fn reformatted(&self, malformed: &Malformed) -> Vec<Edit> {
@@ -166,18 +158,18 @@ impl Finder<'_> {
                 self.writes_of(name).map(|site| site.after(&[&line])).collect()
             }
             Malformed::Joined(word) => {
-                let site = word.origin().and_then(|origin| Site::at(self.project, origin));
+                let site = word.origin().and_then(|origin| Anchor::at(self.project, origin));
                 let list = word.text().split_whitespace().collect::<Vec<_>>().join(";");
                 Vec::from_iter(site.and_then(|site| Some(site.edit(vec![(span(&site.file, word)?, list)]))))
             }
         }
     }
 
-    fn without(&self, obstacle: &Obstacle) -> Option<Vec<Edit>> {
-        let argument = self.outcome.command.arguments.iter().find(|argument| argument.index == obstacle.index)?;
-        let site = Site::at(self.project, self.outcome.origin(obstacle.index)?)?;
+    fn without(&self, removal: &Removal) -> Option<Vec<Edit>> {
+        let argument = self.outcome.command.arguments.iter().find(|argument| argument.index == removal.index)?;
+        let site = Anchor::at(self.project, self.outcome.origin(removal.index)?)?;
         let words = &self.outcome.words[argument.index..argument.index + argument.words.len()];
-        let is_lto = obstacle.kind == ObstacleKind::DeviceLto;
+        let is_lto = removal.is_lto;
         let mut edits = match argument.name.as_str() {
             "-gencode" | "-code" | "-arch" => self.with_machine_code(&site, words),
             _ => self.without_words(&site, words),
@@ -196,7 +188,7 @@ impl Finder<'_> {
         });
         if is_lto {
             const OFF: &str = "INTERPROCEDURAL_OPTIMIZATION_DEBUG OFF";
-            let target = Site::at(self.project, self.compile.declared.at)?;
+            let target = Anchor::at(self.project, self.compile.declared.at)?;
             edits.push(site.after(&[&format!("set(CMAKE_{OFF})")]));
             edits.push(target.after(&[&format!("set_property(TARGET {} PROPERTY {OFF})", target.target()?)]));
         }
@@ -204,7 +196,7 @@ impl Finder<'_> {
         Some(edits)
     }
 
-    fn without_words(&self, site: &Site, words: &[Value]) -> Vec<Edit> {
+    fn without_words(&self, site: &Anchor, words: &[Value]) -> Vec<Edit> {
         let spans: Option<Vec<_>> = words.iter().map(|word| span(&site.file, word)).collect();
         let mut edits = Vec::new();
         if let Some(spans) = spans.filter(|spans| spans.is_sorted_by(|a, b| a.end < b.start)) {
@@ -220,7 +212,7 @@ impl Finder<'_> {
     }
 
     /// Turns `code=lto_90` into `code=sm_90` in Debug.
-    fn with_machine_code(&self, site: &Site, words: &[Value]) -> Vec<Edit> {
+    fn with_machine_code(&self, site: &Anchor, words: &[Value]) -> Vec<Edit> {
         let written = words.iter().find_map(|word| {
             let at = word.text().find("lto_")?;
             span(&site.file, &word.slice(at..at + "lto".len()))
@@ -252,7 +244,7 @@ fn outside_debug(file: &File, span: Range<usize>) -> (Range<usize>, String) {
 }
 
 /// Keeps Debug out of the `if` around a command, when all that the block does is set flags.
-fn skip_block(site: &Site) -> Option<Edit> {
+fn skip_block(site: &Anchor) -> Option<Edit> {
     let around = site.file.syntax.around(site.command.start.offset);
     let (_, clause) = around.iter().rev().nth(1).filter(|(_, clause)| clause.head.name.ends_with("if"))?;
     let sets_flags = |command: &Command| {

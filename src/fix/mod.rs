@@ -4,11 +4,13 @@
 //! project evaluated again, and it is kept only if [`verify`] finds Debug better and all else the same.
 
 mod candidates;
+mod edit;
 mod verify;
 mod write;
 
 use std::{
-    collections::BTreeMap,
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -16,54 +18,110 @@ use std::{
 use anyhow::Result;
 
 pub use self::write::Rewrite;
-use self::{candidates::Edit, verify::State};
+use self::{
+    edit::Edit,
+    verify::{Judged, State},
+};
 use crate::project::{
     cmake::{self, compile::Compile, language::files::Files, setup::Setup},
     query::Settings,
 };
 
-/// How many edits one run makes.
-const MAX_EDITS: usize = 500;
+/// How many times one run looks for the best edit.
+const MAX_ROUNDS: usize = 500;
+/// With more faulty compiles than this, an edit that worked for one is tried on the rest at once.
+const FEW_COMPILES: usize = 4;
+
+type Wanted<'a> = &'a dyn Fn(&Compile) -> bool;
 
 /// The files to rewrite so that the `wanted` sources of the project at `folder` get full debug info.
-pub fn plan(folder: &Path, settings: &Settings, wanted: &dyn Fn(&Compile) -> bool) -> Result<Vec<Rewrite>> {
+pub fn plan(folder: &Path, settings: &Settings, wanted: Wanted) -> Result<Vec<Rewrite>> {
     let Some((source, build)) = cmake::project_at(folder)? else { return Ok(Vec::new()) };
     let files = Rc::new(Files::default());
     let setup = Setup::new(&source, build.as_ref(), settings, &files)?;
     let mut state = State::of(&setup, files)?;
     let mut rewrites = BTreeMap::<PathBuf, Rewrite>::new();
-    let mut hopeless = Vec::new();
-    for _ in 0..MAX_EDITS {
-        let is_open = |compile: &Compile| {
-            wanted(compile) && !hopeless.contains(&(compile.declared.order, compile.target.clone()))
-        };
-        let Some((compile, prediction)) = state.faulty().find(|(compile, _)| is_open(compile)) else { break };
-        let edits = candidates::for_compile(&state.debug, compile, &prediction.outcomes[0]);
-        let Some((edit, next)) = best(&state, edits, wanted) else {
-            hopeless.push((compile.declared.order, compile.target.clone()));
+    let mut hopeless = HashSet::new();
+    let mut record = |edits: &[Edit]| {
+        for edit in edits {
+            let (file, before) = (edit.file.path.clone(), edit.file.text.clone());
+            rewrites.entry(file.clone()).or_insert(Rewrite { file, before, after: String::new() });
+        }
+        for (file, after) in edit::apply(edits) {
+            rewrites.entry(file.into()).and_modify(|rewrite| rewrite.after = after);
+        }
+    };
+    for _ in 0..MAX_ROUNDS {
+        // The compile with most conflicts goes first, since the line that serves it often serves the others.
+        let faulty = faulty(&state, wanted).filter(|(_, it)| !hopeless.contains(&key(it.compile)));
+        let Some((_, first)) = faulty.min_by_key(|(_, it)| Reverse(it.conflicts.count())) else { break };
+        let Some((position, edit, next)) = best(&state, &first, wanted) else {
+            hopeless.insert(key(first.compile));
             continue;
         };
-        let before = edit.file.text.clone();
-        let rewrite = Rewrite { file: edit.file.path.clone(), before, after: String::new() };
-        rewrites.entry(rewrite.file.clone()).or_insert(rewrite).after = edit.applied();
+        record(&[edit]);
         state = next;
+        if let Some((edits, next)) = repeated(&state, position, wanted) {
+            record(&edits);
+            state = next;
+        }
     }
     Ok(rewrites.into_values().collect())
 }
 
-/// The safe edit that mends most. Among equals the first wins, and the smallest come first.
-fn best(state: &State, edits: Vec<Edit>, wanted: &dyn Fn(&Compile) -> bool) -> Option<(Edit, State)> {
-    let setup = &state.debug.setup;
-    let is_own = |edit: &Edit| {
-        edit.file.path.starts_with(&setup.source)
-            && (setup.binary == setup.source || !edit.file.path.starts_with(&setup.binary))
-    };
-    let tried = edits.into_iter().filter(is_own).filter_map(|edit| {
-        let files = state.debug.files.with_script(&edit.file.path, edit.applied()).ok()?;
-        let next = State::of(setup, files.into()).ok()?;
-        Some((next.gain_over(state, wanted)?, edit, next))
+/// The compiles of one command share their edits.
+fn key(compile: &Compile) -> (usize, Option<String>) {
+    (compile.declared.order, compile.target.clone())
+}
+
+/// Each with its position among all compiles.
+fn faulty<'a>(state: &'a State, wanted: Wanted) -> impl Iterator<Item = (usize, Judged<'a>)> {
+    state.compiles().enumerate().filter(|(_, it)| it.distance.is_some_and(|it| it > 0) && wanted(it.compile))
+}
+
+/// The candidates that change only the project's own files.
+fn edits_for(state: &State, faulty: &Judged) -> Vec<Edit> {
+    let Setup { source, binary, .. } = &state.debug.setup;
+    let mut edits = candidates::for_compile(&state.debug, faulty.compile, faulty.outcome, &faulty.conflicts);
+    edits
+        .retain(|edit| edit.file.path.starts_with(source) && (binary == source || !edit.file.path.starts_with(binary)));
+    edits
+}
+
+/// The safe edit that fixes most, and its position. Among equals the first wins, and the smallest come first.
+fn best(state: &State, faulty: &Judged, wanted: Wanted) -> Option<(usize, Edit, State)> {
+    let tried = edits_for(state, faulty).into_iter().enumerate().filter_map(|(position, edit)| {
+        let next = state.after(std::slice::from_ref(&edit))?;
+        let gain: usize = next.gains_over(state, wanted)?.iter().sum();
+        (gain > 0).then_some((gain, (position, edit, next)))
     });
     let mut tried: Vec<_> = tried.collect();
-    tried.sort_by_key(|(gain, ..)| std::cmp::Reverse(*gain));
-    tried.into_iter().map(|(_, edit, next)| (edit, next)).find(|(_, next)| next.leaves_other_configurations(state))
+    tried.sort_by_key(|(gain, _)| Reverse(*gain));
+    tried.into_iter().map(|(_, found)| found).find(|(_, _, next)| next.leaves_other_configurations(state))
+}
+
+/// Gives many compiles their candidate at `position` in one evaluation, so that the work grows with the project
+/// and not with its square. Each edit must help the compile that it was made for, and none may repeat another.
+fn repeated(state: &State, position: usize, wanted: Wanted) -> Option<(Vec<Edit>, State)> {
+    let (mut owners, mut edits) = (Vec::new(), Vec::<Edit>::new());
+    for (index, it) in faulty(state, wanted) {
+        let edit = edits_for(state, &it).into_iter().nth(position);
+        if let Some(edit) = edit.filter(|edit| !edits.iter().any(|other| other.clashes_with(edit))) {
+            owners.push(index);
+            edits.push(edit);
+        }
+    }
+    while edits.len() > FEW_COMPILES {
+        let is_sound = |next: &State| {
+            let asks: Vec<_> = next.compiles().map(|it| it.outcome.command.all("-G").count()).collect();
+            let helps = |gains: Vec<usize>| owners.iter().all(|&index| gains[index] > 0 && asks[index] <= 1);
+            next.gains_over(state, wanted).is_some_and(helps) && next.leaves_other_configurations(state)
+        };
+        if let Some(next) = state.after(&edits).filter(is_sound) {
+            return Some((edits, next));
+        }
+        edits.truncate(edits.len() / 2);
+        owners.truncate(edits.len());
+    }
+    None
 }

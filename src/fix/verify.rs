@@ -4,6 +4,7 @@ use std::{cell::OnceCell, rc::Rc};
 
 use anyhow::Result;
 
+use super::edit::{self, Edit};
 use crate::{
     base::level::DebugLevel,
     nvcc::Dialect,
@@ -15,6 +16,7 @@ use crate::{
         prediction::{Outcome, Prediction},
         setup::{BUILD_TYPE, CONFIGURATIONS, Setup},
     },
+    project::conflicts::{Conflicts, Removal, SourceScan},
 };
 
 /// The commands of each compile. `None` stands for one that is so malformed that it fails anyway.
@@ -25,34 +27,48 @@ pub struct State {
     pub debug: CmakeProject,
     predictions: Vec<Prediction>,
     others: OnceCell<Option<Commands>>,
+    scan: Rc<SourceScan>,
+    /// For each compile, whether it had `-G` before any edit. The project has then met its conflicts already.
+    was_full: Rc<[bool]>,
 }
 
-/// How many things stand between a compile and full debug info, unless that is not known or not ours to mend.
-fn distance(compile: &Compile, prediction: &Prediction) -> Option<usize> {
+/// One compile in Debug.
+pub struct Judged<'a> {
+    pub compile: &'a Compile,
+    /// Of the commands that it may turn out to be, the one that is furthest from working with `-G`.
+    pub outcome: &'a Outcome,
+    pub conflicts: Conflicts,
+    /// How many things stand between it and full debug info. `None` if that is unknown, or not ours to fix.
+    pub distance: Option<usize>,
+    level: Option<DebugLevel>,
+}
+
+fn distance(compile: &Compile, prediction: &Prediction, conflicts: &Conflicts) -> Option<usize> {
     prediction.level().filter(|_| compile.route != Route::Custom && compile.dialect == Dialect::Nvcc)?;
     let is_forced = !prediction.is_full() && compile.configuration.known().is_some_and(|name| name != "Debug");
     let one = |outcome: &Outcome| {
         let effect = &outcome.effect;
-        // A command that nvcc refuses is worse than one without -G, so obstacles are cleared first.
-        let is_refused = effect.asks_full.is_some() && effect.obstacles.iter().any(|obstacle| obstacle.kind.is_fatal());
+        // A command that may fail is worse than one without -G, so -G never comes before its conflicts are cleared.
+        let is_harmless = |removal: &&Removal| {
+            effect.obstacles.iter().any(|obstacle| obstacle.index == removal.index && !obstacle.kind.is_fatal())
+        };
+        let may_fail =
+            effect.asks_full.is_some() && conflicts.count() > conflicts.remove.iter().filter(is_harmless).count();
         let lacks =
             [effect.asks_full.is_none(), effect.host != DebugLevel::Full].into_iter().filter(|&lacks| lacks).count();
         let lto =
             outcome.words.iter().filter(|word| word.text().contains("lto_") || word.text().ends_with("-dlto")).count();
-        lacks
-            + lto
-            + effect.obstacles.len()
-            + 3 * usize::from(is_refused)
-            + 10 * usize::from(outcome.malformed.is_some())
+        lacks + lto + conflicts.count() + 10 * usize::from(may_fail) + 30 * usize::from(outcome.malformed.is_some())
     };
-    Some(prediction.outcomes.iter().map(one).max()? + 10 * usize::from(is_forced))
+    Some(prediction.outcomes.iter().map(one).max()? + 30 * usize::from(is_forced))
 }
 
-/// Whether Debug still has every flag but those about optimisation and debug info.
-fn keeps_flags(before: &Outcome, after: &Outcome) -> bool {
+/// Whether Debug still has every flag but those about optimisation and debug info, and those that fight `-G`.
+fn keeps_flags(Judged { outcome: before, conflicts, .. }: &Judged, after: &Outcome) -> bool {
     const MAY_GO: [&str; 7] = ["-O", "-lineinfo", "-dopt", "-dlto", "-Xptxas", "-Xcicc", "-gencode"];
     let words: Vec<_> = after.words.iter().map(|word| shown(word.text())).collect();
     let arguments = before.command.arguments.iter().filter(|argument| !MAY_GO.contains(&argument.name.as_str()));
+    let arguments = arguments.filter(|argument| !conflicts.removes(argument.index));
     let keeps_architectures =
         before.command.targets().is_none() || after.command.has("-gencode") || after.command.has("-arch");
     before.malformed.is_some()
@@ -63,42 +79,59 @@ fn keeps_flags(before: &Outcome, after: &Outcome) -> bool {
 impl State {
     pub fn of(setup: &Setup, files: Rc<Files>) -> Result<Self> {
         let debug = CmakeProject::evaluate(setup.with(BUILD_TYPE, "Debug"), files)?;
-        let predictions = debug.compiles.all.iter().map(Prediction::of).collect();
-        Ok(Self { debug, predictions, others: OnceCell::new() })
+        let predictions: Vec<_> = debug.compiles.all.iter().map(Prediction::of).collect();
+        let (scan, was_full) = (debug.scan().clone(), predictions.iter().map(Prediction::is_full).collect());
+        Ok(Self { debug, predictions, others: OnceCell::new(), scan, was_full })
     }
 
-    fn compiles(&self) -> impl Iterator<Item = (&Compile, &Prediction)> {
-        self.debug.compiles.all.iter().zip(&self.predictions)
+    /// The project with more edits, unless they break it or change what it builds.
+    pub fn after(&self, edits: &[Edit]) -> Option<Self> {
+        let files = self.debug.files.with_scripts(edit::apply(edits)).ok()?;
+        let debug = CmakeProject::evaluate(self.debug.setup.clone(), files.into()).ok()?;
+        let (new, old) = (&debug.compiles.all, &self.debug.compiles.all);
+        let is_alike = new.len() == old.len()
+            && new.iter().zip(old).all(|(new, old)| new.is_same(old))
+            && debug.model.targets.len() == self.debug.model.targets.len()
+            && debug.model.refusal().is_some() == self.debug.model.refusal().is_some();
+        let predictions = is_alike.then(|| new.iter().map(Prediction::of).collect())?;
+        let (scan, was_full) = (self.scan.clone(), self.was_full.clone());
+        Some(Self { debug, predictions, others: OnceCell::new(), scan, was_full })
     }
 
-    pub fn faulty(&self) -> impl Iterator<Item = (&Compile, &Prediction)> {
-        self.compiles()
-            .filter(|(compile, prediction)| distance(compile, prediction).is_some_and(|distance| distance > 0))
+    /// In the same order in every state.
+    pub fn compiles(&self) -> impl Iterator<Item = Judged<'_>> {
+        let all = self.debug.compiles.all.iter().zip(&self.predictions).zip(&*self.was_full);
+        all.map(|((compile, prediction), was_full)| {
+            let (outcome, conflicts) = match was_full {
+                true => (&prediction.outcomes[0], Conflicts::default()),
+                false => prediction.with_most_conflicts(compile, &self.scan),
+            };
+            let (distance, level) = (distance(compile, prediction, &conflicts), prediction.level());
+            Judged { compile, outcome, conflicts, distance, level }
+        })
     }
 
-    /// How much nearer the wanted compiles are, if they are and nothing else in Debug suffers.
-    pub fn gain_over(&self, before: &Self, wanted: &dyn Fn(&Compile) -> bool) -> Option<usize> {
-        let is_alike = self.predictions.len() == before.predictions.len()
-            && self.debug.model.targets.len() == before.debug.model.targets.len()
-            && self.debug.model.refusal().is_some() == before.debug.model.refusal().is_some();
-        let mut gain = is_alike.then_some(0)?;
-        for ((new, now), (old, then)) in self.compiles().zip(before.compiles()) {
-            let is_unforced = new.configuration.text() != old.configuration.text();
-            (new.is_same(old) && (is_unforced || keeps_flags(&then.outcomes[0], &now.outcomes[0]))).then_some(())?;
-            let Some(was) = distance(old, then) else { continue };
-            let nearer = was.checked_sub(distance(new, now)?)?;
+    /// How much nearer each compile is, if nothing in Debug suffers. One that is not wanted gains nothing.
+    pub fn gains_over(&self, before: &Self, wanted: &dyn Fn(&Compile) -> bool) -> Option<Vec<usize>> {
+        let gain = |(new, old): (Judged, Judged)| {
+            let is_unforced = new.compile.configuration.text() != old.compile.configuration.text();
+            (is_unforced || keeps_flags(&old, new.outcome)).then_some(())?;
+            let Some(was) = old.distance else { return Some(0) };
+            let nearer = was.checked_sub(new.distance?)?;
             // A source that the user has exempted may be one that -G breaks.
-            (wanted(old) || now.level() == then.level()).then_some(())?;
-            gain += if wanted(old) { nearer } else { 0 };
-        }
-        Some(gain).filter(|&gain| gain > 0)
+            if wanted(old.compile) { Some(nearer) } else { (new.level == old.level).then_some(0) }
+        };
+        self.compiles().zip(before.compiles()).map(gain).collect()
     }
 
     fn other_commands(&self) -> Option<&Commands> {
         let commands = |compile: &Compile| {
             let outcomes = Prediction::of(compile).outcomes;
             let words = outcomes.iter().flat_map(|outcome| &outcome.words).chain(&compile.link);
-            outcomes[0].malformed.is_none().then(|| words.map(|word| shown(word.text())).collect())
+            outcomes[0].malformed.is_none().then(|| {
+                let rdc = compile.is_rdc.then(|| "-rdc=true".to_owned());
+                words.map(|word| shown(word.text())).chain(rdc).collect()
+            })
         };
         let evaluate = || {
             let mut all = Vec::new();

@@ -4,6 +4,7 @@ pub mod blame;
 pub mod cargo;
 pub mod cmake;
 mod compile_commands;
+pub mod conflicts;
 mod flow;
 pub mod layout;
 pub mod make;

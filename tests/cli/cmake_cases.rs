@@ -50,6 +50,14 @@ pub fn configure(project: &Project, build_type: &str) {
     ));
 }
 
+/// What a Release build would run, as words. FindCUDA keeps its commands in scripts.
+pub fn release_commands(project: &Project) -> String {
+    configure(project, "Release");
+    let scripts = "cat $(find build -name '*.Release.cmake' | sort) /dev/null | grep -v _DEBUG || true";
+    let commands = project.sh(&format!("ninja -C build -t commands; {scripts}"));
+    commands.split([' ', ';']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
 fn configured(project: &Project, build_type: &str) -> Run {
     configure(project, build_type);
     project.cubreak(&format!("{CHECK} build"))
@@ -116,13 +124,9 @@ fn a_fix_gives_debug_full_info_and_leaves_release_alone() {
             assert_eq!(project.cubreak(&format!("{CHECK} --fix")).json()["edits"], serde_json::json!([]));
             return;
         }
-        let release = || {
-            configure(project, "Release");
-            project.sh("ninja -C build -t commands; cat $(find build -name '*.Release.cmake') /dev/null | grep -v _DEBUG || true")
-        };
-        let before = release();
+        let before = release_commands(project);
         assert_eq!(Run::of(&mut project.command("check --fix")).code, 0);
-        assert_eq!(release(), before);
+        assert_eq!(release_commands(project), before);
         let after = configured(project, "Debug");
         assert!(after.code == 0 && !after.rules().contains(&"host-debug-missing".into()), "{}", after.stdout);
         assert_eq!(project.cubreak("check --fix").code, 0, "a second run must change nothing");

@@ -9,6 +9,7 @@ mod check;
 mod clusters;
 mod cmake_cases;
 mod cmake_versions;
+mod conflicts;
 mod crashes;
 mod debug;
 mod differential;

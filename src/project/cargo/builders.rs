@@ -71,6 +71,8 @@ impl Builders<'_> {
         let removed = object.flags_of(&["remove_flag"]);
         flags.retain(|flag| flag.at.is_none() || !removed.iter().any(|gone| gone.text == flag.text));
         let sources = sources_among(&object.flags_of(&["file", "files"]), self.folder(), self.asked);
+        // cc makes relocatable device code of several files.
+        flags.extend((is_cuda && sources.len() > 1).then(|| Flag::new("--device-c", None)));
         let advice =
             "call `.cuda(true)` in place of `.compiler(…)`: cc then adds -G whenever the profile has debug info";
         Some(Compile { cause, ..Compile::by_nvcc(sources, flags, object.made_by.at.clone(), advice) })

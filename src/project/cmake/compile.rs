@@ -28,6 +28,10 @@ pub struct Compile {
     pub declared: Event,
     /// When it is compiled at all.
     pub exists: Guard,
+    /// False for the PTX, cubins and fatbins of FindCUDA.
+    pub is_object: bool,
+    /// Whether CMake may make it relocatable device code, which `flags` do not show.
+    pub is_rdc: bool,
     /// The configuration that its folder ends up with.
     pub configuration: Value,
     /// Its flags in the order of the command.
@@ -116,7 +120,7 @@ impl Compiles {
     }
 
     fn add_wrapped(&mut self, model: &Model, setup: &Setup, wrapped: &Wrapped) {
-        let Wrapped { route, declared, exists, .. } = *wrapped;
+        let Wrapped { route, declared, exists, is_object, is_rdc, .. } = *wrapped;
         let configuration = configuration(model, setup, declared.directory);
         let target = wrapped.target.as_ref().and_then(|name| model.target(name));
         let context = Context::new(model, &configuration, declared.directory, target, declared.at);
@@ -136,6 +140,8 @@ impl Compiles {
             dialect: Dialect::Nvcc,
             declared,
             exists,
+            is_object,
+            is_rdc,
             configuration,
             flags,
             link,
@@ -148,6 +154,7 @@ impl Compiles {
         let context = Context::new(model, &configuration, index, Some(target), declared.at);
         let is_clang = model.variable(index, "CMAKE_CUDA_COMPILER_ID").text() == "Clang";
         let dialect = if is_clang { Dialect::Gnu } else { Dialect::Nvcc };
+        let is_rdc = is_on(&context.own("CUDA_SEPARABLE_COMPILATION")).is_some_and(Guard::is_possible);
         let (mut shared, mut seen) = (None, HashSet::new());
         let listed = context.gathered("SOURCES").items();
         for (listed, name) in
@@ -210,6 +217,8 @@ impl Compiles {
                 dialect,
                 declared,
                 exists,
+                is_object: true,
+                is_rdc,
                 configuration,
                 flags,
                 link,

@@ -4,6 +4,7 @@
 //! flags and [`prediction`] its debug level. Where that falls short, [`diagnose`] finds the cause.
 
 pub mod compile;
+pub mod debug_lines;
 mod diagnose;
 mod eval;
 mod genex;
@@ -30,13 +31,18 @@ use self::{
     compile::{Compile, Compiles},
     language::files::Files,
     model::Model,
+    prediction::Prediction,
     setup::Setup,
 };
 pub use self::{
     macros::macro_switch,
     survey::{source, survey},
 };
-use super::recorded::BuildFolder;
+use super::{
+    conflicts::{self, SourceScan},
+    query::BUILD_TYPE,
+    recorded::BuildFolder,
+};
 use crate::base::paths;
 
 /// The file that makes a folder a CMake project.
@@ -74,6 +80,7 @@ pub struct CmakeProject {
     pub compiles: Compiles,
     variants: RefCell<HashMap<Change, Option<Rc<CmakeProject>>>>,
     clues: OnceCell<diagnose::Clues>,
+    scan: OnceCell<Rc<SourceScan>>,
 }
 
 /// Another way to configure a project.
@@ -86,6 +93,12 @@ enum Change {
     Export(String, String),
 }
 
+impl Change {
+    fn configuration(name: &str) -> Self {
+        Self::Define(vec![(BUILD_TYPE.into(), name.into())])
+    }
+}
+
 impl CmakeProject {
     pub fn evaluate(setup: Setup, files: Rc<Files>) -> Result<Self> {
         let model = eval::evaluate(&setup, &files)?;
@@ -94,7 +107,15 @@ impl CmakeProject {
 
     fn of(setup: Setup, files: Rc<Files>, model: Model) -> Self {
         let compiles = Compiles::of(&model, &setup);
-        Self { setup, files, model, compiles, variants: RefCell::default(), clues: OnceCell::new() }
+        Self {
+            setup,
+            files,
+            model,
+            compiles,
+            variants: RefCell::default(),
+            clues: OnceCell::new(),
+            scan: OnceCell::new(),
+        }
     }
 
     /// The project after a change, unless CMake would refuse it or trying has cost too much already.
@@ -116,6 +137,14 @@ impl CmakeProject {
         let variant = Self::evaluate(setup, self.files.clone()).ok().filter(configures).map(Rc::new);
         self.variants.borrow_mut().insert(change.clone(), variant.clone());
         variant
+    }
+
+    pub fn scan(&self) -> &Rc<SourceScan> {
+        let is_rdc = |compile: &Compile| {
+            compile.is_rdc || Prediction::of(compile).outcomes.iter().any(|it| conflicts::is_rdc(&it.command))
+        };
+        let sources = self.compiles.all.iter().map(|compile| (compile.source.clone(), is_rdc(compile)));
+        self.scan.get_or_init(|| SourceScan::new(&self.setup.source, sources).into())
     }
 
     /// The compile that stands for one of another evaluation.

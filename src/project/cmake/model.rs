@@ -83,6 +83,8 @@ pub struct Wrapped {
     pub target: Option<String>,
     pub declared: Event,
     pub exists: Guard,
+    pub is_object: bool,
+    pub is_rdc: bool,
     pub flags: Value,
 }
 

@@ -7,13 +7,14 @@ use super::{
     language::{
         files::Origin,
         guard::Guard,
-        value::{Hole, Value},
+        value::{Hole, Value, shown},
     },
     model::debug_flags,
 };
 use crate::{
     base::level::DebugLevel,
     nvcc::{CompilerCommand, Dialect, Effect},
+    project::conflicts::{Conflicts, Context, SourceScan},
 };
 
 /// How many combinations of unknowns are tried for one compile.
@@ -113,8 +114,21 @@ fn after_semicolon(line: &Value) -> Option<Value> {
 
 /// Whether some flags can bear on the debug level.
 fn matters(text: &str, dialect: Dialect) -> bool {
-    const PARTS: [&str; 11] =
-        ["-G", "-g", "debug", "line", "dopt", "lto", "ptxas", "cicc", "-O", "Werror", "all-warnings"];
+    const PARTS: [&str; 13] = [
+        "-G",
+        "-g",
+        "debug",
+        "line",
+        "dopt",
+        "lto",
+        "ptxas",
+        "cicc",
+        "-O",
+        "Werror",
+        "all-warnings",
+        "in-ptx",
+        "nvlink",
+    ];
     let text = text.replace("-gen", "").replace("Xcompiler=-O", "");
     PARTS.iter().any(|part| text.contains(part))
         || text.chars().any(|c| Hole::of(c) == Some(Hole::Wild))
@@ -156,6 +170,18 @@ impl Prediction {
 
     pub fn is_full(&self) -> bool {
         self.level() == Some(DebugLevel::Full)
+    }
+
+    /// The outcome in which most fights `-G`, with that.
+    pub fn with_most_conflicts(&self, compile: &Compile, scan: &SourceScan) -> (&Outcome, Conflicts) {
+        let link: Vec<_> = compile.link.iter().flat_map(|word| word.text().split(';')).map(shown).collect();
+        let link: Vec<_> = link.iter().map(|word| word.trim_start_matches("SHELL:").into()).collect();
+        let context = Context { source: &compile.source, is_rdc: compile.is_rdc, link: &link, scan };
+        let all = self.outcomes.iter().rev().map(|outcome| (outcome, Conflicts::of(&outcome.command, &context)));
+        let (outcome, mut conflicts) = all.max_by_key(|(_, conflicts)| conflicts.count()).expect("never empty");
+        conflicts.remove.iter_mut().for_each(|removal| removal.text = shown(&removal.text));
+        conflicts.needs_rdc &= compile.is_object;
+        (outcome, conflicts)
     }
 
     pub fn host_level(&self) -> Option<DebugLevel> {

@@ -14,8 +14,12 @@ use super::{
 use crate::{
     base::{arch::Arch, level::DebugLevel, place::Place},
     facts::unit::{Cause, CauseKind, Unit, WrongArchitectures},
-    nvcc::CompilerCommand,
-    project::query::CmakeCall,
+    nvcc::{CompilerCommand, Dialect},
+    project::{
+        conflicts::{self, Conflicts, Context, SourceScan},
+        layout,
+        query::CmakeCall,
+    },
 };
 
 /// How many other settings of a project's switches are tried.
@@ -68,6 +72,7 @@ struct Case<'a> {
     /// Each further switch, with its outcome once that is needed.
     alternatives: Vec<(Switch, OnceCell<Option<Evaluation>>)>,
     mentioned: OnceCell<Option<Cause>>,
+    scan: OnceCell<SourceScan>,
 }
 
 impl<'a> Case<'a> {
@@ -82,7 +87,7 @@ impl<'a> Case<'a> {
             (!name_says(switch, &["debug", "dbg"]), !name_says(switch, &["gpu", "cuda"]), switch.value != "debug")
         });
         let alternatives = switches.into_iter().take(MAX_SWITCHES).map(|it| (it.clone(), OnceCell::new())).collect();
-        Self { reader, inquiry, set, evaluation, alternatives, mentioned: OnceCell::new() }
+        Self { reader, inquiry, set, evaluation, alternatives, mentioned: OnceCell::new(), scan: OnceCell::new() }
     }
 
     /// A setting under which the build files cannot be followed is no alternative.
@@ -102,7 +107,7 @@ impl<'a> Case<'a> {
             // The program itself shows that the unknown parts held no -G.
             Some(doubt) if !falls_short || effect.asks_full.is_some() => unknown(doubt),
             _ if effect.device == DebugLevel::Full && falls_short => self.stale(&compile),
-            _ if effect.asks_full.is_some() => asked(&compile),
+            _ if effect.asks_full.is_some() => self.completed(asked(&compile), &compile, &self.evaluation, source),
             _ if written.command().effect().device == DebugLevel::Full => self.stale(written),
             _ => self.missing(&compile, source),
         };
@@ -123,6 +128,29 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Adds to a cause's remedy whatever else the compile needs in order to work with `-G`.
+    fn completed(&self, mut cause: Cause, compile: &Compile, evaluation: &Evaluation, source: &Path) -> Cause {
+        if compile.dialect != Dialect::Nvcc || matches!(cause.kind, CauseKind::None | CauseKind::ToolchainLimit) {
+            return cause;
+        }
+        let scan = self.scan.get_or_init(|| {
+            let sources = self.evaluation.compiles.iter().flat_map(|compile| {
+                let is_rdc = conflicts::is_rdc(&compile.command());
+                compile.sources.iter().map(move |source| (source.clone(), is_rdc))
+            });
+            SourceScan::new(&layout::root_of(compile.at.file.parent().unwrap_or(source)), sources)
+        });
+        let link: Vec<_> = evaluation.links.iter().flat_map(|link| &link.flags).map(|it| it.text.clone()).collect();
+        let conflicts = Conflicts::of(&compile.command(), &Context { source, is_rdc: false, link: &link, scan });
+        let first = match cause.kind {
+            // The flag at fault is among the conflicts.
+            CauseKind::Refused | CauseKind::Undone => None,
+            _ => cause.remedy.or(Some(compile.advice.clone())),
+        };
+        cause.remedy = Some(conflicts.advice(first, "compile and link it with `-rdc=true`").replace(UNKNOWN, "…"));
+        cause
+    }
+
     /// The build files give `-G`, and what was built lacks it.
     fn stale(&self, compile: &Compile) -> Cause {
         let at = place_of(compile, compile.command().effect().asks_full);
@@ -138,15 +166,17 @@ impl<'a> Case<'a> {
         let may_bring = |switch: &Switch| {
             switch.kind == CauseKind::ProfileWithoutDebug || switch.kind == CauseKind::BehindOption && is_written
         };
-        let found = (compile.cause.clone())
-            .or_else(|| self.behind_switch(source, may_bring))
-            .or_else(|| strays::astray(&self.evaluation, compile))
-            .or_else(|| self.behind_switch(source, |switch| switch.kind == CauseKind::WrongConfiguration))
-            .or_else(|| lines_at.map(|at| cause(CauseKind::LineinfoOnly, Some(at))))
-            .or_else(mentioned);
+        let complete = |cause| self.completed(cause, compile, &self.evaluation, source);
         let never =
             || Cause { with: flags_line(compile), ..cause(CauseKind::NeverRequested, Some(compile.at.clone())) };
-        found.unwrap_or_else(never)
+        (compile.cause.clone().map(complete))
+            .or_else(|| self.behind_switch(source, may_bring))
+            .or_else(|| strays::astray(&self.evaluation, compile).map(complete))
+            .or_else(|| self.behind_switch(source, |switch| switch.kind == CauseKind::WrongConfiguration))
+            .unwrap_or_else(|| {
+                let lines_only = lines_at.map(|at| cause(CauseKind::LineinfoOnly, Some(at)));
+                complete(lines_only.or_else(mentioned).unwrap_or_else(never))
+            })
     }
 
     fn behind_switch(&self, source: &Path, is_tried: impl Fn(&Switch) -> bool) -> Option<Cause> {
@@ -157,12 +187,13 @@ impl<'a> Case<'a> {
                 effect.asks_full.filter(|_| effect.device == DebugLevel::Full).map(|asks| (compile, asks))
             })?;
             let is_option = switch.kind == CauseKind::BehindOption;
-            Some(Cause {
+            let found = Cause {
                 with: place_of(compile, Some(asks)).filter(|_| is_option),
                 name: if is_option { Some(switch.name.clone()) } else { other.configuration.clone() },
                 remedy: Some(switch.advice.clone()),
                 ..cause(switch.kind, Some(switch.at.clone()))
-            })
+            };
+            Some(self.completed(found, compile, other, source))
         })
     }
 }

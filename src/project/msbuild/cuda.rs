@@ -17,6 +17,8 @@ use crate::{
 };
 
 const ARCHITECTURES: &str = "codegeneration";
+const RDC: &str = "generaterelocatabledevicecode";
+const SOURCE_IN_PTX: &str = "interleavesourceinptx";
 const TURN_ON: &str = "<GPUDebugInfo>true</GPUDebugInfo>";
 
 /// A project in one configuration.
@@ -84,6 +86,9 @@ impl Configured {
         let mut flags = architectures(settings);
         flags.extend(switch(GPU_DEBUG, "-G"));
         flags.extend(switch(LINE_INFO, "-lineinfo"));
+        let is_set = |name| settings.values.contains_key(name);
+        flags.extend(switch(RDC, "-rdc=true").filter(|_| is_set(RDC)));
+        flags.extend(switch(SOURCE_IN_PTX, "-src-in-ptx").filter(|_| is_set(SOURCE_IN_PTX)));
         flags.extend(settings.get(OPTIONS).words());
         flags.extend(switch(HOST_DEBUG, "-g"));
         if !settings.values.contains_key(GPU_DEBUG) {

@@ -1,6 +1,6 @@
 //! Causes that show in the source's own flags.
 
-use super::Patient;
+use super::{Diagnoser, Diagnosis, Remedy};
 use crate::{
     facts::unit::{Cause, CauseKind},
     nvcc::{CompilerCommand, Dialect, Obstacle, ObstacleKind},
@@ -9,6 +9,7 @@ use crate::{
         model::{Route, debug_flags},
         prediction::Malformed,
     },
+    project::conflicts::Conflicts,
 };
 
 /// An obstacle's kind of cause and its flag as written.
@@ -18,29 +19,23 @@ fn described(command: &CompilerCommand, obstacle: &Obstacle) -> (CauseKind, Stri
     (if obstacle.kind.is_fatal() { CauseKind::Refused } else { CauseKind::Undone }, flag)
 }
 
-fn leave_out(obstacle: &Obstacle, flag: &str) -> String {
-    match obstacle.kind {
-        ObstacleKind::DeviceLto => "turn off link-time optimisation of device code in Debug builds".into(),
-        _ => format!("leave `{flag}` out of Debug builds"),
-    }
-}
-
 /// The cause that a command shows by itself, with no place.
 pub fn fault_in_command(command: &CompilerCommand) -> Cause {
     let effect = command.effect();
-    let (kind, name, remedy) = match (effect.asks_full.and(effect.obstacles.first()), effect.asks_lines) {
+    let (kind, name, first) = match (effect.asks_full.and(effect.obstacles.first()), effect.asks_lines) {
         (Some(obstacle), _) => {
             let (kind, flag) = described(command, obstacle);
-            (kind, Some(flag.clone()), leave_out(obstacle, &flag))
+            (kind, Some(flag), None)
         }
-        (None, Some(_)) => (CauseKind::LineinfoOnly, None, "use -G in place of -lineinfo in Debug builds".into()),
-        (None, None) => (CauseKind::NeverRequested, None, "add -G to its CUDA flags in Debug builds".into()),
+        (None, Some(_)) => (CauseKind::LineinfoOnly, None, Some("use -G in place of -lineinfo in Debug builds")),
+        (None, None) => (CauseKind::NeverRequested, None, Some("add -G to its CUDA flags in Debug builds")),
     };
-    Cause { kind, name, remedy: Some(remedy), ..Cause::default() }
+    let remedy = Conflicts::in_flags(command).advice(first.map(String::from), "");
+    Cause { kind, name, remedy: Some(remedy).filter(|text| !text.is_empty()), ..Cause::default() }
 }
 
-impl Patient<'_> {
-    pub(super) fn fault_in_flags(&self) -> Option<Cause> {
+impl Diagnoser<'_> {
+    pub(super) fn fault_in_flags(&self) -> Option<Diagnosis> {
         let (declared, mut with) = (self.compile.declared.at, None);
         let (kind, name, at, remedy) = match &self.outcome.malformed {
             Some(Malformed::List(name, after)) => {
@@ -64,49 +59,41 @@ impl Patient<'_> {
             }
             None => return self.outcome.effect.asks_full.and_then(|_| self.blocked()),
         };
-        Some(Cause { name: Some(name), ..self.found(kind, at.unwrap_or(declared), with, remedy) })
+        Some(self.found(kind, at.unwrap_or(declared), with, remedy.into()).named(name))
     }
 
     /// A flag that defeats `-G`, or one that would make the compile fail if `-G` were added.
-    pub(super) fn blocked(&self) -> Option<Cause> {
+    pub(super) fn blocked(&self) -> Option<Diagnosis> {
         let effect = &self.outcome.effect;
         let counts = |obstacle: &&Obstacle| {
             effect.asks_full.is_some() || obstacle.kind.is_fatal() && obstacle.kind != ObstacleKind::LineinfoAsError
         };
         let obstacle = effect.obstacles.iter().find(counts)?;
         let (kind, flag) = described(&self.outcome.command, obstacle);
-        let mut remedy = leave_out(obstacle, &flag);
-        if effect.asks_full.is_none() {
-            remedy += &format!(", and {}", self.add_to_folder());
-        }
+        let remedy = match effect.asks_full {
+            // The flag is among the conflicts, which complete every remedy.
+            Some(_) => Remedy { conflicts: Some(self.conflicts_in(self.compile)), ..Remedy::default() },
+            None => self.add_to_folder(),
+        };
         let at = self.outcome.origin(obstacle.index).unwrap_or(self.compile.declared.at);
-        Some(Cause { name: Some(flag), ..self.found(kind, at, self.outcome.request(), remedy) })
+        Some(self.found(kind, at, self.outcome.request(), remedy).named(flag))
     }
 
     /// A `-G` that is in the command, but as the value of an option for the host compiler.
-    pub(super) fn handed_to_host(&self) -> Option<Cause> {
+    pub(super) fn handed_to_host(&self) -> Option<Diagnosis> {
         let lists = self.outcome.command.arguments.iter().filter(|argument| argument.name.starts_with("-X"));
         let words = lists.flat_map(|list| &self.outcome.words[list.index..list.index + list.words.len()]);
         let at =
             words.filter_map(|word| word.slice(debug_flags(word.text()).next()?..word.text().len()).origin()).next()?;
-        Some(self.found(
-            CauseKind::WrongLanguage,
-            at,
-            None,
-            format!("take -G out of here, and {}", self.add_to_folder()),
-        ))
+        Some(self.found(CauseKind::WrongLanguage, at, None, self.add_to_folder().after("take -G out of here, and ")))
     }
 
-    pub(super) fn line_info(&self) -> Option<Cause> {
+    pub(super) fn line_info(&self) -> Option<Diagnosis> {
         let at = self.outcome.origin(self.outcome.effect.asks_lines?).unwrap_or(self.compile.declared.at);
-        let remedy = match self.outcome.effect.obstacles.is_empty() {
-            true => format!("{}; -G wins over -lineinfo", self.add_to_folder()),
-            false => format!("leave -lineinfo out of Debug builds, and {}", self.add_to_folder()),
-        };
-        Some(self.found(CauseKind::LineinfoOnly, at, None, remedy))
+        Some(self.found(CauseKind::LineinfoOnly, at, None, self.add_to_folder()))
     }
 
-    pub(super) fn never_requested(&self) -> Cause {
+    pub(super) fn never_requested(&self) -> Diagnosis {
         let is_debug_flag = |text: &str| ["-g", "--debug", "-O0"].iter().any(|flag| text.ends_with(flag));
         let variable = if self.compile.route == Route::Findcuda { "CUDA_NVCC_FLAGS" } else { "CMAKE_CUDA_FLAGS" };
         let mut written =

@@ -9,7 +9,7 @@ mod settings;
 mod trail;
 mod written;
 
-use std::path::Path;
+use std::{cell::OnceCell, path::Path};
 
 pub use self::{flags::fault_in_command, written::Clues};
 use super::{CmakeProject, compile::Compile, language::files::Origin, model::Route, prediction::Outcome};
@@ -17,25 +17,67 @@ use crate::{
     base::place::Place,
     facts::unit::{Cause, CauseKind},
     nvcc::Dialect,
+    project::conflicts::Conflicts,
 };
 
 /// A compile that falls short, with one command that it turns out to be.
-struct Patient<'a> {
+struct Diagnoser<'a> {
     project: &'a CmakeProject,
     compile: &'a Compile,
     outcome: &'a Outcome,
+    conflicts: OnceCell<Conflicts>,
+}
+
+/// A cause whose remedy has yet to be completed.
+struct Diagnosis {
+    cause: Cause,
+    remedy: Remedy,
+}
+
+impl Diagnosis {
+    fn named(mut self, name: impl Into<String>) -> Self {
+        self.cause.name = Some(name.into());
+        self
+    }
+}
+
+#[derive(Default)]
+struct Remedy {
+    text: Option<String>,
+    /// Whether it names the flags that must go with `-G`.
+    adds_flags: bool,
+    /// Whether it helps only a Debug build.
+    is_for_debug: bool,
+    /// Those of the command that it leads to, if that is not Debug's own.
+    conflicts: Option<Conflicts>,
+}
+
+impl Remedy {
+    fn adding_flags(text: String) -> Self {
+        Self { adds_flags: true, is_for_debug: true, ..text.into() }
+    }
+
+    fn after(self, start: &str) -> Self {
+        Self { text: self.text.as_ref().map(|text| format!("{start}{text}")), ..self }
+    }
+}
+
+impl From<String> for Remedy {
+    fn from(text: String) -> Self {
+        Self { text: Some(text), ..Self::default() }
+    }
+}
+
+impl From<&str> for Remedy {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
 }
 
 impl CmakeProject {
     pub(super) fn diagnose(&self, compile: &Compile, outcome: &Outcome) -> Cause {
-        let patient = Patient { project: self, compile, outcome };
-        let mut cause = patient.cause();
-        let mends_debug_only =
-            cause.remedy.as_ref().is_some_and(|remedy| remedy.contains("_DEBUG") || remedy.contains("CONFIG:Debug"));
-        if let Some(remedy) = cause.remedy.as_mut().filter(|_| mends_debug_only && !self.setup.is_debug()) {
-            *remedy += &format!(", and {}", remedy::build_debug(&self.setup));
-        }
-        cause
+        let diagnoser = Diagnoser::new(self, compile, outcome);
+        diagnoser.complete(diagnoser.cause())
     }
 
     pub(super) fn place(&self, origin: Origin) -> Place {
@@ -48,8 +90,12 @@ impl CmakeProject {
     }
 }
 
-impl Patient<'_> {
-    fn cause(&self) -> Cause {
+impl<'a> Diagnoser<'a> {
+    fn new(project: &'a CmakeProject, compile: &'a Compile, outcome: &'a Outcome) -> Self {
+        Self { project, compile, outcome, conflicts: OnceCell::new() }
+    }
+
+    fn cause(&self) -> Diagnosis {
         if self.compile.dialect == Dialect::Gnu {
             return self
                 .forced_build_type()
@@ -81,9 +127,9 @@ impl Patient<'_> {
             .unwrap_or_else(|| self.never_requested())
     }
 
-    fn found(&self, kind: CauseKind, at: Origin, with: Option<Origin>, remedy: String) -> Cause {
+    fn found(&self, kind: CauseKind, at: Origin, with: Option<Origin>, remedy: Remedy) -> Diagnosis {
         let with = with.map(|origin| self.project.place(origin));
-        Cause { kind, at: Some(self.project.place(at)), with, name: None, remedy: Some(remedy) }
+        Diagnosis { cause: Cause { kind, at: Some(self.project.place(at)), with, ..Cause::default() }, remedy }
     }
 
     /// Whether a file is one of those in the source's own folder or a folder above it.

@@ -1,9 +1,9 @@
 //! Causes that lie in how the project is configured. Each is proved by evaluating it the other way.
 
-use super::{Patient, remedy};
+use super::{Diagnoser, Diagnosis, Remedy};
 use crate::{
     base::text,
-    facts::unit::{Cause, CauseKind},
+    facts::unit::CauseKind,
     project::cmake::{
         Change,
         language::files::Origin,
@@ -13,16 +13,17 @@ use crate::{
     },
 };
 
-fn in_configuration(name: &str) -> Change {
-    Change::Define(vec![(BUILD_TYPE.into(), name.into())])
-}
-
-impl Patient<'_> {
+impl Diagnoser<'_> {
     /// Where the source's `-G` is written after a change, if the change gives it full debug info.
     fn cured_by(&self, change: &Change) -> Option<Origin> {
         let variant = self.project.variant(change)?;
         let prediction = Prediction::of(variant.counterpart(self.compile)?);
         prediction.is_full().then(|| prediction.outcomes[0].request().unwrap_or(self.compile.declared.at))
+    }
+
+    /// The advice to make a change.
+    fn making(&self, change: &Change, text: impl Into<Remedy>) -> Remedy {
+        Remedy { conflicts: self.conflicts_after(change), ..text.into() }
     }
 
     /// The line of the project that gives the source's folder its build type.
@@ -34,12 +35,12 @@ impl Patient<'_> {
         holding.or_else(|| writes.find(|event| self.descends_from(event.directory)).map(|event| event.at))
     }
 
-    pub(super) fn forced_build_type(&self) -> Option<Cause> {
+    pub(super) fn forced_build_type(&self) -> Option<Diagnosis> {
         let forced = self.compile.configuration.known().filter(|name| !name.eq_ignore_ascii_case("Debug"))?;
         let at = self.build_type_line()?;
         // A default gives way when Debug is asked for.
         if !self.project.setup.is_debug() {
-            let debug = self.project.variant(&in_configuration("Debug"))?;
+            let debug = self.project.variant(&Change::configuration("Debug"))?;
             debug.counterpart(self.compile)?.configuration.known().filter(|name| *name == forced)?;
         }
         let waiting = self
@@ -49,18 +50,16 @@ impl Patient<'_> {
             .iter()
             .copied()
             .find(|&flag| self.is_in_reach(&self.project.files.get(flag).path));
-        let mut remedy = "make it a default: put it inside `if(NOT CMAKE_BUILD_TYPE)`".to_owned();
-        if waiting.is_none() {
-            remedy += &format!(", and {}", self.add_to_folder());
-        }
-        Some(Cause { name: Some(forced.into()), ..self.found(CauseKind::ForcedBuildType, at, waiting, remedy) })
+        let start = "make it a default: put it inside `if(NOT CMAKE_BUILD_TYPE)`";
+        let remedy =
+            if waiting.is_some() { start.into() } else { self.add_to_folder().after(&format!("{start}, and ")) };
+        Some(self.found(CauseKind::ForcedBuildType, at, waiting, remedy).named(forced))
     }
 
-    pub(super) fn debug_would_do(&self) -> Option<Cause> {
-        let setup = Some(&self.project.setup).filter(|setup| setup.configuration != "Debug")?;
-        let at = self.cured_by(&in_configuration("Debug"))?;
-        let cause = self.found(CauseKind::WrongConfiguration, at, self.decision(at), remedy::build_debug(setup).into());
-        Some(Cause { name: Some("Debug".into()), ..cause })
+    pub(super) fn debug_would_do(&self) -> Option<Diagnosis> {
+        let at =
+            (self.project.setup.configuration != "Debug").then(|| self.cured_by(&Change::configuration("Debug")))??;
+        Some(self.found(CauseKind::WrongConfiguration, at, self.decision(at), self.build_debug().into()).named("Debug"))
     }
 
     /// The line that keeps this configuration from the `-G` at `flag`.
@@ -71,39 +70,33 @@ impl Patient<'_> {
     }
 
     /// What is at fault in Debug, when another configuration is judged and shows nothing of its own.
-    pub(super) fn cause_in_debug(&self) -> Option<Cause> {
+    pub(super) fn cause_in_debug(&self) -> Option<Diagnosis> {
         if self.project.setup.is_debug() || !self.project.has_flag_anywhere() {
             return None;
         }
-        let debug = self.project.variant(&in_configuration("Debug"))?;
+        let debug = self.project.variant(&Change::configuration("Debug"))?;
         let compile = debug.counterpart(self.compile)?;
         let prediction = Some(Prediction::of(compile)).filter(|prediction| prediction.doubt.is_none())?;
-        let mut cause = Patient { project: &debug, compile, outcome: &prediction.outcomes[0] }.cause();
-        if let Some(remedy) =
-            cause.remedy.as_mut().filter(|remedy| !remedy.contains("_DEBUG") && !remedy.contains("CONFIG:Debug"))
-        {
-            *remedy += &format!(", and {}", remedy::build_debug(&self.project.setup));
-        }
-        Some(cause).filter(|cause| !matches!(cause.kind, CauseKind::NeverRequested | CauseKind::LineinfoOnly))
+        let mut found = Diagnoser::new(&debug, compile, &prediction.outcomes[0]).cause();
+        found.remedy.is_for_debug = true;
+        Some(found).filter(|found| !matches!(found.cause.kind, CauseKind::NeverRequested | CauseKind::LineinfoOnly))
     }
 
-    pub(super) fn in_other_configuration(&self) -> Option<Cause> {
+    pub(super) fn in_other_configuration(&self) -> Option<Diagnosis> {
         let clues = Some(self.project.clues()).filter(|_| self.project.has_flag_anywhere())?;
         let mut names = CONFIGURATIONS.into_iter().chain(clues.configurations.iter().map(String::as_str));
-        let (name, at) = names.find_map(|name| Some((name, self.cured_by(&in_configuration(name))?)))?;
+        let (name, at) = names.find_map(|name| Some((name, self.cured_by(&Change::configuration(name))?)))?;
         let remedy = match name.eq_ignore_ascii_case("Debug") {
-            true => {
-                format!("compare with \"Debug\", as letter case counts here, or configure with -D{BUILD_TYPE}={name}")
-            }
-            false => format!("configure with -D{BUILD_TYPE}={name}, or {}", self.add_to_folder()),
+            true => self.making(
+                &Change::configuration(name),
+                format!("compare with \"Debug\", as letter case counts here, or configure with -D{BUILD_TYPE}={name}"),
+            ),
+            false => self.add_to_folder().after(&format!("configure with -D{BUILD_TYPE}={name}, or ")),
         };
-        Some(Cause {
-            name: Some(name.into()),
-            ..self.found(CauseKind::WrongConfiguration, at, self.decision(at), remedy)
-        })
+        Some(self.found(CauseKind::WrongConfiguration, at, self.decision(at), remedy).named(name))
     }
 
-    pub(super) fn behind_switch(&self) -> Option<Cause> {
+    pub(super) fn behind_switch(&self) -> Option<Diagnosis> {
         let (change, flag) =
             self.project.clues().changes.iter().find_map(|change| Some((change, self.cured_by(change)?)))?;
         let (name, remedy) = match change {
@@ -118,13 +111,13 @@ impl Patient<'_> {
         };
         let switch = self.project.model.switches.get(name).map(|switch| switch.at);
         let at = switch.or_else(|| self.project.conditions_around(flag).pop().map(|condition| condition.start));
-        Some(Cause {
-            name: Some(name.clone()),
-            ..self.found(CauseKind::BehindOption, at.unwrap_or(flag), Some(flag), remedy)
-        })
+        Some(
+            self.found(CauseKind::BehindOption, at.unwrap_or(flag), Some(flag), self.making(change, remedy))
+                .named(name),
+        )
     }
 
-    pub(super) fn behind_preset(&self) -> Option<Cause> {
+    pub(super) fn behind_preset(&self) -> Option<Diagnosis> {
         const MAX_TRIED: usize = 8;
         let setup = &self.project.setup;
         let mentions_flag = |name: &String| {
@@ -141,9 +134,7 @@ impl Patient<'_> {
             "configure with `cmake --preset {0}`; `cubreak check --preset {0}` judges that build",
             text::quoted(name)
         );
-        Some(Cause {
-            name: Some(format!("the preset `{name}`")),
-            ..self.found(CauseKind::BehindOption, at, None, remedy)
-        })
+        let remedy = self.making(&Change::Preset(name.clone()), remedy);
+        Some(self.found(CauseKind::BehindOption, at, None, remedy).named(format!("the preset `{name}`")))
     }
 }

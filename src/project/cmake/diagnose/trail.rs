@@ -1,8 +1,8 @@
 //! Causes found by following where each `-G` was put while the project ran.
 
-use super::Patient;
+use super::{Diagnoser, Diagnosis, Remedy};
 use crate::{
-    facts::unit::{Cause, CauseKind},
+    facts::unit::CauseKind,
     project::cmake::{
         language::{files::Origin, value::Value},
         model::{Event, Holder, Move, Route, Target},
@@ -16,9 +16,9 @@ fn is_for_compiles(property: &str) -> bool {
     matches!(property, "COMPILE_OPTIONS" | "COMPILE_FLAGS" | "DEFINITIONS")
 }
 
-impl Patient<'_> {
+impl Diagnoser<'_> {
     /// A `-G` that was meant for this source and did not arrive. Losses come first, then the latest move.
-    pub(super) fn lost_on_the_way(&self) -> Option<Cause> {
+    pub(super) fn lost_on_the_way(&self) -> Option<Diagnosis> {
         let moves = || self.project.model.moves.iter().rev();
         let additions = || moves().filter(|moved| !moved.dropped);
         let dropped = || moves().filter(|moved| moved.dropped).find_map(|moved| self.overwritten(moved));
@@ -29,7 +29,7 @@ impl Patient<'_> {
     }
 
     /// A `-G` that went to something else, and may never have been meant for this source.
-    pub(super) fn given_elsewhere(&self) -> Option<Cause> {
+    pub(super) fn given_elsewhere(&self) -> Option<Diagnosis> {
         let mut additions: Vec<_> = self.project.model.moves.iter().rev().filter(|moved| !moved.dropped).collect();
         additions.sort_by_key(|moved| (!self.is_for_a_user(moved), !self.descends_from(moved.event.directory)));
         additions.into_iter().find_map(|moved| self.elsewhere(moved))
@@ -46,8 +46,8 @@ impl Patient<'_> {
         moved.word.filter(|&word| self.project.is_same_command(moved.event.at, word)).unwrap_or(moved.event.at)
     }
 
-    fn at_move(&self, kind: CauseKind, moved: &Move, remedy: String) -> Option<Cause> {
-        Some(self.found(kind, self.spot(moved), None, remedy))
+    fn at_move(&self, kind: CauseKind, moved: &Move, remedy: impl Into<Remedy>) -> Option<Diagnosis> {
+        Some(self.found(kind, self.spot(moved), None, remedy.into()))
     }
 
     /// Whether `name` is the variable `base`, or its variant for the source's configuration.
@@ -62,7 +62,8 @@ impl Patient<'_> {
     fn reads_variable(&self, name: &str) -> bool {
         match self.compile.route {
             Route::Native => self.is_variant_of(NATIVE, name),
-            Route::Findcuda => self.is_variant_of(FINDCUDA, name),
+            Route::Findcuda if self.compile.is_object => self.is_variant_of(FINDCUDA, name),
+            Route::Findcuda => name == FINDCUDA,
             Route::Custom => false,
         }
     }
@@ -83,7 +84,7 @@ impl Patient<'_> {
         self.copy_from(directory).filter(|copy| copy.order < change.order && !reads_last)
     }
 
-    fn overwritten(&self, moved: &Move) -> Option<Cause> {
+    fn overwritten(&self, moved: &Move) -> Option<Diagnosis> {
         let is_native = self.compile.route == Route::Native;
         let remedy = match &moved.holder {
             Holder::Variable { name, scope } => {
@@ -109,7 +110,7 @@ impl Patient<'_> {
             }
             _ => return None,
         };
-        Some(self.found(CauseKind::Overwritten, moved.event.at, moved.word, remedy))
+        Some(self.found(CauseKind::Overwritten, moved.event.at, moved.word, remedy.into()))
     }
 
     fn is_read_after(&self, name: &str, event: Event) -> bool {
@@ -117,17 +118,17 @@ impl Patient<'_> {
             && self.project.model.reads.get(name).is_some_and(|reads| reads.iter().any(|read| read.order > event.order))
     }
 
-    fn too_late(&self, moved: &Move, copy: Event) -> Option<Cause> {
+    fn too_late(&self, moved: &Move, copy: Event) -> Option<Diagnosis> {
         let remedy = format!("move this line above {}", self.project.place(copy.at));
-        Some(self.found(CauseKind::TooLate, self.spot(moved), Some(copy.at), remedy))
+        Some(self.found(CauseKind::TooLate, self.spot(moved), Some(copy.at), remedy.into()))
     }
 
     /// A `-G` in one of CMake's own variables or properties, near this source but not in effect for it.
-    fn misplaced(&self, moved: &Move) -> Option<Cause> {
+    fn misplaced(&self, moved: &Move) -> Option<Diagnosis> {
         let (route, here) = (self.compile.route, moved.event.directory);
         let is_near = self.descends_from(here);
         let instead = |kind| self.at_move(kind, moved, self.add_to_folder());
-        let move_it = |kind| self.at_move(kind, moved, format!("take -G out of here, and {}", self.add_to_folder()));
+        let move_it = |kind| self.at_move(kind, moved, self.add_to_folder().after("take -G out of here, and "));
         match &moved.holder {
             Holder::Variable { name, scope } if self.reads_variable(name) => match *scope {
                 Some(folder) if self.descends_from(folder) && here != folder && self.descends_from(here) => self
@@ -211,7 +212,7 @@ impl Patient<'_> {
     }
 
     /// A `-G` under a generator expression that names a language, and not CUDA.
-    fn for_other_language(&self, moved: &Move) -> Option<Cause> {
+    fn for_other_language(&self, moved: &Move) -> Option<Diagnosis> {
         let word = moved.word?;
         let file = self.project.files.get(word);
         let argument =
@@ -224,7 +225,7 @@ impl Patient<'_> {
     }
 
     /// A `-G` in a variable of the project's own, which is used where or when it does not hold it.
-    fn through_helper(&self, moved: &Move) -> Option<Cause> {
+    fn through_helper(&self, moved: &Move) -> Option<Diagnosis> {
         let (Holder::Variable { name, .. } | Holder::IgnoredDefault { name }) = &moved.holder else { return None };
         let went_on = |later: &Move| later.word == moved.word && later.event.order > moved.event.order;
         if name.starts_with("CMAKE_") || name.starts_with(FINDCUDA) || self.project.model.moves.iter().any(went_on) {
@@ -256,14 +257,10 @@ impl Patient<'_> {
         }
     }
 
-    fn elsewhere(&self, moved: &Move) -> Option<Cause> {
+    fn elsewhere(&self, moved: &Move) -> Option<Diagnosis> {
         let is_near = self.descends_from(moved.event.directory);
-        let unread = |name: &str| {
-            Some(Cause {
-                name: Some(name.into()),
-                ..self.at_move(CauseKind::UnreadVariable, moved, self.add_to_folder())?
-            })
-        };
+        let unread =
+            |name: &str| Some(self.at_move(CauseKind::UnreadVariable, moved, self.add_to_folder())?.named(name));
         match &moved.holder {
             Holder::Variable { name, .. } if self.reads_variable(name) && !is_near => {
                 self.at_move(CauseKind::LostWithScope, moved, self.add_to_folder())

@@ -1,8 +1,8 @@
 //! What the text of the build files suggests: where `-G` is written, and which switches stand near it.
 
-use super::Patient;
+use super::{Diagnoser, Diagnosis};
 use crate::{
-    facts::unit::{Cause, CauseKind},
+    facts::unit::CauseKind,
     project::cmake::{
         Change, CmakeProject,
         eval::is_false_constant,
@@ -204,9 +204,9 @@ impl CmakeProject {
     }
 }
 
-impl Patient<'_> {
+impl Diagnoser<'_> {
     /// A `-G` that did not take effect. With `own`, only one in a command that names the source's target counts.
-    pub(super) fn not_reached(&self, own: bool) -> Option<Cause> {
+    pub(super) fn not_reached(&self, own: bool) -> Option<Diagnosis> {
         let project = self.project;
         let applies = |&flag: &Origin| {
             let file = project.files.get(flag);
@@ -227,7 +227,7 @@ impl Patient<'_> {
         Some(self.found(CauseKind::NotReached, flag, reason, self.add_to_folder()))
     }
 
-    pub(super) fn in_comment(&self) -> Option<Cause> {
+    pub(super) fn in_comment(&self) -> Option<Diagnosis> {
         let files = &self.project.files;
         let line_before =
             |flag: Origin| files.get(flag).text[..flag.offset].rsplit('\n').next().unwrap_or_default().to_owned();

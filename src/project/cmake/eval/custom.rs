@@ -53,6 +53,8 @@ impl Evaluator<'_> {
                     target: None,
                     declared: self.event,
                     exists: self.guard & source.exists(),
+                    is_object: true,
+                    is_rdc: false,
                     flags: Value::join(&words, ";"),
                 });
             }

@@ -44,10 +44,14 @@ impl Evaluator<'_> {
         for source in &sources {
             let file = paths::resolve(self.source_folder(), source.text());
             let owner = Owner::Source(file.clone(), self.event.directory);
-            let mut is_set = |property| !is_false_constant(self.property(&owner, property).unwrap_or_default().text());
-            if (source.text().ends_with(".cu") || is_set("CUDA_SOURCE_PROPERTY_FORMAT")) && !is_set("HEADER_FILE_ONLY")
-            {
-                let flags = self.findcuda_flags(arguments.section("OPTIONS", &[]), makes_objects);
+            let mut property = |name| self.property(&owner, name).unwrap_or_default();
+            let [format, is_header] = ["CUDA_SOURCE_PROPERTY_FORMAT", "HEADER_FILE_ONLY"].map(&mut property);
+            let has_format = !is_false_constant(format.text());
+            if (source.text().ends_with(".cu") || has_format) && is_false_constant(is_header.text()) {
+                let is_object = if has_format { format.text().contains("OBJ") } else { makes_objects };
+                let flags = self.findcuda_flags(arguments.section("OPTIONS", &[]), is_object);
+                let separable = self.value("CUDA_SEPARABLE_COMPILATION");
+                let is_rdc = is_object && self.is_true(&separable).is_possible();
                 let (target, declared, exists) = (target.map(String::from), self.event, self.guard & source.exists());
                 self.model.wrapped.push(Wrapped {
                     route: Route::Findcuda,
@@ -55,6 +59,8 @@ impl Evaluator<'_> {
                     target,
                     declared,
                     exists,
+                    is_object,
+                    is_rdc,
                     flags,
                 });
             }

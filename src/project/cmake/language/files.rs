@@ -73,10 +73,12 @@ impl Files {
         self.find(path).map_or_else(|| Ok(self.add(path, text::read(path)?, Syntax::default())), Ok)
     }
 
-    /// The same files, with one of them holding `text` instead of what is on disk.
-    pub fn with_script(&self, path: &Path, text: String) -> Result<Self> {
+    /// The same files, with some of them holding these texts instead of what is on disk.
+    pub fn with_scripts<'a>(&self, scripts: impl IntoIterator<Item = (&'a Path, String)>) -> Result<Self> {
         let files = self.clone();
-        files.add_script(path, text)?;
+        for (path, text) in scripts {
+            files.add_script(path, text)?;
+        }
         Ok(files)
     }
 
