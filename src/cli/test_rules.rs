@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct RuleResult {
     rule: String,
     /// Why it failed; null if it passed.
     failure: Option<String>,
@@ -28,14 +28,14 @@ struct Outcome {
 
 #[derive(Serialize)]
 struct Outcomes {
-    tests: Vec<Outcome>,
+    tests: Vec<RuleResult>,
     #[serde(flatten)]
     judgement: Judgement,
 }
 
 impl Report for Outcomes {
     fn human(&self) -> String {
-        let row = |test: &Outcome| match &test.failure {
+        let row = |test: &RuleResult| match &test.failure {
             None => format!("ok      {}\n", test.rule),
             Some(failure) => format!("FAILED  {}: {}\n", test.rule, text::printable(failure)),
         };
@@ -47,7 +47,7 @@ impl Report for Outcomes {
     }
 
     fn outcomes(&self) -> Vec<report::Outcome> {
-        let outcome = |test: &Outcome| match &test.failure {
+        let outcome = |test: &RuleResult| match &test.failure {
             None => report::Outcome::new(State::Passed, &test.rule),
             Some(failure) => report::Outcome::new(State::Failed, format!("{}: {failure}", test.rule)),
         };
@@ -56,7 +56,7 @@ impl Report for Outcomes {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
-    let test = |rule: &Rule| Outcome {
+    let test = |rule: &Rule| RuleResult {
         rule: rule.id.clone(),
         failure: rule.try_examples().err().map(|why| format!("{why:#}")),
     };

@@ -55,14 +55,14 @@ pub fn is_complete(text: &str) -> bool {
             Some(".loc") => has_lines = true,
             _ => depth += statement.matches('{').count() as isize - statement.matches('}').count() as isize,
         }
-        if heading(statement).is_some() || statement.contains([';', '{', '}']) {
+        if signature(statement).is_some() || statement.contains([';', '{', '}']) {
             last = statement;
         }
     }
-    depth <= 0 && (has_files || !has_lines) && (heading(last).is_none() || last.contains([';', '}']))
+    depth <= 0 && (has_files || !has_lines) && (signature(last).is_none() || last.contains([';', '}']))
 }
 
-/// The kernels of PTX that names no source file, found without reading their bodies. `None` if a heading
+/// The kernels of PTX that names no source file, found without reading their bodies. `None` if a signature
 /// has a comment, has no body, or is anything else that only [`read`] can judge.
 pub fn kernels_without_lines(text: &[u8]) -> Option<Vec<Kernel>> {
     if memmem::find(text, b".file").is_some() {
@@ -73,7 +73,8 @@ pub fn kernels_without_lines(text: &[u8]) -> Option<Vec<Kernel>> {
         let start = read + memchr::memrchr(b'\n', text.get(read..at)?).map_or(0, |newline| newline + 1);
         let end = at + memchr::memchr2(b'{', b';', &text[at..])?;
         let opening = str::from_utf8(&text[start..=end]).ok().filter(|opening| !opening.contains('/'))?;
-        let kernel = heading(statements(opening).next()?).filter(|function| function.is_kernel && text[end] == b'{')?;
+        let kernel =
+            signature(statements(opening).next()?).filter(|function| function.is_kernel && text[end] == b'{')?;
         kernels.push(Kernel::without_lines(&kernel.symbol));
         read = end;
     }
@@ -88,7 +89,7 @@ struct Reader<'a> {
     /// How many instructions have been read, which stands in for an address.
     instructions: u64,
     file_positions: HashMap<usize, usize>,
-    /// The function whose heading or body is being read.
+    /// The function whose signature or body is being read.
     open: Option<Function>,
     depth: usize,
     /// The names in each function's body, by its position, and under `None` those in initialisers.
@@ -166,7 +167,7 @@ impl<'a> Reader<'a> {
 
     fn function_text(&mut self, statement: &'a str) {
         if self.depth == 0
-            && let Some(function) = heading(statement)
+            && let Some(function) = signature(statement)
         {
             self.open = Some(function);
         }
@@ -201,7 +202,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The function that a line such as `.visible .func (.param .b32 out) name(` starts.
-fn heading(statement: &str) -> Option<Function> {
+fn signature(statement: &str) -> Option<Function> {
     let keyword = words(statement).take(3).find(|word| *word == ".entry" || word.starts_with(".func"))?;
     let is_kernel = keyword == ".entry";
     let mut rest = statement.split_once(if is_kernel { ".entry" } else { ".func" })?.1.trim_start();

@@ -24,7 +24,7 @@ const SYMBOL: usize = size_of::<Sym64<LE>>();
 /// The names of sections 0 to 3.
 const FIRST_NAMES: &[u8] = b"\0.shstrtab\0.strtab\0.symtab\0";
 const CODE_SECTION: &[u8] = b"\0.text";
-/// How many symbols are held against each place where their names might start.
+/// How many symbols are compared with each place where their names might start.
 const SAMPLED_SYMBOLS: usize = 32;
 
 pub fn kernels(image: &mut Unpacker) -> Option<Vec<Kernel>> {

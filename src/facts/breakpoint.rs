@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Subject;
 use crate::base::{level::DebugLevel, place::Place};
 
-/// A location, held against a program and the libraries that it loads.
+/// A location, judged in a program and the libraries that it loads.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Breakpoint {
     /// The location as it was typed.
@@ -37,7 +37,7 @@ pub struct Breakpoint {
     /// The line on which the debugger stops instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lands_on: Option<Place>,
-    /// For a function's heading, the line on which `cubreak debug` stops.
+    /// For a function's signature, the line on which `cubreak debug` stops.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_statement: Option<Place>,
     /// The host code on which plain cuda-gdb first puts a GPU breakpoint.
@@ -140,7 +140,7 @@ pub enum Reason {
     PastEnd,
     /// The line is a declaration, a brace, or part of a statement on another line.
     NoInstructions,
-    /// The line is a function's heading, for which `cubreak debug` stops at its first statement.
+    /// The line is a function's signature, for which `cubreak debug` stops at its first statement.
     Heading,
     /// The line is an `assert` that `NDEBUG` removed.
     AssertDisabled,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Subject, breakpoint::Verdict, unit::Cause};
 use crate::base::place::Place;
 
-/// A breakpoint that must keep stopping, held against one binary.
+/// A breakpoint that must keep stopping, judged in one binary.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Requirement {
     /// The location as it was written.
@@ -42,8 +42,8 @@ pub struct Leftover {
     /// Where it is written.
     pub at: Place,
     /// In a baseline, how many of its entries are no longer found.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mended: Option<usize>,
+    #[serde(rename = "mended", skip_serializing_if = "Option::is_none")]
+    pub fixed: Option<usize>,
 }
 
 impl Subject for Leftover {

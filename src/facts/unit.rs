@@ -129,7 +129,7 @@ pub struct Cause {
     /// The variable, option, flag or target that the fault is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// What to write or pass to mend it.
+    /// What to write or pass to fix it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
 }

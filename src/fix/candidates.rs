@@ -15,7 +15,7 @@ use crate::{
             value::Value,
         },
         model::Route,
-        prediction::{Malformed, Outcome},
+        prediction::{Alternative, Malformed},
         setup::BUILD_TYPE,
     },
     project::conflicts::{Conflicts, Removal},
@@ -84,9 +84,14 @@ impl Anchor {
     }
 }
 
-pub fn for_compile(project: &CmakeProject, compile: &Compile, outcome: &Outcome, conflicts: &Conflicts) -> Vec<Edit> {
-    let finder = Finder { project, compile, outcome, conflicts };
-    if let Some(malformed) = &outcome.malformed {
+pub fn for_compile(
+    project: &CmakeProject,
+    compile: &Compile,
+    alternative: &Alternative,
+    conflicts: &Conflicts,
+) -> Vec<Edit> {
+    let finder = Finder { project, compile, alternative, conflicts };
+    if let Some(malformed) = &alternative.malformed {
         return finder.reformatted(malformed);
     }
     let mut edits = Vec::new();
@@ -102,7 +107,7 @@ pub fn for_compile(project: &CmakeProject, compile: &Compile, outcome: &Outcome,
 struct Finder<'a> {
     project: &'a CmakeProject,
     compile: &'a Compile,
-    outcome: &'a Outcome,
+    alternative: &'a Alternative,
     conflicts: &'a Conflicts,
 }
 
@@ -117,7 +122,7 @@ impl Finder<'_> {
     }
 
     fn with_flags(&self) -> Vec<Edit> {
-        let (effect, model) = (&self.outcome.effect, &self.project.model);
+        let (effect, model) = (&self.alternative.effect, &self.project.model);
         let missing = [("-g", effect.host != DebugLevel::Full), ("-G", effect.asks_full.is_none())];
         let missing = missing.into_iter().filter(|(_, is_missing)| *is_missing).map(|(flag, _)| flag.to_owned());
         let flags: Vec<_> = missing.chain(self.conflicts.add.iter().cloned()).collect();
@@ -166,9 +171,9 @@ impl Finder<'_> {
     }
 
     fn without(&self, removal: &Removal) -> Option<Vec<Edit>> {
-        let argument = self.outcome.command.arguments.iter().find(|argument| argument.index == removal.index)?;
-        let site = Anchor::at(self.project, self.outcome.origin(removal.index)?)?;
-        let words = &self.outcome.words[argument.index..argument.index + argument.words.len()];
+        let argument = self.alternative.command.arguments.iter().find(|argument| argument.index == removal.index)?;
+        let site = Anchor::at(self.project, self.alternative.origin(removal.index)?)?;
+        let words = &self.alternative.words[argument.index..argument.index + argument.words.len()];
         let is_lto = removal.is_lto;
         let mut edits = match argument.name.as_str() {
             "-gencode" | "-code" | "-arch" => self.with_machine_code(&site, words),

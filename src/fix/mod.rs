@@ -82,7 +82,7 @@ fn faulty<'a>(state: &'a State, wanted: Wanted) -> impl Iterator<Item = (usize, 
 /// The candidates that change only the project's own files.
 fn edits_for(state: &State, faulty: &Judged) -> Vec<Edit> {
     let Setup { source, binary, .. } = &state.debug.setup;
-    let mut edits = candidates::for_compile(&state.debug, faulty.compile, faulty.outcome, &faulty.conflicts);
+    let mut edits = candidates::for_compile(&state.debug, faulty.compile, faulty.alternative, &faulty.conflicts);
     edits
         .retain(|edit| edit.file.path.starts_with(source) && (binary == source || !edit.file.path.starts_with(binary)));
     edits
@@ -113,7 +113,7 @@ fn repeated(state: &State, position: usize, wanted: Wanted) -> Option<(Vec<Edit>
     }
     while edits.len() > FEW_COMPILES {
         let is_sound = |next: &State| {
-            let asks: Vec<_> = next.compiles().map(|it| it.outcome.command.all("-G").count()).collect();
+            let asks: Vec<_> = next.compiles().map(|it| it.alternative.command.all("-G").count()).collect();
             let helps = |gains: Vec<usize>| owners.iter().all(|&index| gains[index] > 0 && asks[index] <= 1);
             next.gains_over(state, wanted).is_some_and(helps) && next.leaves_other_configurations(state)
         };

@@ -13,7 +13,7 @@ use crate::{
         compile::Compile,
         language::{files::Files, value::shown},
         model::Route,
-        prediction::{Outcome, Prediction},
+        prediction::{Alternative, Prediction},
         setup::{BUILD_TYPE, CONFIGURATIONS, Setup},
     },
     project::conflicts::{Conflicts, Removal, SourceScan},
@@ -36,7 +36,7 @@ pub struct State {
 pub struct Judged<'a> {
     pub compile: &'a Compile,
     /// Of the commands that it may turn out to be, the one that is furthest from working with `-G`.
-    pub outcome: &'a Outcome,
+    pub alternative: &'a Alternative,
     pub conflicts: Conflicts,
     /// How many things stand between it and full debug info. `None` if that is unknown, or not ours to fix.
     pub distance: Option<usize>,
@@ -46,8 +46,8 @@ pub struct Judged<'a> {
 fn distance(compile: &Compile, prediction: &Prediction, conflicts: &Conflicts) -> Option<usize> {
     prediction.level().filter(|_| compile.route != Route::Custom && compile.dialect == Dialect::Nvcc)?;
     let is_forced = !prediction.is_full() && compile.configuration.known().is_some_and(|name| name != "Debug");
-    let one = |outcome: &Outcome| {
-        let effect = &outcome.effect;
+    let one = |alternative: &Alternative| {
+        let effect = &alternative.effect;
         // A command that may fail is worse than one without -G, so -G never comes before its conflicts are cleared.
         let is_harmless = |removal: &&Removal| {
             effect.obstacles.iter().any(|obstacle| obstacle.index == removal.index && !obstacle.kind.is_fatal())
@@ -56,15 +56,18 @@ fn distance(compile: &Compile, prediction: &Prediction, conflicts: &Conflicts) -
             effect.asks_full.is_some() && conflicts.count() > conflicts.remove.iter().filter(is_harmless).count();
         let lacks =
             [effect.asks_full.is_none(), effect.host != DebugLevel::Full].into_iter().filter(|&lacks| lacks).count();
-        let lto =
-            outcome.words.iter().filter(|word| word.text().contains("lto_") || word.text().ends_with("-dlto")).count();
-        lacks + lto + conflicts.count() + 10 * usize::from(may_fail) + 30 * usize::from(outcome.malformed.is_some())
+        let lto = alternative
+            .words
+            .iter()
+            .filter(|word| word.text().contains("lto_") || word.text().ends_with("-dlto"))
+            .count();
+        lacks + lto + conflicts.count() + 10 * usize::from(may_fail) + 30 * usize::from(alternative.malformed.is_some())
     };
-    Some(prediction.outcomes.iter().map(one).max()? + 30 * usize::from(is_forced))
+    Some(prediction.alternatives.iter().map(one).max()? + 30 * usize::from(is_forced))
 }
 
 /// Whether Debug still has every flag but those about optimisation and debug info, and those that fight `-G`.
-fn keeps_flags(Judged { outcome: before, conflicts, .. }: &Judged, after: &Outcome) -> bool {
+fn keeps_flags(Judged { alternative: before, conflicts, .. }: &Judged, after: &Alternative) -> bool {
     const MAY_GO: [&str; 7] = ["-O", "-lineinfo", "-dopt", "-dlto", "-Xptxas", "-Xcicc", "-gencode"];
     let words: Vec<_> = after.words.iter().map(|word| shown(word.text())).collect();
     let arguments = before.command.arguments.iter().filter(|argument| !MAY_GO.contains(&argument.name.as_str()));
@@ -102,12 +105,12 @@ impl State {
     pub fn compiles(&self) -> impl Iterator<Item = Judged<'_>> {
         let all = self.debug.compiles.all.iter().zip(&self.predictions).zip(&*self.was_full);
         all.map(|((compile, prediction), was_full)| {
-            let (outcome, conflicts) = match was_full {
-                true => (&prediction.outcomes[0], Conflicts::default()),
+            let (alternative, conflicts) = match was_full {
+                true => (&prediction.alternatives[0], Conflicts::default()),
                 false => prediction.with_most_conflicts(compile, &self.scan),
             };
             let (distance, level) = (distance(compile, prediction, &conflicts), prediction.level());
-            Judged { compile, outcome, conflicts, distance, level }
+            Judged { compile, alternative, conflicts, distance, level }
         })
     }
 
@@ -115,7 +118,7 @@ impl State {
     pub fn gains_over(&self, before: &Self, wanted: &dyn Fn(&Compile) -> bool) -> Option<Vec<usize>> {
         let gain = |(new, old): (Judged, Judged)| {
             let is_unforced = new.compile.configuration.text() != old.compile.configuration.text();
-            (is_unforced || keeps_flags(&old, new.outcome)).then_some(())?;
+            (is_unforced || keeps_flags(&old, new.alternative)).then_some(())?;
             let Some(was) = old.distance else { return Some(0) };
             let nearer = was.checked_sub(new.distance?)?;
             // A source that the user has exempted may be one that -G breaks.
@@ -126,9 +129,9 @@ impl State {
 
     fn other_commands(&self) -> Option<&Commands> {
         let commands = |compile: &Compile| {
-            let outcomes = Prediction::of(compile).outcomes;
-            let words = outcomes.iter().flat_map(|outcome| &outcome.words).chain(&compile.link);
-            outcomes[0].malformed.is_none().then(|| {
+            let alternatives = Prediction::of(compile).alternatives;
+            let words = alternatives.iter().flat_map(|alternative| &alternative.words).chain(&compile.link);
+            alternatives[0].malformed.is_none().then(|| {
                 let rdc = compile.is_rdc.then(|| "-rdc=true".to_owned());
                 words.map(|word| shown(word.text())).chain(rdc).collect()
             })

@@ -74,7 +74,7 @@ impl Baseline {
     }
 
     /// How many entries, of the files that were checked, accepted nothing.
-    pub fn mended(&self) -> usize {
+    pub fn fixed(&self) -> usize {
         self.seen
             .keys()
             .filter_map(|key| self.stored.get(key))

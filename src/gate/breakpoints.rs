@@ -36,7 +36,7 @@ pub struct Candidate {
 }
 
 impl Gate<'_> {
-    /// Holds each required breakpoint against the binaries that hold its code.
+    /// Judges each required breakpoint in the binaries that hold its code.
     pub(super) fn judge_breakpoints(&mut self, candidates: &[Candidate]) -> Result<()> {
         let mut required: Vec<(&Location, Vec<&Candidate>)> = Vec::new();
         for candidate in candidates {
@@ -153,7 +153,7 @@ impl Gate<'_> {
         let others = built.into_iter().filter(|file| !known.contains(&paths::real(file)));
         self.candidates.extend(others.map(|file| Candidate { origin: on_disk(&file), file }));
         if self.candidates.is_empty() {
-            self.add_gap("found no built program to hold the breakpoints against; build one, and name it".into());
+            self.add_gap("found no built program to look for the breakpoints in; build one, and name it".into());
         }
     }
 }

@@ -213,15 +213,15 @@ impl<'a> Gate<'a> {
         self.checked.gaps.extend(empty.map(|what| Gap { at: None, what }));
 
         let mut leftovers: Vec<_> =
-            self.policy.idle_overrides().map(|at| Leftover { at: at.clone(), mended: None }).collect();
+            self.policy.idle_overrides().map(|at| Leftover { at: at.clone(), fixed: None }).collect();
         if let Some(baseline) = &self.baseline {
             // One that lacks the findings of an unread file would fail the next run.
             let written = baseline.is_recording && self.checked.is_complete();
             if written {
                 baseline.write()?;
             }
-            let mended = Some(baseline.mended()).filter(|&count| count > 0 && !baseline.is_recording);
-            leftovers.extend(mended.map(|_| Leftover { at: Place::file(&baseline.file), mended }));
+            let fixed = Some(baseline.fixed()).filter(|&count| count > 0 && !baseline.is_recording);
+            leftovers.extend(fixed.map(|_| Leftover { at: Place::file(&baseline.file), fixed }));
             let (file, accepted) = (paths::shown(&baseline.file).into(), baseline.accepted());
             self.checked.baseline = Some(BaselineUse { file, accepted, is_recording: baseline.is_recording, written });
         }

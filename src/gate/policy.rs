@@ -45,7 +45,7 @@ pub struct Override {
     pub sources: Option<PathPatterns>,
     pub kernels: Option<Vec<Pattern>>,
     pub demands: Demands,
-    /// Whether it has been held against a binary's kernels, and whether it has matched anything.
+    /// Whether it has been compared with a binary's kernels, and whether it has matched anything.
     pub was_tried: AtomicBool,
     pub has_matched: AtomicBool,
 }

@@ -69,7 +69,7 @@ fn beside(reader: &dyn Reader, definitions: &[String]) -> Switches {
     let definitions = unset.take(MAX_SWITCHES).filter(changes_commands).map(typed).collect();
 
     let texts: String = plain.files.iter().filter_map(|file| text::read(file).ok()).collect();
-    let flags = plain.compiles.iter().flat_map(|compile| &compile.flags).filter(|flag| flag.doubt.is_none());
+    let flags = plain.compiles.iter().flat_map(|compile| &compile.flags).filter(|flag| flag.unknown.is_none());
     let valued = flags.filter_map(|flag| flag.text.strip_prefix("-D")?.split_once('='));
     let variable = valued.filter(|(name, _)| texts.contains(&format!("-D{name}=$")));
     let macros = variable.filter_map(|(name, value)| Some(format!("{name}={}", settings::other_value(value)?)));

@@ -23,7 +23,7 @@ pub struct Inspection {
     pub judgement: Judgement,
     #[serde(skip)]
     pub show_functions: bool,
-    /// Whether filters were held against what the file holds.
+    /// Whether filters were applied to what the file holds.
     #[serde(skip)]
     pub is_filtered: bool,
     #[serde(skip)]

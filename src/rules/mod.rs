@@ -1,6 +1,6 @@
 //! The rules engine: every finding comes from one TOML file under `rules/`.
 //!
-//! Rust gathers [facts](crate::facts); a [`RuleSet`] holds each subject against the rules written
+//! Rust gathers [facts](crate::facts); a [`RuleSet`] judges each subject by the rules written
 //! for it and yields [`Finding`]s.
 
 mod condition;

@@ -1,4 +1,4 @@
-//! The rules in force, and holding facts against them.
+//! The rules in force, and applying them to facts.
 
 use std::{
     collections::BTreeSet,

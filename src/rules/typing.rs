@@ -1,4 +1,4 @@
-//! Holding a condition against the shape of its facts.
+//! Type-checking a condition against the shape of its facts.
 //!
 //! CEL itself checks syntax alone: a misspelt field would pass for an unknown fact, and a misspelt
 //! value would be false for ever.

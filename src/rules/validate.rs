@@ -1,4 +1,4 @@
-//! Holding a whole rule against the facts of its subject.
+//! Type-checking a whole rule against the facts of its subject.
 
 use anyhow::{Context, Result, ensure};
 

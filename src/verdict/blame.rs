@@ -1,4 +1,4 @@
-//! Holding an assessment against the rules, with the build line at fault before its symptoms.
+//! Applying the rules to an assessment, with the build line at fault before its symptoms.
 
 use std::path::PathBuf;
 

@@ -89,7 +89,7 @@ pub fn judge(evidence: &Evidence) -> Ruling {
     Ruling { device, ..ruling }
 }
 
-/// The verdict on a line of a heading or a prologue, from that on the code behind it.
+/// The verdict on a line of a signature or a prologue, from that on the code behind it.
 fn before_body(body: Ruling, binding: Option<Binding>) -> Ruling {
     match body.verdict {
         Verdict::Stops => {
@@ -130,7 +130,7 @@ fn runs_on_device(evidence: &Evidence) -> bool {
     }
 }
 
-/// For a line of a function's heading, the first line of its body that has code.
+/// For a line of a function's signature, the first line of its body that has code.
 fn first_statement(evidence: &Evidence, lines: &BTreeSet<u32>) -> Option<u32> {
     let definition = evidence.definition.filter(|definition| evidence.line() <= definition.brace_line)?;
     let body_starts_later = evidence.outline()?.code(definition.brace_line).ends_with('{');

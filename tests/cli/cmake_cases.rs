@@ -1,4 +1,4 @@
-//! The projects of `testdata/cmake/`, each held against the commands that the real CMake writes for it.
+//! The projects of `testdata/cmake/`, each compared with the commands that the real CMake writes for it.
 
 use std::{panic, sync::LazyLock};
 

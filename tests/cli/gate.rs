@@ -211,7 +211,7 @@ fn a_baseline_accepts_old_findings_and_no_new_one() {
     assert_eq!(outcome(&project, "a.ptx --require-arch sm_80"), "1 kernels-missing-for-gpu");
     project.write("a.ptx", ptx(&["old", "new"]));
     let expected =
-        "a.ptx has no device debug info for kernel `new`\nthe baseline accepts faults that have been mended\n";
+        "a.ptx has no device debug info for kernel `new`\nthe baseline accepts faults that have been fixed\n";
     assert_eq!(said(&project, "a.ptx"), expected);
 
     for (text, fault) in [(r#"{"version": 2, "later": 1}"#, "reads version 1, not 2"), ("notes", "not a baseline")] {

@@ -1,4 +1,4 @@
-//! The schemas that reports are held against.
+//! The schemas that reports are validated against.
 
 use std::{fs, sync::LazyLock};
 

@@ -60,10 +60,10 @@ impl Builders<'_> {
         let (mut flags, mut cause) = (Vec::new(), None);
         let chosen = last("debug");
         let debug = chosen.as_ref().map_or(Ok(self.script.has_debug_info()), |call| call.arguments[0].truth());
-        let doubt = debug.clone().err().or_else(|| chosen.as_ref()?.doubt.clone());
-        if debug != Ok(false) || doubt.is_some() {
+        let unknown = debug.clone().err().or_else(|| chosen.as_ref()?.unknown.clone());
+        if debug != Ok(false) || unknown.is_some() {
             let words = if is_cuda { &["-G", "-Xcompiler", "-g"][..] } else { &["-g"] };
-            flags.extend(words.iter().map(|word| Flag { doubt: doubt.clone(), ..Flag::new(word, None) }));
+            flags.extend(words.iter().map(|word| Flag { unknown: unknown.clone(), ..Flag::new(word, None) }));
         } else if is_cuda {
             cause = Some(chosen.map_or_else(|| self.profile_without_debug(object), |call| self.debug_turned_off(call)));
         }
@@ -158,7 +158,7 @@ impl Builders<'_> {
 }
 
 fn names_nvcc(program: &Flag) -> bool {
-    let is_about_nvcc = program.doubt.as_ref().is_some_and(|doubt| doubt.about.to_lowercase().contains("nvcc"));
+    let is_about_nvcc = program.unknown.as_ref().is_some_and(|unknown| unknown.about.to_lowercase().contains("nvcc"));
     paths::name(Path::new(&program.text)).starts_with("nvcc") || program.could_be_anything() && is_about_nvcc
 }
 

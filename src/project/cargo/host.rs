@@ -80,7 +80,7 @@ impl<'a> Script<'a> {
             "CARGO_MANIFEST_DIR" => Some(self.environment.folder.display().to_string()),
             "CARGO_PKG_NAME" => Some(self.package.name.to_string()),
             "TARGET" | "HOST" => Some(format!("{}-unknown-linux-gnu", std::env::consts::ARCH)),
-            "OUT_DIR" => return Value::text(format!("/{UNKNOWN}"), at).doubted(&Value::unknown(name, at).doubt),
+            "OUT_DIR" => return Value::text(format!("/{UNKNOWN}"), at).depending_on(&Value::unknown(name, at).unknown),
             _ if platform.is_some() => platform.map(|(_, value)| (*value).into()),
             _ => match name.strip_prefix("CARGO_FEATURE_") {
                 Some(feature) => self.has_feature(feature, at).then(|| "1".into()),

@@ -23,7 +23,7 @@ use profile::Settings;
 
 use super::{
     flow::{Evaluation, Flag, Inquiry, Reader, Switch},
-    script::{self, Expr, Outcome},
+    script::{self, Effects, Expr},
 };
 use crate::{
     base::{files, paths, place::Place, process},
@@ -104,7 +104,7 @@ impl Reader for Workspace<'_> {
         for (package, code, files) in &self.packages {
             let folder = folder_of(package);
             let mut script = Script::new(package, &folder, profile, &self.settings, switches);
-            let Outcome { objects, strays } = script::run(code, &mut script)?;
+            let Effects { objects, strays } = script::run(code, &mut script)?;
             evaluation.strays.extend(strays);
             let builders = Builders { script: &script, asked: self.inquiry.source };
             for mut compile in objects.iter().filter_map(|object| builders.compile(object)) {

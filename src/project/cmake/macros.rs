@@ -27,10 +27,10 @@ pub fn macro_switch(question: &Question, name: &str, wanted: bool) -> Result<Opt
     });
     let definition = |project: &CmakeProject| -> Option<Option<Origin>> {
         let compile = project.compile_for(question.source, question.command)?;
-        let outcome = Prediction::of(compile).outcomes.swap_remove(0);
+        let alternative = Prediction::of(compile).alternatives.swap_remove(0);
         let defines =
             |word: &&Value| word.text().strip_prefix("-D").unwrap_or(word.text()).split('=').next() == Some(name);
-        outcome.command.defines(name).then(|| outcome.words.iter().find(defines).and_then(Value::origin))
+        alternative.command.defines(name).then(|| alternative.words.iter().find(defines).and_then(Value::origin))
     };
     let now = definition(&project);
     let changes = project.changes_near(&spots, &[&name.to_uppercase()]).into_iter();

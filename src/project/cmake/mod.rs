@@ -141,7 +141,7 @@ impl CmakeProject {
 
     pub fn scan(&self) -> &Rc<SourceScan> {
         let is_rdc = |compile: &Compile| {
-            compile.is_rdc || Prediction::of(compile).outcomes.iter().any(|it| conflicts::is_rdc(&it.command))
+            compile.is_rdc || Prediction::of(compile).alternatives.iter().any(|it| conflicts::is_rdc(&it.command))
         };
         let sources = self.compiles.all.iter().map(|compile| (compile.source.clone(), is_rdc(compile)));
         self.scan.get_or_init(|| SourceScan::new(&self.setup.source, sources).into())

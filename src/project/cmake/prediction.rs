@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How many combinations of unknowns are tried for one compile.
-const MAX_OUTCOMES: usize = 256;
+const MAX_ALTERNATIVES: usize = 256;
 
 /// A mistake in how flags are written that makes the compile fail.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub enum Malformed {
 
 /// One command that a compile may turn out to be.
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct Alternative {
     pub words: Vec<Value>,
     pub command: CompilerCommand,
     pub effect: Effect,
@@ -40,7 +40,7 @@ pub struct Outcome {
     pub open: Option<Origin>,
 }
 
-impl Outcome {
+impl Alternative {
     fn of(compile: &Compile, part: Guard) -> Self {
         let world = part.sample(
             compile.flags.iter().flat_map(|flags| flags.value().guards()).chain(compile.configuration.guards()),
@@ -138,9 +138,9 @@ fn matters(text: &str, dialect: Dialect) -> bool {
 #[derive(Clone, Debug)]
 pub struct Prediction {
     /// Never empty.
-    pub outcomes: Vec<Outcome>,
+    pub alternatives: Vec<Alternative>,
     /// What the level hangs on, if it cannot be told.
-    pub doubt: Option<Origin>,
+    pub unknown: Option<Origin>,
 }
 
 impl Prediction {
@@ -149,43 +149,53 @@ impl Prediction {
             let is_line = matches!(flags, Flags::Line(..));
             flags.value().guards_where(move |text| matters(text, compile.dialect) || is_line && text.contains(';'))
         });
-        let deciding: Vec<_> =
-            deciding.map(|guard| guard.given(compile.exists)).filter(|guard| guard.doubt().is_some()).collect();
-        let Some(parts) = compile.exists.split(deciding.iter().copied(), MAX_OUTCOMES) else {
+        let deciding: Vec<_> = deciding
+            .map(|guard| guard.given(compile.exists))
+            .filter(|guard| guard.unknown_origin().is_some())
+            .collect();
+        let Some(parts) = compile.exists.split(deciding.iter().copied(), MAX_ALTERNATIVES) else {
             return Self {
-                outcomes: vec![Outcome::of(compile, compile.exists)],
-                doubt: deciding.iter().find_map(|guard| guard.doubt()),
+                alternatives: vec![Alternative::of(compile, compile.exists)],
+                unknown: deciding.iter().find_map(|guard| guard.unknown_origin()),
             };
         };
-        let outcomes: Vec<_> = parts.iter().map(|&part| Outcome::of(compile, part)).collect();
-        let like_first =
-            parts.iter().zip(&outcomes).filter(|(_, outcome)| outcome.effect.device == outcomes[0].effect.device);
-        let split_on = like_first.fold(Guard::NEVER, |any, (part, _)| any | *part).given(compile.exists).doubt();
-        Self { doubt: outcomes.iter().find_map(|outcome| outcome.open).or(split_on), outcomes }
+        let alternatives: Vec<_> = parts.iter().map(|&part| Alternative::of(compile, part)).collect();
+        let like_first = parts
+            .iter()
+            .zip(&alternatives)
+            .filter(|(_, alternative)| alternative.effect.device == alternatives[0].effect.device);
+        let split_on =
+            like_first.fold(Guard::NEVER, |any, (part, _)| any | *part).given(compile.exists).unknown_origin();
+        Self { unknown: alternatives.iter().find_map(|alternative| alternative.open).or(split_on), alternatives }
     }
 
     pub fn level(&self) -> Option<DebugLevel> {
-        self.doubt.is_none().then_some(self.outcomes[0].effect.device)
+        self.unknown.is_none().then_some(self.alternatives[0].effect.device)
     }
 
     pub fn is_full(&self) -> bool {
         self.level() == Some(DebugLevel::Full)
     }
 
-    /// The outcome in which most fights `-G`, with that.
-    pub fn with_most_conflicts(&self, compile: &Compile, scan: &SourceScan) -> (&Outcome, Conflicts) {
+    /// The alternative in which most fights `-G`, with that.
+    pub fn with_most_conflicts(&self, compile: &Compile, scan: &SourceScan) -> (&Alternative, Conflicts) {
         let link: Vec<_> = compile.link.iter().flat_map(|word| word.text().split(';')).map(shown).collect();
         let link: Vec<_> = link.iter().map(|word| word.trim_start_matches("SHELL:").into()).collect();
         let context = Context { source: &compile.source, is_rdc: compile.is_rdc, link: &link, scan };
-        let all = self.outcomes.iter().rev().map(|outcome| (outcome, Conflicts::of(&outcome.command, &context)));
-        let (outcome, mut conflicts) = all.max_by_key(|(_, conflicts)| conflicts.count()).expect("never empty");
+        let all = self
+            .alternatives
+            .iter()
+            .rev()
+            .map(|alternative| (alternative, Conflicts::of(&alternative.command, &context)));
+        let (alternative, mut conflicts) = all.max_by_key(|(_, conflicts)| conflicts.count()).expect("never empty");
         conflicts.remove.iter_mut().for_each(|removal| removal.text = shown(&removal.text));
         conflicts.needs_rdc &= compile.is_object;
-        (outcome, conflicts)
+        (alternative, conflicts)
     }
 
     pub fn host_level(&self) -> Option<DebugLevel> {
-        let level = self.outcomes[0].effect.host;
-        (self.doubt.is_none() && self.outcomes.iter().all(|outcome| outcome.effect.host == level)).then_some(level)
+        let level = self.alternatives[0].effect.host;
+        (self.unknown.is_none() && self.alternatives.iter().all(|alternative| alternative.effect.host == level))
+            .then_some(level)
     }
 }

@@ -11,7 +11,7 @@ use super::{
         value::{Value, shown},
     },
     model::Route,
-    prediction::{Outcome, Prediction},
+    prediction::{Alternative, Prediction},
 };
 use crate::{
     base::{arch::Arch, level::DebugLevel, paths, text},
@@ -32,24 +32,30 @@ impl CmakeProject {
         unit
     }
 
-    fn take_from(&self, command: &CompilerCommand, unit: &mut Unit, gpu: Option<Arch>, outcome: Option<&Outcome>) {
+    fn take_from(
+        &self,
+        command: &CompilerCommand,
+        unit: &mut Unit,
+        gpu: Option<Arch>,
+        alternative: Option<&Alternative>,
+    ) {
         let effect = command.effect();
         unit.flags = command.words().iter().skip(1).map(|word| shown(word)).collect();
         (unit.level, unit.host_level) = (Some(effect.device), Some(effect.host));
-        unit.wrong_architectures = gpu.and_then(|gpu| self.wrong_architectures(command, outcome, gpu));
+        unit.wrong_architectures = gpu.and_then(|gpu| self.wrong_architectures(command, alternative, gpu));
     }
 
     pub(super) fn unit(&self, compile: &Compile, recorded: Option<&CompilerCommand>, gpu: Option<Arch>) -> Unit {
         let prediction = Prediction::of(compile);
         let level = recorded
             .map(|command| command.effect().device)
-            .filter(|_| prediction.outcomes[0].malformed.is_none())
+            .filter(|_| prediction.alternatives[0].malformed.is_none())
             .or(prediction.level());
-        let outcome = prediction
-            .outcomes
+        let alternative = prediction
+            .alternatives
             .iter()
-            .min_by_key(|outcome| (Some(outcome.effect.device) != level, outcome.effect.device));
-        let outcome = outcome.unwrap_or(&prediction.outcomes[0]);
+            .min_by_key(|alternative| (Some(alternative.effect.device) != level, alternative.effect.device));
+        let alternative = alternative.unwrap_or(&prediction.alternatives[0]);
         let native = self.compiles.first_of(Route::Native).filter(|_| compile.route == Route::Findcuda);
         let mut unit = Unit {
             file: compile.source.clone(),
@@ -57,10 +63,10 @@ impl CmakeProject {
             target: compile.target.as_deref().map(shown),
             configuration: compile.configuration.known().filter(|name| !name.is_empty()).map(String::from),
             declared: Some(self.place(compile.declared.at)),
-            line_info: outcome
+            line_info: alternative
                 .effect
                 .asks_lines
-                .and_then(|index| outcome.origin(index))
+                .and_then(|index| alternative.origin(index))
                 .map(|origin| self.place(origin)),
             stripped: self.stripping(compile).map(|origin| self.place(origin)),
             native_target: native.map(|native| self.place(native.declared.at)),
@@ -69,31 +75,32 @@ impl CmakeProject {
         let names_architectures =
             |text: &str| text.contains("sm_") || text.contains("compute_") || text.contains("arch");
         let has_unknown_architectures =
-            outcome.words.iter().any(|word| word.known().is_none() && names_architectures(word.text()));
+            alternative.words.iter().any(|word| word.known().is_none() && names_architectures(word.text()));
         let has_sure_architectures = compile
             .flags
             .iter()
             .flat_map(|flags| flags.value().guards_where(names_architectures))
-            .all(|guard| guard.given(compile.exists).doubt().is_none());
+            .all(|guard| guard.given(compile.exists).unknown_origin().is_none());
         self.take_from(
-            recorded.unwrap_or(&outcome.command),
+            recorded.unwrap_or(&alternative.command),
             &mut unit,
             gpu.filter(|_| {
-                recorded.is_some() || has_sure_architectures && !outcome.has_wild_words() && !has_unknown_architectures
+                recorded.is_some()
+                    || has_sure_architectures && !alternative.has_wild_words() && !has_unknown_architectures
             }),
-            Some(outcome),
+            Some(alternative),
         );
         unit.level = level;
         if recorded.is_none() {
             unit.host_level =
-                prediction.host_level().filter(|&level| level == DebugLevel::Full || !outcome.has_wild_words());
+                prediction.host_level().filter(|&level| level == DebugLevel::Full || !alternative.has_wild_words());
         }
-        let request = outcome.request().map(|origin| self.place(origin));
+        let request = alternative.request().map(|origin| self.place(origin));
         unit.cause = match (level, recorded) {
             (Some(DebugLevel::Full), _) => Cause { with: request.or(unit.declared.clone()), ..Cause::default() },
             (None, _) => Cause {
                 kind: CauseKind::Unknown,
-                at: prediction.doubt.map(|origin| self.place(origin)),
+                at: prediction.unknown.map(|origin| self.place(origin)),
                 remedy: Some(
                     "run `cubreak check --trace`, which lets CMake configure a copy, or check a build folder".into(),
                 ),
@@ -101,12 +108,12 @@ impl CmakeProject {
             },
             (_, Some(command))
                 if command.effect().asks_full.is_some()
-                    && outcome.effect.obstacles.is_empty()
-                    && outcome.malformed.is_none() =>
+                    && alternative.effect.obstacles.is_empty()
+                    && alternative.malformed.is_none() =>
             {
                 Cause { at: unit.declared.clone(), with: request, ..fault_in_command(command) }
             }
-            _ if outcome.effect.device == DebugLevel::Full => Cause {
+            _ if alternative.effect.device == DebugLevel::Full => Cause {
                 kind: CauseKind::NotRecorded,
                 at: request,
                 remedy: Some(format!(
@@ -115,7 +122,7 @@ impl CmakeProject {
                 )),
                 ..Cause::default()
             },
-            _ => self.diagnose(compile, outcome),
+            _ => self.diagnose(compile, alternative),
         };
         unit
     }
@@ -133,18 +140,18 @@ impl CmakeProject {
     fn wrong_architectures(
         &self,
         command: &CompilerCommand,
-        outcome: Option<&Outcome>,
+        alternative: Option<&Alternative>,
         gpu: Arch,
     ) -> Option<WrongArchitectures> {
         let targets = command.targets_without(gpu)?;
-        let options = outcome
+        let options = alternative
             .iter()
-            .flat_map(|outcome| outcome.command.arguments.iter().map(move |argument| (outcome, argument)));
+            .flat_map(|alternative| alternative.command.arguments.iter().map(move |argument| (alternative, argument)));
         let mut options =
             options.filter(|(_, argument)| CompilerCommand::ARCHITECTURE_OPTIONS.contains(&argument.name.as_str()));
         // The number is what is to be changed, and it may be written elsewhere than the option.
         let option =
-            options.next().map(|(outcome, argument)| &outcome.words[argument.index + argument.words.len() - 1]);
+            options.next().map(|(alternative, argument)| &alternative.words[argument.index + argument.words.len() - 1]);
         let origin = option.and_then(|word| {
             word.slice(word.text().find(|c: char| c.is_ascii_digit()).unwrap_or(0)..word.text().len()).origin()
         });

@@ -8,7 +8,7 @@ use std::{cell::OnceCell, path::Path};
 use anyhow::Result;
 
 use super::{
-    Compile, Doubt, Evaluation, Flag, Inquiry, Reader, Switch, UNKNOWN,
+    Compile, Evaluation, Flag, Inquiry, Reader, Switch, UNKNOWN, Unknown,
     strays::{self, cause},
 };
 use crate::{
@@ -38,23 +38,26 @@ pub fn units_and_cmake_calls(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(
     let compiles_any = |evaluation: &Evaluation| {
         evaluation.compiles.iter().flat_map(|compile| &compile.sources).any(|source| is_asked(source))
     };
-    let mut case = Case::new(reader, inquiry, Vec::new(), reader.evaluate(&[])?);
-    let calls = std::mem::take(&mut case.evaluation.cmake_calls);
-    if !compiles_any(&case.evaluation) {
+    let mut diagnoser = Diagnoser::new(reader, inquiry, Vec::new(), reader.evaluate(&[])?);
+    let calls = std::mem::take(&mut diagnoser.evaluation.cmake_calls);
+    if !compiles_any(&diagnoser.evaluation) {
         // CUDA itself is often optional.
-        let may_enable =
-            |switch: &Switch| case.alternatives.len() <= FEW_SWITCHES || name_says(switch, &["gpu", "cuda", "nvcc"]);
-        let found = case
+        let may_enable = |switch: &Switch| {
+            diagnoser.alternatives.len() <= FEW_SWITCHES || name_says(switch, &["gpu", "cuda", "nvcc"])
+        };
+        let found = diagnoser
             .alternatives(may_enable)
             .find(|(_, other)| compiles_any(other))
             .map(|(switch, _)| vec![switch.clone()]);
         let Some(switches) = found else { return Ok((Vec::new(), calls)) };
         let evaluation = reader.evaluate(&switches)?;
-        case = Case::new(reader, inquiry, switches, evaluation);
+        diagnoser = Diagnoser::new(reader, inquiry, switches, evaluation);
     }
     let mut units = Vec::new();
-    for compile in &case.evaluation.compiles {
-        units.extend(compile.sources.iter().filter(|source| is_asked(source)).map(|source| case.unit(compile, source)));
+    for compile in &diagnoser.evaluation.compiles {
+        units.extend(
+            compile.sources.iter().filter(|source| is_asked(source)).map(|source| diagnoser.unit(compile, source)),
+        );
     }
     // Where one compile of a file explains what the program lacks, its other compiles are not at fault.
     if units.iter().any(|unit| unit.cause.kind != CauseKind::NotRecorded) {
@@ -63,7 +66,7 @@ pub fn units_and_cmake_calls(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(
     Ok((units, calls))
 }
 
-struct Case<'a> {
+struct Diagnoser<'a> {
     reader: &'a dyn Reader,
     inquiry: &'a Inquiry<'a>,
     /// The switches that are set already.
@@ -75,7 +78,7 @@ struct Case<'a> {
     scan: OnceCell<SourceScan>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Diagnoser<'a> {
     fn new(reader: &'a dyn Reader, inquiry: &'a Inquiry, set: Vec<Switch>, evaluation: Evaluation) -> Self {
         let mut switches: Vec<&Switch> = Vec::new();
         for switch in &evaluation.switches {
@@ -101,11 +104,11 @@ impl<'a> Case<'a> {
     fn unit(&self, written: &Compile, source: &Path) -> Unit {
         let compile = self.inquiry.recorded.map_or_else(|| written.clone(), |command| as_recorded(written, command));
         let effect = compile.command().effect();
-        let doubt = deciding_doubt(&compile);
+        let unknown = deciding_unknown(&compile);
         let falls_short = self.inquiry.built.is_some_and(|level| level < DebugLevel::Full);
-        let mut cause = match doubt {
+        let mut cause = match unknown {
             // The program itself shows that the unknown parts held no -G.
-            Some(doubt) if !falls_short || effect.asks_full.is_some() => unknown(doubt),
+            Some(unknown) if !falls_short || effect.asks_full.is_some() => unknown_cause(unknown),
             _ if effect.device == DebugLevel::Full && falls_short => self.stale(&compile),
             _ if effect.asks_full.is_some() => self.completed(asked(&compile), &compile, &self.evaluation, source),
             _ if written.command().effect().device == DebugLevel::Full => self.stale(written),
@@ -214,24 +217,24 @@ fn as_recorded(written: &Compile, command: &CompilerCommand) -> Compile {
 }
 
 /// What would have to be known to tell the debug level.
-fn deciding_doubt(compile: &Compile) -> Option<&Doubt> {
+fn deciding_unknown(compile: &Compile) -> Option<&Unknown> {
     let command = compile.command();
     let effect = command.effect();
     let deciding: Vec<_> = match effect.asks_full {
         None => command.all("").map(|input| input.index).filter(|&at| compile.flags[at].could_be_anything()).collect(),
         Some(asks) => {
-            let is_sure = compile.flags.iter().any(|flag| flag.asks_for_device_debug() && flag.doubt.is_none());
+            let is_sure = compile.flags.iter().any(|flag| flag.asks_for_device_debug() && flag.unknown.is_none());
             effect.obstacles.iter().map(|obstacle| obstacle.index).chain((!is_sure).then_some(asks)).collect()
         }
     };
-    deciding.into_iter().find_map(|at| compile.flags[at].doubt.as_deref())
+    deciding.into_iter().find_map(|at| compile.flags[at].unknown.as_deref())
 }
 
-fn unknown(doubt: &Doubt) -> Cause {
+fn unknown_cause(unknown: &Unknown) -> Cause {
     Cause {
-        name: Some(doubt.about.clone()),
+        name: Some(unknown.about.clone()),
         remedy: Some("build it, then check the program: cubreak check PROGRAM".into()),
-        ..cause(CauseKind::Unknown, Some(doubt.at.clone()))
+        ..cause(CauseKind::Unknown, Some(unknown.at.clone()))
     }
 }
 

@@ -67,13 +67,13 @@ pub struct Evaluation {
 
 /// Something that could not be evaluated.
 #[derive(Debug)]
-pub struct Doubt {
+pub struct Unknown {
     pub about: String,
     pub at: Place,
 }
 
-/// A doubt is equal only to itself: the two branches of one condition have the same text and place.
-impl PartialEq for Doubt {
+/// An unknown is equal only to itself: the two branches of one condition have the same text and place.
+impl PartialEq for Unknown {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
     }
@@ -88,7 +88,7 @@ pub struct Flag {
     /// Where it ends, if a variable supplies that part.
     pub value_at: Option<Place>,
     /// Why it may be absent, or why its text holds [`UNKNOWN`].
-    pub doubt: Option<Rc<Doubt>>,
+    pub unknown: Option<Rc<Unknown>>,
 }
 
 impl Flag {
@@ -97,8 +97,8 @@ impl Flag {
     }
 
     /// A word that could be any flags at all.
-    pub fn anything(doubt: Rc<Doubt>) -> Self {
-        Self { doubt: Some(doubt), ..Self::new(&UNKNOWN.to_string(), None) }
+    pub fn anything(unknown: Rc<Unknown>) -> Self {
+        Self { unknown: Some(unknown), ..Self::new(&UNKNOWN.to_string(), None) }
     }
 
     pub fn could_be_anything(&self) -> bool {
@@ -141,7 +141,7 @@ impl Compile {
     }
 
     /// Of compiles that are alternatives, keeps each source's last. Its level is unknown if they differ in that.
-    pub fn keep_one_per_source(choices: &mut Vec<Self>, doubt: &Rc<Doubt>) {
+    pub fn keep_one_per_source(choices: &mut Vec<Self>, unknown: &Rc<Unknown>) {
         let level = |compile: &Self| compile.command().effect().device;
         for mut choice in std::mem::take(choices) {
             let rival = choices.iter().position(|other| other.sources == choice.sources).map(|at| choices.remove(at));
@@ -149,8 +149,8 @@ impl Compile {
             if rival.is_some_and(|rival| {
                 level(&rival) != level(&choice) || is_open(&rival) && level(&rival) < DebugLevel::Full
             }) {
-                choice.flags.iter_mut().for_each(|flag| flag.doubt = Some(doubt.clone()));
-                choice.flags.push(Flag::anything(doubt.clone()));
+                choice.flags.iter_mut().for_each(|flag| flag.unknown = Some(unknown.clone()));
+                choice.flags.push(Flag::anything(unknown.clone()));
             }
             choices.push(choice);
         }

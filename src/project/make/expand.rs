@@ -3,29 +3,28 @@
 use anyhow::{Context, Result};
 
 use super::{
-    Make, functions,
-    letters::{self, Letter, Text},
-    shell,
+    Make, functions, shell,
+    spanned::{self, SpannedChar, Text},
     variables::{Rank, Variable},
 };
 use crate::base::files;
 
 /// The text between the bracket that `text` starts with and its partner.
-fn bracketed(text: &[Letter]) -> Option<&[Letter]> {
+fn bracketed(text: &[SpannedChar]) -> Option<&[SpannedChar]> {
     let (open, mut depth) = (text[0].c, 0);
     let close = if open == '(' { ')' } else { '}' };
-    let end = text.iter().position(|letter| {
-        depth += i32::from(letter.c == open) - i32::from(letter.c == close);
+    let end = text.iter().position(|ch| {
+        depth += i32::from(ch.c == open) - i32::from(ch.c == close);
         depth == 0
     })?;
     Some(&text[1..end])
 }
 
 /// At most `most` arguments; the last takes any further commas.
-fn arguments(mut text: &[Letter], most: usize) -> Vec<&[Letter]> {
+fn arguments(mut text: &[SpannedChar], most: usize) -> Vec<&[SpannedChar]> {
     let mut found = Vec::new();
     while found.len() + 1 < most
-        && let (argument, Some(rest)) = letters::split_outside(text, ',')
+        && let (argument, Some(rest)) = spanned::split_outside(text, ',')
     {
         found.push(argument);
         text = rest;
@@ -35,16 +34,16 @@ fn arguments(mut text: &[Letter], most: usize) -> Vec<&[Letter]> {
 }
 
 impl Make<'_> {
-    pub(super) fn expand(&mut self, text: &[Letter]) -> Result<Text> {
+    pub(super) fn expand(&mut self, text: &[SpannedChar]) -> Result<Text> {
         self.spend(text, text.len() / 8)?;
         let (mut expanded, mut rest) = (Text::new(), text);
-        while let Some(dollar) = rest.iter().position(|letter| letter.c == '$')
+        while let Some(dollar) = rest.iter().position(|ch| ch.c == '$')
             && let Some(next) = rest.get(dollar + 1)
         {
             expanded.extend(&rest[..dollar]);
             rest = &rest[dollar..];
             let (inside, length) = if matches!(next.c, '(' | '{') {
-                let unclosed = || format!("{}: a `${}` is not closed", self.session.origins.line(rest), next.c);
+                let unclosed = || format!("{}: a `${}` is not closed", self.shared.origins.line(rest), next.c);
                 bracketed(&rest[1..]).map(|inside| (inside, inside.len() + 3)).with_context(unclosed)?
             } else {
                 (&rest[1..2], 2)
@@ -53,7 +52,7 @@ impl Make<'_> {
             let value =
                 if next.c == '$' { vec![*next] } else { self.nested(whole, |make| make.reference(inside, whole))? };
             self.spend(whole, value.len())?;
-            expanded.extend(letters::doubted(&value, rest[0].doubt));
+            expanded.extend(spanned::depending_on(&value, rest[0].unknown));
             rest = &rest[length..];
         }
         expanded.extend(rest);
@@ -67,67 +66,70 @@ impl Make<'_> {
         }
     }
 
-    fn reference(&mut self, inside: &[Letter], whole: &[Letter]) -> Result<Text> {
-        if let Some(space) = letters::find_outside(inside, &[' ', '\t'])
-            && inside[..space].iter().all(|letter| letter.c.is_ascii_lowercase() || letter.c == '-')
+    fn reference(&mut self, inside: &[SpannedChar], whole: &[SpannedChar]) -> Result<Text> {
+        if let Some(space) = spanned::find_outside(inside, &[' ', '\t'])
+            && inside[..space].iter().all(|ch| ch.c.is_ascii_lowercase() || ch.c == '-')
         {
-            return self.function(&letters::string(&inside[..space]), letters::trimmed(&inside[space..]), whole);
+            return self.function(&spanned::string(&inside[..space]), spanned::trimmed(&inside[space..]), whole);
         }
-        let (name, substitution) = letters::split_outside(inside, ':');
-        if name.iter().any(|letter| letter.c == '$') {
+        let (name, substitution) = spanned::split_outside(inside, ':');
+        if name.iter().any(|ch| ch.c == '$') {
             self.offer_switches(name, whole);
         }
         let name = self.expand(name)?;
-        if letters::doubt_in(&name).is_some() && letters::doubt_in(&whole[..1]).is_none() || letters::has_unknown(&name)
+        if spanned::unknown_in(&name).is_some() && spanned::unknown_in(&whole[..1]).is_none()
+            || spanned::has_unknown(&name)
         {
             return Ok(self.unknown(whole));
         }
-        let value = self.value_of(&letters::string(&name))?;
-        let Some((from, Some(to))) = substitution.map(|text| letters::split_outside(text, '=')) else {
+        let value = self.value_of(&spanned::string(&name))?;
+        let Some((from, Some(to))) = substitution.map(|text| spanned::split_outside(text, '=')) else {
             return Ok(value);
         };
         let (from, to) = (self.expand(from)?, self.expand(to)?);
-        let stem = letters::plain(if from.iter().any(|letter| letter.c == '%') { "" } else { "%" });
+        let stem = spanned::plain(if from.iter().any(|ch| ch.c == '%') { "" } else { "%" });
         Ok(functions::patsubst(&[&stem[..], &from].concat(), &[stem, to].concat(), &value))
     }
 
-    fn function(&mut self, name: &str, text: &[Letter], whole: &[Letter]) -> Result<Text> {
+    fn function(&mut self, name: &str, text: &[SpannedChar], whole: &[SpannedChar]) -> Result<Text> {
         Ok(match (name, &arguments(text, 3)[..]) {
             ("if", [condition, then, otherwise @ ..]) => {
                 self.offer_switches(condition, whole);
                 let otherwise = otherwise.first().copied().unwrap_or_default();
-                match letters::is_filled(&self.expand(condition)?) {
+                match spanned::is_filled(&self.expand(condition)?) {
                     Ok(holds) => self.expand(if holds { then } else { otherwise })?,
-                    Err(doubt) => {
-                        letters::doubted(&letters::joined([self.expand(then)?, self.expand(otherwise)?]), Some(doubt))
-                    }
+                    Err(unknown) => spanned::depending_on(
+                        &spanned::joined([self.expand(then)?, self.expand(otherwise)?]),
+                        Some(unknown),
+                    ),
                 }
             }
             ("or" | "and", _) => self.short_circuit(name == "or", text, whole)?,
             ("foreach", [variable, list, body]) => {
-                let variable = letters::string(letters::trimmed(&self.expand(variable)?));
+                let variable = spanned::string(spanned::trimmed(&self.expand(variable)?));
                 let list = self.expand(list)?;
-                self.spend(whole, letters::words(&list).count() * (1 + body.len()))?;
-                let each = |word: &[Letter]| self.with(vec![(variable.clone(), word.into())], |make| make.expand(body));
-                letters::joined(letters::words(&list).map(each).collect::<Result<Vec<_>>>()?)
+                self.spend(whole, spanned::words(&list).count() * (1 + body.len()))?;
+                let each =
+                    |word: &[SpannedChar]| self.with(vec![(variable.clone(), word.into())], |make| make.expand(body));
+                spanned::joined(spanned::words(&list).map(each).collect::<Result<Vec<_>>>()?)
             }
             ("call", _) => {
                 let values = self.expand_each(text, usize::MAX)?;
-                let called = letters::string(letters::trimmed(&values[0]));
+                let called = spanned::string(spanned::trimmed(&values[0]));
                 let numbered =
                     (0..values.len().max(10)).map(|at| (at.to_string(), values.get(at).cloned().unwrap_or_default()));
                 self.with(numbered.collect(), |make| make.value_of(&called))?
             }
             ("eval", _) => {
                 let code = self.expand(text)?;
-                self.read(code.split(|letter| letter.c == '\n').map(Vec::from).collect())?;
+                self.read(code.split(|ch| ch.c == '\n').map(Vec::from).collect())?;
                 Text::new()
             }
             ("shell", _) => shell::answer(&self.expand(text)?, &self.folder).unwrap_or_else(|| self.unknown(whole)),
             ("info" | "warning" | "error", _) => Text::new(),
             ("value" | "origin" | "wildcard" | "abspath" | "realpath", _) => {
                 let operand = self.expand(text)?;
-                if letters::has_unknown(&operand) { self.unknown(whole) } else { self.inspect(name, &operand) }
+                if spanned::has_unknown(&operand) { self.unknown(whole) } else { self.inspect(name, &operand) }
             }
             _ => match functions::arity(name) {
                 Some(arity) => {
@@ -140,15 +142,15 @@ impl Make<'_> {
         })
     }
 
-    fn expand_each(&mut self, text: &[Letter], most: usize) -> Result<Vec<Text>> {
+    fn expand_each(&mut self, text: &[SpannedChar], most: usize) -> Result<Vec<Text>> {
         arguments(text, most).into_iter().map(|argument| self.expand(argument)).collect()
     }
 
-    fn short_circuit(&mut self, stops_on: bool, text: &[Letter], whole: &[Letter]) -> Result<Text> {
+    fn short_circuit(&mut self, stops_on: bool, text: &[SpannedChar], whole: &[SpannedChar]) -> Result<Text> {
         let mut value = Text::new();
         for argument in arguments(text, usize::MAX) {
-            value = self.expand(letters::trimmed(argument))?;
-            match letters::is_filled(&value) {
+            value = self.expand(spanned::trimmed(argument))?;
+            match spanned::is_filled(&value) {
                 Ok(is_filled) if is_filled == stops_on => break,
                 Ok(_) => {}
                 Err(_) => return Ok(self.unknown(whole)),
@@ -158,21 +160,21 @@ impl Make<'_> {
     }
 
     /// The functions that look at variables or at the disk.
-    fn inspect(&self, function: &str, operand: &[Letter]) -> Text {
-        let variable = self.variables.get(&letters::string(letters::trimmed(operand)));
-        let each = |word: &[Letter]| {
-            let name = letters::string(word);
+    fn inspect(&self, function: &str, operand: &[SpannedChar]) -> Text {
+        let variable = self.variables.get(&spanned::string(spanned::trimmed(operand)));
+        let each = |word: &[SpannedChar]| {
+            let name = spanned::string(word);
             let found = match function {
                 "wildcard" => files::glob(&self.folder, &name),
                 "realpath" => Vec::from_iter(self.path(&name).canonicalize().map(|path| path.display().to_string())),
                 _ => vec![self.path(&name).display().to_string()],
             };
             // The new text is charged to the start of the word that it came from.
-            found.join(" ").chars().map(|c| Letter { c, ..word[0] }).collect::<Text>()
+            found.join(" ").chars().map(|c| SpannedChar { c, ..word[0] }).collect::<Text>()
         };
         match function {
             "value" => variable.map(|variable| variable.value.to_vec()).unwrap_or_default(),
-            "origin" => letters::plain(match variable.map(|variable| variable.rank) {
+            "origin" => spanned::plain(match variable.map(|variable| variable.rank) {
                 None => "undefined",
                 Some(Rank::Default) => "default",
                 Some(Rank::Environment) => "environment",
@@ -180,7 +182,7 @@ impl Make<'_> {
                 Some(Rank::CommandLine) => "command line",
                 Some(Rank::Override) => "override",
             }),
-            _ => letters::joined(letters::words(operand).map(each)),
+            _ => spanned::joined(spanned::words(operand).map(each)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Make's functions on text.
 
-use super::letters::{self, Letter, Text, joined, words};
+use super::spanned::{self, SpannedChar, Text, joined, words};
 
 /// How many arguments a function of this file takes.
 pub fn arity(name: &str) -> Option<usize> {
@@ -19,7 +19,7 @@ pub fn cost(name: &str, arguments: &[Text]) -> usize {
             added.len() * words(list).count()
         }
         ("subst", [from, to, text]) => {
-            to.len() * text.windows(from.len().max(1)).filter(|it| letters::same(it, from)).count()
+            to.len() * text.windows(from.len().max(1)).filter(|it| spanned::same(it, from)).count()
         }
         ("filter" | "filter-out", [patterns, text]) => patterns.len() * words(text).count() / 64,
         _ => 0,
@@ -28,30 +28,30 @@ pub fn cost(name: &str, arguments: &[Text]) -> usize {
 
 /// `None` if the result depends on a part that is not known.
 pub fn apply(name: &str, arguments: &[Text]) -> Option<Text> {
-    let sure = |text: &Text| letters::doubt_in(text).is_none().then_some(());
-    let number = |text: &Text| letters::string(text).trim().parse::<usize>().ok();
+    let sure = |text: &Text| spanned::unknown_in(text).is_none().then_some(());
+    let number = |text: &Text| spanned::string(text).trim().parse::<usize>().ok();
     Some(match (name, arguments) {
         ("strip", [text]) => joined(words(text)),
         ("subst", [from, to, text]) => subst(from, to, text),
-        ("patsubst", [from, to, text]) => patsubst(letters::trimmed(from), letters::trimmed(to), text),
-        ("findstring", [part, text]) => match letters::find(text, part) {
-            Some(at) => letters::doubted(&text[at..at + part.len()], letters::doubt_in(part)),
-            None if letters::has_unknown(text) || letters::has_unknown(part) => return None,
+        ("patsubst", [from, to, text]) => patsubst(spanned::trimmed(from), spanned::trimmed(to), text),
+        ("findstring", [part, text]) => match spanned::find(text, part) {
+            Some(at) => spanned::depending_on(&text[at..at + part.len()], spanned::unknown_in(part)),
+            None if spanned::has_unknown(text) || spanned::has_unknown(part) => return None,
             None => Text::new(),
         },
         ("filter" | "filter-out", [patterns, text]) => {
-            let matches = |word| words(patterns).any(|pattern| letters::stem(pattern, word).is_some());
-            let is_open = |word| letters::has_unknown(word) || letters::has_unknown(patterns);
+            let matches = |word| words(patterns).any(|pattern| spanned::stem(pattern, word).is_some());
+            let is_open = |word| spanned::has_unknown(word) || spanned::has_unknown(patterns);
             let kept = words(text).filter(|word| is_open(word) || matches(word) == (name == "filter"));
-            letters::doubted(&joined(kept), letters::doubt_in(patterns))
+            spanned::depending_on(&joined(kept), spanned::unknown_in(patterns))
         }
         ("sort", [text]) => {
             let mut sorted: Vec<_> = words(text).collect();
-            sorted.sort_by_cached_key(|word| letters::string(word));
-            sorted.dedup_by(|one, other| letters::same(one, other));
+            sorted.sort_by_cached_key(|word| spanned::string(word));
+            sorted.dedup_by(|one, other| spanned::same(one, other));
             joined(sorted)
         }
-        ("words", [text]) => sure(text).map(|()| letters::plain(&words(text).count().to_string()))?,
+        ("words", [text]) => sure(text).map(|()| spanned::plain(&words(text).count().to_string()))?,
         ("firstword", [text]) => joined(words(text).next()),
         ("lastword", [text]) => joined(words(text).next_back()),
         ("word", [position, text]) => {
@@ -75,31 +75,31 @@ pub fn apply(name: &str, arguments: &[Text]) -> Option<Text> {
     })
 }
 
-pub fn patsubst(from: &[Letter], to: &[Letter], text: &[Letter]) -> Text {
-    joined(words(text).map(|word| letters::stem(from, word).map_or(word.into(), |stem| letters::with_stem(to, stem))))
+pub fn patsubst(from: &[SpannedChar], to: &[SpannedChar], text: &[SpannedChar]) -> Text {
+    joined(words(text).map(|word| spanned::stem(from, word).map_or(word.into(), |stem| spanned::with_stem(to, stem))))
 }
 
-fn subst(from: &[Letter], to: &[Letter], mut text: &[Letter]) -> Text {
+fn subst(from: &[SpannedChar], to: &[SpannedChar], mut text: &[SpannedChar]) -> Text {
     let mut replaced = Text::new();
-    while let Some(at) = letters::find(text, from) {
+    while let Some(at) = spanned::find(text, from) {
         replaced.extend(text[..at].iter().chain(to));
         text = &text[at + from.len()..];
     }
     [&replaced, text].concat()
 }
 
-pub fn name_start(word: &[Letter]) -> usize {
-    word.iter().rposition(|letter| letter.c == '/').map_or(0, |slash| slash + 1)
+pub fn name_start(word: &[SpannedChar]) -> usize {
+    word.iter().rposition(|ch| ch.c == '/').map_or(0, |slash| slash + 1)
 }
 
-pub fn suffix_start(word: &[Letter]) -> usize {
-    word.iter().rposition(|letter| letter.c == '.').filter(|dot| *dot >= name_start(word)).unwrap_or(word.len())
+pub fn suffix_start(word: &[SpannedChar]) -> usize {
+    word.iter().rposition(|ch| ch.c == '.').filter(|dot| *dot >= name_start(word)).unwrap_or(word.len())
 }
 
-fn folder_of(word: &[Letter]) -> Text {
+fn folder_of(word: &[SpannedChar]) -> Text {
     match name_start(word) {
-        _ if letters::has_unknown(word) => [word, &letters::plain("/")].concat(),
-        0 => letters::plain("./"),
+        _ if spanned::has_unknown(word) => [word, &spanned::plain("/")].concat(),
+        0 => spanned::plain("./"),
         end => word[..end].into(),
     }
 }

@@ -1,16 +1,16 @@
 //! Makefiles, followed as GNU Make would follow them, with nothing run.
 //!
 //! `$(shell …)` is unknown, but for questions about the platform.
-//! Both sides of a condition that depends on it are read, and what they assign is marked as doubtful.
+//! Both sides of a condition that depends on it are read, and what they assign is marked as uncertain.
 
 mod expand;
 mod functions;
-mod letters;
 mod lines;
 mod plan;
 mod reader;
 mod recipe;
 mod shell;
+mod spanned;
 mod variables;
 
 use std::{
@@ -20,7 +20,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use letters::{DoubtId, Origins, Text};
+use spanned::{Origins, Text, UnknownId};
 use variables::{Rank, Variable};
 
 use super::flow::{Evaluation, Inquiry, Reader, Switch};
@@ -59,16 +59,16 @@ impl Reader for Makefile<'_> {
     }
 
     fn evaluate(&self, switches: &[Switch]) -> Result<Evaluation> {
-        let mut session = Session::default();
-        let mut make = Make::new(&mut session, self.file.parent().unwrap_or(&self.file), HashMap::new());
+        let mut shared = Shared::default();
+        let mut make = Make::new(&mut shared, self.file.parent().unwrap_or(&self.file), HashMap::new());
         let goals = Vec::from_iter(Switch::value_of(switches, GOAL).map(String::from));
         for switch in switches.iter().filter(|switch| switch.name != GOAL) {
-            make.variables.insert(switch.name.clone(), Variable::new(letters::plain(&switch.value), Rank::CommandLine));
+            make.variables.insert(switch.name.clone(), Variable::new(spanned::plain(&switch.value), Rank::CommandLine));
         }
         make.start(&self.file, &goals)?;
         make.plan(&goals, &self.inquiry)?;
-        session.evaluation.files.extend(session.origins.files);
-        Ok(session.evaluation)
+        shared.evaluation.files.extend(shared.origins.files);
+        Ok(shared.evaluation)
     }
 
     fn rebuild_advice(&self) -> &'static str {
@@ -78,7 +78,7 @@ impl Reader for Makefile<'_> {
 
 /// What a make shares with those that it starts.
 #[derive(Default)]
-struct Session {
+struct Shared {
     origins: Origins,
     evaluation: Evaluation,
     /// The Makefiles and goals of the recursive makes under way.
@@ -90,21 +90,21 @@ struct Session {
 
 /// One run of make, in one folder.
 struct Make<'a> {
-    session: &'a mut Session,
+    shared: &'a mut Shared,
     folder: PathBuf,
     variables: HashMap<String, Variable>,
     exports_all: bool,
     rules: plan::Rules,
     /// The unknown condition that the line being read is under.
-    doubt: Option<DoubtId>,
+    unknown: Option<UnknownId>,
     /// An included file that is not there, and might set anything.
-    missing_include: Option<DoubtId>,
+    missing_include: Option<UnknownId>,
 }
 
 impl<'a> Make<'a> {
-    fn new(session: &'a mut Session, folder: &Path, variables: HashMap<String, Variable>) -> Self {
+    fn new(shared: &'a mut Shared, folder: &Path, variables: HashMap<String, Variable>) -> Self {
         let (folder, rules) = (folder.into(), plan::Rules::default());
-        Self { session, folder, variables, exports_all: false, rules, doubt: None, missing_include: None }
+        Self { shared, folder, variables, exports_all: false, rules, unknown: None, missing_include: None }
     }
 
     /// Sets what Make and the environment set, then reads the Makefile.
@@ -117,41 +117,41 @@ impl<'a> Make<'a> {
         for (name, value, rank) in
             inherited.chain(BUILT_IN.map(|(name, value)| (name.into(), value.into(), Rank::Default)))
         {
-            self.variables.entry(name).or_insert_with(|| Variable::new(letters::plain(&value), rank));
+            self.variables.entry(name).or_insert_with(|| Variable::new(spanned::plain(&value), rank));
         }
         let folder = self.folder.to_string_lossy().into_owned();
         for (name, value) in
             [("CURDIR", &*folder), ("PWD", &folder), ("MAKECMDGOALS", &goals.join(" ")), ("MAKEFILE_LIST", "")]
         {
-            self.variables.insert(name.into(), Variable::new(letters::plain(value), Rank::File));
+            self.variables.insert(name.into(), Variable::new(spanned::plain(value), Rank::File));
         }
         self.include(&file.strip_prefix(&self.folder).unwrap_or(file).to_string_lossy())
     }
 
     /// Does something that may come back to itself, within the limits. `text` is blamed past them.
-    fn nested<T>(&mut self, text: &[letters::Letter], work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let place = || self.session.origins.line(text);
-        ensure!(self.session.depth < MAX_DEPTH, "{}: this refers to itself, or nests over {MAX_DEPTH} deep", place());
+    fn nested<T>(&mut self, text: &[spanned::SpannedChar], work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let place = || self.shared.origins.line(text);
+        ensure!(self.shared.depth < MAX_DEPTH, "{}: this refers to itself, or nests over {MAX_DEPTH} deep", place());
         self.spend(text, 1)?;
-        self.session.depth += 1;
+        self.shared.depth += 1;
         let result = work(self);
-        self.session.depth -= 1;
+        self.shared.depth -= 1;
         result
     }
 
-    fn spend(&mut self, text: &[letters::Letter], characters: usize) -> Result<()> {
-        self.session.work = self.session.work.saturating_add(characters);
-        let place = || self.session.origins.line(text);
-        ensure!(self.session.work <= MAX_WORK, "{}: the Makefile expands to over {MAX_WORK} characters", place());
-        self.session.wildcards.excess().map_or(Ok(()), |excess| bail!("{}: {excess}", place()))
+    fn spend(&mut self, text: &[spanned::SpannedChar], characters: usize) -> Result<()> {
+        self.shared.work = self.shared.work.saturating_add(characters);
+        let place = || self.shared.origins.line(text);
+        ensure!(self.shared.work <= MAX_WORK, "{}: the Makefile expands to over {MAX_WORK} characters", place());
+        self.shared.wildcards.excess().map_or(Ok(()), |excess| bail!("{}: {excess}", place()))
     }
 
     fn path(&self, name: &str) -> PathBuf {
         paths::resolve(&self.folder, name)
     }
 
-    fn unknown(&mut self, text: &[letters::Letter]) -> Text {
-        self.session.origins.unknown(text)
+    fn unknown(&mut self, text: &[spanned::SpannedChar]) -> Text {
+        self.shared.origins.unknown(text)
     }
 }
 

@@ -10,8 +10,8 @@ use anyhow::Result;
 
 use super::{
     GOAL, Make, functions,
-    letters::{self, DoubtId, Letter, Text},
     lines::Assignment,
+    spanned::{self, SpannedChar, Text, UnknownId},
 };
 use crate::{
     base::{files, paths},
@@ -30,7 +30,7 @@ pub struct Rule {
     /// Written with `::`, so that its recipe adds to those of the target's other rules.
     pub is_double: bool,
     /// Why some of the recipe's lines may not be there.
-    pub doubt: Option<DoubtId>,
+    pub unknown: Option<UnknownId>,
 }
 
 #[derive(Default)]
@@ -47,12 +47,12 @@ pub struct Rules {
     is_incomplete: bool,
 }
 
-fn is_pattern(text: &[Letter]) -> bool {
-    text.iter().any(|letter| letter.c == '%')
+fn is_pattern(text: &[SpannedChar]) -> bool {
+    text.iter().any(|ch| ch.c == '%')
 }
 
-fn without_dot_slash(mut name: &[Letter]) -> &[Letter] {
-    while let [Letter { c: '.', .. }, Letter { c: '/', .. }, rest @ ..] = name {
+fn without_dot_slash(mut name: &[SpannedChar]) -> &[SpannedChar] {
+    while let [SpannedChar { c: '.', .. }, SpannedChar { c: '/', .. }, rest @ ..] = name {
         name = rest;
     }
     name
@@ -64,32 +64,32 @@ impl Rule {
         let dot = functions::suffix_start(&self.target);
         let is_suffixes =
             self.target[0].c == '.' && self.prerequisites.is_empty() && functions::name_start(&self.target) == 0;
-        if !is_suffixes || dot == 0 && letters::string(&self.target) != ".cu" {
+        if !is_suffixes || dot == 0 && spanned::string(&self.target) != ".cu" {
             return self;
         }
         let (from, to) = self.target.split_at(if dot == 0 { self.target.len() } else { dot });
-        let pattern = |suffix| [&letters::plain("%")[..], suffix].concat();
+        let pattern = |suffix| [&spanned::plain("%")[..], suffix].concat();
         Self { target: pattern(to), prerequisites: vec![pattern(from)], ..self }
     }
 
     /// Takes the recipe of a later rule for the same target. One that may not be there is kept beside this one.
     fn override_with(&mut self, later: &Self) {
-        if !later.is_double && later.doubt.is_none() {
+        if !later.is_double && later.unknown.is_none() {
             self.recipe.clear();
         }
         self.recipe.extend_from_slice(&later.recipe);
-        self.doubt = self.doubt.or(later.doubt);
+        self.unknown = self.unknown.or(later.unknown);
     }
 
     /// This pattern rule, filled in for one target.
-    fn applied_to(&self, target: &[Letter]) -> Option<Self> {
+    fn applied_to(&self, target: &[SpannedChar]) -> Option<Self> {
         let pattern = without_dot_slash(&self.target);
         // A pattern with no folder is matched against the file's name alone.
         let (folder, name) =
             target.split_at(if functions::name_start(pattern) == 0 { functions::name_start(target) } else { 0 });
-        let stem = letters::stem(pattern, name).filter(|stem| !stem.is_empty())?;
+        let stem = spanned::stem(pattern, name).filter(|stem| !stem.is_empty())?;
         let fill = |word: &Text| {
-            if is_pattern(word) { [folder, &letters::with_stem(word, stem)].concat() } else { word.clone() }
+            if is_pattern(word) { [folder, &spanned::with_stem(word, stem)].concat() } else { word.clone() }
         };
         Some(Self {
             target: target.into(),
@@ -104,7 +104,7 @@ impl Rules {
     pub fn add(&mut self, folder: &Path, rules: impl Iterator<Item = Rule>) -> Range<usize> {
         let start = self.all.len();
         for rule in rules.map(Rule::suffixes_as_patterns) {
-            let path = paths::resolve(folder, letters::string(&rule.target));
+            let path = paths::resolve(folder, spanned::string(&rule.target));
             let list =
                 if is_pattern(&rule.target) { &mut self.patterns } else { self.explicit.entry(path).or_default() };
             list.push(self.all.len());
@@ -113,22 +113,22 @@ impl Rules {
         start..self.all.len()
     }
 
-    pub fn add_recipe_line(&mut self, rules: Range<usize>, line: &[Letter], doubt: Option<DoubtId>) {
+    pub fn add_recipe_line(&mut self, rules: Range<usize>, line: &[SpannedChar], unknown: Option<UnknownId>) {
         for rule in &mut self.all[rules] {
             rule.recipe.push(line.into());
-            rule.doubt = rule.doubt.or(doubt);
+            rule.unknown = rule.unknown.or(unknown);
         }
     }
 
-    pub fn add_setting(&mut self, targets: &[Letter], assignment: &Assignment) {
+    pub fn add_setting(&mut self, targets: &[SpannedChar], assignment: &Assignment) {
         self.settings
-            .extend(letters::words(targets).map(|target| (without_dot_slash(target).into(), assignment.clone())));
+            .extend(spanned::words(targets).map(|target| (without_dot_slash(target).into(), assignment.clone())));
         self.settings.sort_by_key(|(target, _)| !is_pattern(target));
     }
 
-    pub fn add_search_path(&mut self, operands: &[&[Letter]]) {
+    pub fn add_search_path(&mut self, operands: &[&[SpannedChar]]) {
         let Some((pattern, folders)) = operands.split_first() else { return };
-        let folders = letters::string(&letters::joined(folders));
+        let folders = spanned::string(&spanned::joined(folders));
         self.search_paths.extend(folders.split([' ', ':']).map(|folder| (pattern.to_vec(), folder.into())));
     }
 
@@ -147,7 +147,7 @@ impl Make<'_> {
         let is_program = |target: &&Text| {
             inquiry
                 .program
-                .is_some_and(|program| paths::real(self.path(&letters::string(target))) == paths::real(program))
+                .is_some_and(|program| paths::real(self.path(&spanned::string(target))) == paths::real(program))
         };
         match targets.iter().find(is_program) {
             Some(program) if goals.is_empty() => self.build(program)?,
@@ -157,10 +157,10 @@ impl Make<'_> {
             return Ok(());
         }
         for target in &targets {
-            let name = letters::string(target);
+            let name = spanned::string(target);
             if !name.contains(['/', '.']) {
-                let (at, advice) = (self.session.origins.line(target), format!("build with `make -B {name}`"));
-                self.session.evaluation.switches.push(Switch::option(GOAL, &name, at, advice));
+                let (at, advice) = (self.shared.origins.line(target), format!("build with `make -B {name}`"));
+                self.shared.evaluation.switches.push(Switch::option(GOAL, &name, at, advice));
             }
             self.build_for_new_sources(target)?;
         }
@@ -174,18 +174,18 @@ impl Make<'_> {
     }
 
     pub(super) fn build_goals(&mut self, goals: &[String]) -> Result<()> {
-        let named = letters::joined(goals.iter().map(|goal| letters::plain(goal)));
+        let named = spanned::joined(goals.iter().map(|goal| spanned::plain(goal)));
         let first = self.rules.goals().next().cloned().unwrap_or_default();
         let choices = [named, self.value_of(".DEFAULT_GOAL")?, first];
         let goals = choices.into_iter().find(|goals| !goals.is_empty()).unwrap_or_default();
-        letters::words(&goals).try_for_each(|goal| self.build(goal))
+        spanned::words(&goals).try_for_each(|goal| self.build(goal))
     }
 
     /// Builds a target, keeping only the compiles of sources that nothing has compiled yet.
-    fn build_for_new_sources(&mut self, target: &[Letter]) -> Result<()> {
-        let before = self.session.evaluation.compiles.len();
+    fn build_for_new_sources(&mut self, target: &[SpannedChar]) -> Result<()> {
+        let before = self.shared.evaluation.compiles.len();
         self.build(target)?;
-        let compiles = &mut self.session.evaluation.compiles;
+        let compiles = &mut self.shared.evaluation.compiles;
         let mut added = compiles.split_off(before);
         for compile in &mut added {
             compile.sources.retain(|source| !compiles.iter().any(|earlier| earlier.sources.contains(source)));
@@ -201,27 +201,27 @@ impl Make<'_> {
             source,
             Path::new(source.file_name().unwrap_or_default()),
         ];
-        let spellings = spellings.map(|path| letters::plain(&path.to_string_lossy()));
+        let spellings = spellings.map(|path| spanned::plain(&path.to_string_lossy()));
         for rule in self.rules.patterns.iter().map(|at| self.rules.all[*at].clone()).collect::<Vec<_>>() {
             let pattern = rule.prerequisites.first().map_or(&[][..], |first| without_dot_slash(first));
-            for stem in spellings.iter().filter_map(|spelling| letters::stem(pattern, spelling)) {
-                self.build_for_new_sources(&letters::with_stem(&rule.target, stem))?;
+            for stem in spellings.iter().filter_map(|spelling| spanned::stem(pattern, spelling)) {
+                self.build_for_new_sources(&spanned::with_stem(&rule.target, stem))?;
             }
         }
         Ok(())
     }
 
-    fn build(&mut self, target: &[Letter]) -> Result<()> {
-        self.rules.is_incomplete |= letters::has_unknown(target);
+    fn build(&mut self, target: &[SpannedChar]) -> Result<()> {
+        self.rules.is_incomplete |= spanned::has_unknown(target);
         let target = without_dot_slash(target);
-        if !self.rules.visited.insert(self.path(&letters::string(target))) {
+        if !self.rules.visited.insert(self.path(&spanned::string(target))) {
             return Ok(());
         }
         let mut rule = self.rule_for(target)?;
         let mut saved = Vec::new();
-        let settings = self.rules.settings.iter().filter(|(pattern, _)| letters::stem(pattern, target).is_some());
+        let settings = self.rules.settings.iter().filter(|(pattern, _)| spanned::stem(pattern, target).is_some());
         for assignment in settings.map(|(_, assignment)| assignment.clone()).collect::<Vec<_>>() {
-            let name = letters::string(&self.expand(&assignment.name)?);
+            let name = spanned::string(&self.expand(&assignment.name)?);
             saved.push((name.clone(), self.variables.get(&name).cloned()));
             self.assign(&assignment)?;
         }
@@ -235,8 +235,8 @@ impl Make<'_> {
     }
 
     /// All that the rules say about one target, as one rule.
-    fn rule_for(&mut self, target: &[Letter]) -> Result<Rule> {
-        let written = self.rules.explicit.get(&self.path(&letters::string(target))).into_iter().flatten();
+    fn rule_for(&mut self, target: &[SpannedChar]) -> Result<Rule> {
+        let written = self.rules.explicit.get(&self.path(&spanned::string(target))).into_iter().flatten();
         let mut rules: Vec<_> = written.map(|at| self.rules.all[*at].clone()).collect();
         if rules.iter().all(|rule| rule.recipe.is_empty()) {
             rules.extend(self.implicit_rule(target, true)?);
@@ -256,7 +256,7 @@ impl Make<'_> {
     }
 
     /// The pattern rule with the shortest stem whose prerequisites exist or can be made.
-    fn implicit_rule(&mut self, target: &[Letter], may_chain: bool) -> Result<Option<Rule>> {
+    fn implicit_rule(&mut self, target: &[SpannedChar], may_chain: bool) -> Result<Option<Rule>> {
         let patterns = self.rules.patterns.iter().map(|at| &self.rules.all[*at]).filter(|rule| !rule.recipe.is_empty());
         // A rule that matches anything and needs nothing is a fallback, which says nothing about a file.
         let patterns = patterns.filter(|rule| rule.target.len() > 1 || may_chain && !rule.prerequisites.is_empty());
@@ -269,12 +269,12 @@ impl Make<'_> {
                 let mut applies = true;
                 for (needed, _) in rule.prerequisites.iter().zip(needs).filter(|(_, is_needed)| **is_needed) {
                     applies &= self.locate(needed)?.is_some()
-                        || self.rules.explicit.contains_key(&self.path(&letters::string(needed)))
+                        || self.rules.explicit.contains_key(&self.path(&spanned::string(needed)))
                         || chains && self.implicit_rule(needed, false)?.is_some();
                 }
                 if applies {
                     let shape = |rule: &Rule| {
-                        (rule.stem.as_ref().map(Vec::len), letters::string(&letters::joined(&rule.prerequisites)))
+                        (rule.stem.as_ref().map(Vec::len), spanned::string(&spanned::joined(&rule.prerequisites)))
                     };
                     let mut chosen = Rule { recipe: Vec::new(), ..rule.clone() };
                     let twins = candidates.iter().filter(|(other, _)| shape(other) == shape(rule));
@@ -287,12 +287,12 @@ impl Make<'_> {
     }
 
     /// An existing file, by its own name or through `vpath` and `VPATH`.
-    fn locate(&mut self, name: &[Letter]) -> Result<Option<Text>> {
-        let general = letters::string(&self.value_of("VPATH")?);
-        let matching = self.rules.search_paths.iter().filter(|(pattern, _)| letters::stem(pattern, name).is_some());
+    fn locate(&mut self, name: &[SpannedChar]) -> Result<Option<Text>> {
+        let general = spanned::string(&self.value_of("VPATH")?);
+        let matching = self.rules.search_paths.iter().filter(|(pattern, _)| spanned::stem(pattern, name).is_some());
         let folders =
             [""].into_iter().chain(matching.map(|(_, folder)| folder.as_str())).chain(general.split([' ', ':']));
-        let mut candidates = folders.map(|folder| Path::new(folder).join(letters::string(name)));
-        Ok(candidates.find(|file| self.folder.join(file).exists()).map(|file| letters::plain(&file.to_string_lossy())))
+        let mut candidates = folders.map(|folder| Path::new(folder).join(spanned::string(name)));
+        Ok(candidates.find(|file| self.folder.join(file).exists()).map(|file| spanned::plain(&file.to_string_lossy())))
     }
 }

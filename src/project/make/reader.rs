@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{
     MAX_DEPTH, Make,
-    letters::{self, DoubtId, Letter, Text},
     lines::{self, Assignment, Operator},
     plan::Rule,
+    spanned::{self, SpannedChar, Text, UnknownId},
     variables::{Rank, Variable},
 };
 use crate::base::{files, paths, text};
@@ -17,8 +17,8 @@ struct Conditional {
     is_active: bool,
     /// Whether a branch is sure to have been taken, so that no later one is.
     is_settled: bool,
-    /// The doubt outside it.
-    outer: Option<DoubtId>,
+    /// The unknown outside it.
+    outer: Option<UnknownId>,
 }
 
 const TESTS: [&str; 4] = ["ifeq", "ifneq", "ifdef", "ifndef"];
@@ -29,11 +29,11 @@ impl Make<'_> {
         let source = text::read(&file)?;
         let has_lines = source.contains('\n') || !source.trim_end().contains('\r');
         ensure!(has_lines, "{}: its lines end in carriage returns alone, which Make cannot read", paths::shown(&file));
-        let read_so_far = letters::joined([self.value_of("MAKEFILE_LIST")?, letters::plain(name)]);
+        let read_so_far = spanned::joined([self.value_of("MAKEFILE_LIST")?, spanned::plain(name)]);
         self.variables.insert("MAKEFILE_LIST".into(), Variable::new(read_so_far, Rank::File));
-        self.session.origins.files.push(file);
+        self.shared.origins.files.push(file);
         self.spend(&[], source.len())?;
-        self.read(lines::logical(&source, self.session.origins.files.len() as u32 - 1))
+        self.read(lines::logical(&source, self.shared.origins.files.len() as u32 - 1))
     }
 
     pub(super) fn read(&mut self, lines: Vec<Text>) -> Result<()> {
@@ -43,14 +43,14 @@ impl Make<'_> {
         let mut lines = lines.into_iter();
         while let Some(raw) = lines.next() {
             let is_active = open.iter().all(|conditional| conditional.is_active);
-            if let Some(rules) = current.clone().filter(|_| raw.first().is_some_and(|letter| letter.c == '\t')) {
+            if let Some(rules) = current.clone().filter(|_| raw.first().is_some_and(|ch| ch.c == '\t')) {
                 if is_active {
-                    self.rules.add_recipe_line(rules, letters::trimmed(&raw), self.doubt);
+                    self.rules.add_recipe_line(rules, spanned::trimmed(&raw), self.unknown);
                 }
                 continue;
             }
             let whole = lines::without_comment(&raw);
-            let line = letters::trimmed(&whole);
+            let line = spanned::trimmed(&whole);
             if line.is_empty() || self.conditional(line, &mut open)? {
                 continue;
             }
@@ -63,109 +63,109 @@ impl Make<'_> {
             }
         }
         match open.pop() {
-            Some(unclosed) => bail!("{}: this has no `endif`", self.session.origins.line(&unclosed.opening)),
+            Some(unclosed) => bail!("{}: this has no `endif`", self.shared.origins.line(&unclosed.opening)),
             None => Ok(()),
         }
     }
 
     /// Follows a line that opens, continues or closes a conditional, and says whether it was one.
-    fn conditional(&mut self, line: &[Letter], open: &mut Vec<Conditional>) -> Result<bool> {
-        let (word, rest) = letters::first_word(line);
-        let stray = || format!("{}: `{word}` has no `if` before it", self.session.origins.line(line));
+    fn conditional(&mut self, line: &[SpannedChar], open: &mut Vec<Conditional>) -> Result<bool> {
+        let (word, rest) = spanned::first_word(line);
+        let stray = || format!("{}: `{word}` has no `if` before it", self.shared.origins.line(line));
         let (mut conditional, test) = match word.as_str() {
             "endif" => {
-                self.doubt = open.pop().with_context(stray)?.outer;
+                self.unknown = open.pop().with_context(stray)?.outer;
                 return Ok(true);
             }
             "else" => (open.pop().with_context(stray)?, rest),
             word if TESTS.contains(&word) => {
-                let place = || self.session.origins.line(line);
+                let place = || self.shared.origins.line(line);
                 ensure!(open.len() < MAX_DEPTH, "{}: conditionals nest over {MAX_DEPTH} deep", place());
                 let is_settled = !open.iter().all(|conditional| conditional.is_active);
-                (Conditional { opening: line.into(), is_active: false, is_settled, outer: self.doubt }, line)
+                (Conditional { opening: line.into(), is_active: false, is_settled, outer: self.unknown }, line)
             }
             _ => return Ok(false),
         };
         let outcome = if conditional.is_settled { Ok(false) } else { self.test(test)? };
         conditional.is_active = outcome != Ok(false);
         conditional.is_settled |= outcome == Ok(true);
-        self.doubt = self.doubt.or(outcome.err());
+        self.unknown = self.unknown.or(outcome.err());
         open.push(conditional);
         Ok(true)
     }
 
     /// Whether a branch is taken, or why that is not known.
-    fn test(&mut self, test: &[Letter]) -> Result<Result<bool, DoubtId>> {
-        let (word, operand) = letters::first_word(test);
+    fn test(&mut self, test: &[SpannedChar]) -> Result<Result<bool, UnknownId>> {
+        let (word, operand) = spanned::first_word(test);
         if !TESTS.contains(&word.as_str()) {
             return Ok(Ok(true));
         }
         self.offer_switches(operand, test);
         let holds = if word.ends_with("def") {
-            let name = letters::string(&self.expand(operand)?);
-            self.variables.get(&name).map_or(Ok(false), |variable| letters::is_filled(&variable.value))
+            let name = spanned::string(&self.expand(operand)?);
+            self.variables.get(&name).map_or(Ok(false), |variable| spanned::is_filled(&variable.value))
         } else {
-            let malformed = || format!("{}: `{word}` needs two things to compare", self.session.origins.line(test));
+            let malformed = || format!("{}: `{word}` needs two things to compare", self.shared.origins.line(test));
             let (left, right) = lines::compared(operand).with_context(malformed)?;
             let (left, right) = (self.expand(left)?, self.expand(right)?);
             let both = [&left[..], &right].concat();
-            match letters::doubt_in(&both) {
-                _ if left.is_empty() || right.is_empty() => letters::is_filled(&both).map(|is_filled| !is_filled),
-                Some(doubt) => Err(doubt),
-                None => Ok(letters::same(&left, &right)),
+            match spanned::unknown_in(&both) {
+                _ if left.is_empty() || right.is_empty() => spanned::is_filled(&both).map(|is_filled| !is_filled),
+                Some(unknown) => Err(unknown),
+                None => Ok(spanned::same(&left, &right)),
             }
         };
         Ok(holds.map(|holds| holds != word.starts_with("ifn")))
     }
 
     /// A `define`, read up to its `endef`.
-    fn definition(&self, line: &[Letter], lines: &mut impl Iterator<Item = Text>) -> Result<Option<Assignment>> {
-        let opened = |line: &[Letter]| {
-            let (word, rest) = letters::first_word(line);
+    fn definition(&self, line: &[SpannedChar], lines: &mut impl Iterator<Item = Text>) -> Result<Option<Assignment>> {
+        let opened = |line: &[SpannedChar]| {
+            let (word, rest) = spanned::first_word(line);
             let (word, rest) =
-                if ["override", "export"].contains(&&*word) { letters::first_word(rest) } else { (word, rest) };
+                if ["override", "export"].contains(&&*word) { spanned::first_word(rest) } else { (word, rest) };
             (word == "define").then(|| rest.to_vec())
         };
         let Some(header) = opened(line) else { return Ok(None) };
         let (mut value, mut depth) = (Text::new(), 1);
         for inner in lines {
-            depth += i32::from(opened(&inner).is_some()) - i32::from(letters::first_word(&inner).0 == "endef");
+            depth += i32::from(opened(&inner).is_some()) - i32::from(spanned::first_word(&inner).0 == "endef");
             if depth == 0 {
                 value.pop();
                 let assignment =
-                    Assignment::parse(&header).or_else(|| Assignment::parse(&[header, letters::plain("=")].concat()));
+                    Assignment::parse(&header).or_else(|| Assignment::parse(&[header, spanned::plain("=")].concat()));
                 return Ok(assignment.map(|assignment| Assignment { value, ..assignment }));
             }
-            value.extend(inner.into_iter().chain(letters::plain("\n")));
+            value.extend(inner.into_iter().chain(spanned::plain("\n")));
         }
-        bail!("{}: this has no `endef`", self.session.origins.line(line))
+        bail!("{}: this has no `endef`", self.shared.origins.line(line))
     }
 
     /// Gives the rules that the line adds, if it is one that a recipe may follow.
-    fn directive_or_rule(&mut self, line: &[Letter]) -> Result<Option<std::ops::Range<usize>>> {
+    fn directive_or_rule(&mut self, line: &[SpannedChar]) -> Result<Option<std::ops::Range<usize>>> {
         const DIRECTIVES: [&str; 7] = ["include", "-include", "sinclude", "export", "unexport", "undefine", "vpath"];
-        let (word, rest) = letters::first_word(line);
-        if DIRECTIVES.contains(&word.as_str()) && rest.first().is_none_or(|letter| letter.c != ':') {
+        let (word, rest) = spanned::first_word(line);
+        if DIRECTIVES.contains(&word.as_str()) && rest.first().is_none_or(|ch| ch.c != ':') {
             let operands = self.expand(rest)?;
-            self.directive(&word, &letters::words(&operands).collect::<Vec<_>>(), line)?;
+            self.directive(&word, &spanned::words(&operands).collect::<Vec<_>>(), line)?;
             return Ok(None);
         }
-        if let (targets, Some(rest)) = letters::split_outside(line, ':') {
+        if let (targets, Some(rest)) = spanned::split_outside(line, ':') {
             return self.rule(targets, rest).map(Some);
         }
         let expanded = self.expand(line)?;
-        match letters::split_outside(&expanded, ':') {
+        match spanned::split_outside(&expanded, ':') {
             (targets, Some(rest)) => self.rule(targets, rest).map(Some),
-            _ if letters::is_filled(&expanded) != Ok(true) => Ok(None),
+            _ if spanned::is_filled(&expanded) != Ok(true) => Ok(None),
             _ => bail!(
                 "{}: this is no rule and no assignment; a recipe line starts with a tab",
-                self.session.origins.line(line)
+                self.shared.origins.line(line)
             ),
         }
     }
 
-    fn directive(&mut self, word: &str, operands: &[&[Letter]], line: &[Letter]) -> Result<()> {
-        let names = operands.iter().map(|operand| letters::string(operand));
+    fn directive(&mut self, word: &str, operands: &[&[SpannedChar]], line: &[SpannedChar]) -> Result<()> {
+        let names = operands.iter().map(|operand| spanned::string(operand));
         match word {
             "export" | "unexport" if operands.is_empty() => self.exports_all = word == "export",
             "export" | "unexport" => names.for_each(|name| {
@@ -179,54 +179,54 @@ impl Make<'_> {
                 for (name, operand) in names.zip(operands).filter(|(name, _)| !name.ends_with(".d")) {
                     let found = files::glob(&self.folder, &name);
                     if found.is_empty()
-                        && (word == "include" && !files::is_glob(&name) || letters::has_unknown(operand))
+                        && (word == "include" && !files::is_glob(&name) || spanned::has_unknown(operand))
                     {
-                        self.missing_include = Some(self.session.origins.doubt(line));
+                        self.missing_include = Some(self.shared.origins.note_unknown(line));
                     }
-                    let outer = self.doubt;
-                    self.doubt = outer.or(letters::doubt_in(operand));
+                    let outer = self.unknown;
+                    self.unknown = outer.or(spanned::unknown_in(operand));
                     found.iter().try_for_each(|file| self.nested(line, |make| make.include(file)))?;
-                    self.doubt = outer;
+                    self.unknown = outer;
                 }
             }
         }
         Ok(())
     }
 
-    fn rule(&mut self, targets: &[Letter], rest: &[Letter]) -> Result<std::ops::Range<usize>> {
+    fn rule(&mut self, targets: &[SpannedChar], rest: &[SpannedChar]) -> Result<std::ops::Range<usize>> {
         let targets = self.expand(targets)?;
-        let is_double = rest.first().is_some_and(|letter| letter.c == ':');
+        let is_double = rest.first().is_some_and(|ch| ch.c == ':');
         let rest = &rest[usize::from(is_double)..];
-        let (prerequisites, recipe) = letters::split_outside(rest, ';');
+        let (prerequisites, recipe) = spanned::split_outside(rest, ';');
         if let Some(mut assignment) = Assignment::parse(prerequisites) {
             if assignment.operator == Operator::Simple {
                 assignment.value = self.expand(&assignment.value)?;
             }
-            assignment.value = letters::doubted(&assignment.value, self.doubt);
+            assignment.value = spanned::depending_on(&assignment.value, self.unknown);
             self.rules.add_setting(&targets, &assignment);
             return Ok(0..0);
         }
         let prerequisites = self.expand(prerequisites)?;
-        let (pattern, prerequisites) = match letters::split_outside(&prerequisites, ':') {
-            (pattern, Some(prerequisites)) => (Some(letters::trimmed(pattern)), prerequisites),
+        let (pattern, prerequisites) = match spanned::split_outside(&prerequisites, ':') {
+            (pattern, Some(prerequisites)) => (Some(spanned::trimmed(pattern)), prerequisites),
             (prerequisites, None) => (None, prerequisites),
         };
-        let (normal, order_only) = letters::split_outside(prerequisites, '|');
-        let doubt = self.doubt;
-        let rules = letters::words(&targets).map(|target| {
-            let stem = pattern.and_then(|pattern| letters::stem(pattern, target));
-            let filled = |word| stem.map_or_else(|| Text::from(word), |stem| letters::with_stem(word, stem));
+        let (normal, order_only) = spanned::split_outside(prerequisites, '|');
+        let unknown = self.unknown;
+        let rules = spanned::words(&targets).map(|target| {
+            let stem = pattern.and_then(|pattern| spanned::stem(pattern, target));
+            let filled = |word| stem.map_or_else(|| Text::from(word), |stem| spanned::with_stem(word, stem));
             Rule {
                 target: target.into(),
-                prerequisites: letters::words(normal).map(filled).collect(),
-                order_only: letters::words(order_only.unwrap_or_default()).map(filled).collect(),
+                prerequisites: spanned::words(normal).map(filled).collect(),
+                order_only: spanned::words(order_only.unwrap_or_default()).map(filled).collect(),
                 stem: stem.map(Text::from),
                 recipe: recipe.map(Text::from).into_iter().collect(),
                 is_double,
-                doubt,
+                unknown,
             }
         });
-        self.spend(&targets, letters::words(&targets).count() * prerequisites.len() / 8)?;
+        self.spend(&targets, spanned::words(&targets).count() * prerequisites.len() / 8)?;
         Ok(self.rules.add(&self.folder, rules))
     }
 }

@@ -9,10 +9,10 @@ use anyhow::Result;
 
 use super::{
     Make, functions,
-    letters::{self, Letter, Text},
     lines::Assignment,
     plan::Rule,
     shell,
+    spanned::{self, SpannedChar, Text},
     variables::{Rank, Variable},
 };
 use crate::{
@@ -31,16 +31,16 @@ const PREFIXES: [&str; 9] = ["if", "then", "else", "do", "{", "env", "time", "ex
 const TALKERS: [&str; 5] = ["echo", "printf", "which", "command", "test"];
 
 fn automatic_variables(rule: &Rule) -> Vec<(String, Text)> {
-    let all = letters::joined(&rule.prerequisites);
+    let all = spanned::joined(&rule.prerequisites);
     let stem = rule.stem.clone().unwrap_or_else(|| rule.target[..functions::suffix_start(&rule.target)].into());
     let first = rule.prerequisites.first().cloned().unwrap_or_default();
     let mut variables = Vec::new();
     for (name, value) in [("@", &rule.target), ("<", &first), ("*", &stem), ("^", &all), ("+", &all), ("?", &all)] {
-        // A name is sure, whatever doubt there was about the list that it came from.
+        // A name is sure, whatever was unknown about the list that it came from.
         let value: Text =
-            value.iter().map(|it| Letter { doubt: it.doubt.filter(|_| it.c == UNKNOWN), ..*it }).collect();
+            value.iter().map(|it| SpannedChar { unknown: it.unknown.filter(|_| it.c == UNKNOWN), ..*it }).collect();
         let part = |function| functions::apply(function, std::slice::from_ref(&value)).unwrap_or_default();
-        let folders = functions::patsubst(&letters::plain("%/"), &letters::plain("%"), &part("dir"));
+        let folders = functions::patsubst(&spanned::plain("%/"), &spanned::plain("%"), &part("dir"));
         variables.extend([(format!("{name}D"), folders), (format!("{name}F"), part("notdir"))]);
         variables.push((name.into(), value));
     }
@@ -52,36 +52,36 @@ impl Make<'_> {
         if rule.recipe.is_empty() {
             return Ok(());
         }
-        let before = self.session.evaluation.compiles.len();
+        let before = self.shared.evaluation.compiles.len();
         self.with(automatic_variables(rule), |make| {
             rule.recipe.iter().try_for_each(|line| make.follow_line(line, rule))
         })?;
-        if let Some(doubt) = rule.doubt {
-            let mut choices = self.session.evaluation.compiles.split_off(before);
-            Compile::keep_one_per_source(&mut choices, &self.session.origins.doubts[doubt as usize]);
-            self.session.evaluation.compiles.append(&mut choices);
+        if let Some(unknown) = rule.unknown {
+            let mut choices = self.shared.evaluation.compiles.split_off(before);
+            Compile::keep_one_per_source(&mut choices, &self.shared.origins.unknowns[unknown as usize]);
+            self.shared.evaluation.compiles.append(&mut choices);
         }
         Ok(())
     }
 
-    fn follow_line(&mut self, line: &[Letter], rule: &Rule) -> Result<()> {
+    fn follow_line(&mut self, line: &[SpannedChar], rule: &Rule) -> Result<()> {
         let expanded = self.expand(line)?;
         let mut folder = self.folder.clone();
-        for mut words in shell::commands(&expanded, &mut self.session.origins) {
-            let marks = words[0].iter().take_while(|letter| matches!(letter.c, '@' | '-' | '+')).count();
+        for mut words in shell::commands(&expanded, &mut self.shared.origins) {
+            let marks = words[0].iter().take_while(|ch| matches!(ch.c, '@' | '-' | '+')).count();
             words[0].drain(..marks);
-            let is_prefix = |word: &Text| word.is_empty() || PREFIXES.contains(&letters::string(word).as_str());
+            let is_prefix = |word: &Text| word.is_empty() || PREFIXES.contains(&spanned::string(word).as_str());
             let start = words.iter().take_while(|word| is_prefix(word) || word.iter().any(|it| it.c == '=')).count();
             let Some((program, arguments)) = words[start..].split_first() else { continue };
-            match paths::name(Path::new(&letters::string(program))).as_str() {
-                "cd" => folder = paths::resolve(&folder, letters::string(&letters::joined(arguments))),
+            match paths::name(Path::new(&spanned::string(program))).as_str() {
+                "cd" => folder = paths::resolve(&folder, spanned::string(&spanned::joined(arguments))),
                 "make" | "gmake" => self.nested(line, |make| make.recurse(&folder, arguments))?,
-                "cmake" | "cmake3" => self.session.evaluation.cmake_calls.extend(cmake_call(&folder, arguments)),
+                "cmake" | "cmake3" => self.shared.evaluation.cmake_calls.extend(cmake_call(&folder, arguments)),
                 // An `echo` that may be absent is a dry-run switch before the real command.
-                name if TALKERS.contains(&name) && letters::doubt_in(program).is_none() => {}
+                name if TALKERS.contains(&name) && spanned::unknown_in(program).is_none() => {}
                 _ => {
-                    let flags: Vec<_> = words[start..].iter().map(|word| self.session.origins.flag(word)).collect();
-                    self.compiler_call(&flags, &folder, self.session.origins.line(line), rule)?;
+                    let flags: Vec<_> = words[start..].iter().map(|word| self.shared.origins.flag(word)).collect();
+                    self.compiler_call(&flags, &folder, self.shared.origins.line(line), rule)?;
                 }
             }
         }
@@ -97,7 +97,7 @@ impl Make<'_> {
         }
         if !command.only_compiles() {
             let output = Some(paths::name(Path::new(command.value("-o").unwrap_or("a.out"))));
-            self.session.evaluation.links.push(Link {
+            self.shared.evaluation.links.push(Link {
                 output,
                 folder: folder.into(),
                 flags: flags.clone(),
@@ -105,7 +105,7 @@ impl Make<'_> {
             });
         } else if let Some(flag) = flags.iter().find(|flag| flag.asks_for_device_debug() && !command.compiles_cuda()) {
             let stray = Cause { kind: CauseKind::WrongLanguage, at: flag.at.clone(), ..Cause::default() };
-            self.session.evaluation.strays.push(stray);
+            self.shared.evaluation.strays.push(stray);
         }
         if !command.compiles_cuda() {
             return Ok(());
@@ -113,20 +113,20 @@ impl Make<'_> {
         for name in CompilerCommand::FLAG_VARIABLES {
             if self.variables.get(name).is_some_and(|variable| self.is_passed_on(variable)) {
                 let value = self.value_of(name)?;
-                flags.extend(letters::words(&value).map(|word| self.session.origins.flag(word)));
+                flags.extend(spanned::words(&value).map(|word| self.shared.origins.flag(word)));
             }
         }
         flags.extend(
-            self.missing_include.map(|doubt| Flag::anything(self.session.origins.doubts[doubt as usize].clone())),
+            self.missing_include.map(|unknown| Flag::anything(self.shared.origins.unknowns[unknown as usize].clone())),
         );
         let named = command.sources().filter(|name| command.has("-x") || files::is_cuda(Path::new(name)));
         let sources = named.flat_map(|name| files::glob(folder, name)).map(|name| paths::real(folder.join(name)));
         let asks = if dialect == Dialect::Nvcc { "-g -G" } else { "-g -O0" };
         let advice = format!("give {asks} to the command at {at}, then run `make -B`");
         let compile = Compile::by_nvcc(sources.collect(), flags, at, &advice);
-        self.session.evaluation.compiles.push(Compile {
+        self.shared.evaluation.compiles.push(Compile {
             dialect,
-            target: Some(letters::string(&rule.target)),
+            target: Some(spanned::string(&rule.target)),
             ..compile
         });
         Ok(())
@@ -143,9 +143,9 @@ impl Make<'_> {
         let (mut folder, mut file, mut goals) = (start.to_owned(), None, Vec::new());
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
-            let word = letters::string(argument);
+            let word = spanned::string(argument);
             let mut value = |short: &str, long: &str| match word.strip_prefix(short).or(word.strip_prefix(long))? {
-                "" => arguments.next().map(|next| letters::string(next)),
+                "" => arguments.next().map(|next| spanned::string(next)),
                 joined => Some(joined.trim_start_matches('=').into()),
             };
             if let Some(inside) = value("-C", "--directory") {
@@ -153,7 +153,7 @@ impl Make<'_> {
             } else if let Some(name) = value("-f", "--file") {
                 file = Some(name);
             } else if let Some(assignment) = Assignment::parse(argument) {
-                variables.insert(letters::string(&assignment.name), Variable::new(assignment.value, Rank::CommandLine));
+                variables.insert(spanned::string(&assignment.name), Variable::new(assignment.value, Rank::CommandLine));
             } else if !word.starts_with('-') && word.parse::<u32>().is_err() {
                 goals.push(word);
             }
@@ -163,12 +163,12 @@ impl Make<'_> {
             let Some(file) = named.or_else(|| super::file_in(&folder)) else { continue };
             // A Makefile that calls itself under a guard that we cannot decide would never end.
             let call = (file.clone(), goals.clone());
-            if !self.session.running.contains(&call) {
-                self.session.running.push(call);
-                let mut make = Make::new(self.session, &folder, variables.clone());
+            if !self.shared.running.contains(&call) {
+                self.shared.running.push(call);
+                let mut make = Make::new(self.shared, &folder, variables.clone());
                 make.start(&file, &goals)?;
                 make.build_goals(&goals)?;
-                self.session.running.pop();
+                self.shared.running.pop();
             }
         }
         Ok(())
@@ -197,7 +197,7 @@ impl Make<'_> {
 
 /// The project that `cmake ARGUMENTS` configures. There is none for `--build`, or if a setting is unknown.
 fn cmake_call(folder: &Path, arguments: &[Text]) -> Option<CmakeCall> {
-    let words: Vec<_> = arguments.iter().map(|argument| letters::string(argument)).collect();
+    let words: Vec<_> = arguments.iter().map(|argument| spanned::string(argument)).collect();
     let does_other = |word: &String| ["--build", "--install", "--version", "-E", "-P"].contains(&word.as_str());
     if words.iter().any(|word| does_other(word) || word.contains(UNKNOWN)) {
         return None;
@@ -213,7 +213,7 @@ fn compiler_in(words: &[Flag]) -> Option<(Dialect, usize)> {
     let leading = words.iter().take_while(|word| !word.text.starts_with('-')).take(3);
     let dialect = |word: &Flag| {
         let is_nvcc = paths::name(Path::new(&word.text)).starts_with("nvcc")
-            || word.could_be_anything() && word.doubt.as_ref().is_some_and(|doubt| doubt.about.contains("nvcc"));
+            || word.could_be_anything() && word.unknown.as_ref().is_some_and(|unknown| unknown.about.contains("nvcc"));
         let known = || CompilerCommand::parse(std::slice::from_ref(&word.text)).map(|command| command.dialect);
         is_nvcc.then_some(Dialect::Nvcc).or_else(known)
     };

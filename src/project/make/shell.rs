@@ -2,11 +2,11 @@
 
 use std::{env::consts::ARCH, path::Path};
 
-use super::letters::{self, Letter, Origins, Text};
+use super::spanned::{self, Origins, SpannedChar, Text};
 use crate::base::process;
 
 /// The words of each simple command. What the shell would substitute is unknown.
-pub fn commands(line: &[Letter], origins: &mut Origins) -> Vec<Vec<Text>> {
+pub fn commands(line: &[SpannedChar], origins: &mut Origins) -> Vec<Vec<Text>> {
     let mut commands = vec![Vec::new()];
     let (mut word, mut quote, mut at) = (Text::new(), None, 0);
     let mut end_word = |word: &mut Text, ends_command: bool| {
@@ -15,12 +15,12 @@ pub fn commands(line: &[Letter], origins: &mut Origins) -> Vec<Vec<Text>> {
         }
         commands.extend(ends_command.then(Vec::new));
     };
-    while let Some(letter) = line.get(at) {
+    while let Some(ch) = line.get(at) {
         let rest = &line[at..];
         at += 1;
-        match (letter.c, quote) {
+        match (ch.c, quote) {
             (c, Some(open)) if c == open => quote = None,
-            (_, Some('\'')) => word.push(*letter),
+            (_, Some('\'')) => word.push(*ch),
             ('\\', _) => {
                 word.extend(rest.get(1));
                 at += 1;
@@ -30,12 +30,12 @@ pub fn commands(line: &[Letter], origins: &mut Origins) -> Vec<Vec<Text>> {
                 word.extend(origins.unknown(&rest[..length]));
                 at += length - 1;
             }
-            (_, Some(_)) => word.push(*letter),
-            ('"' | '\'', None) => quote = Some(letter.c),
-            ('#', None) if word.is_empty() => at += rest.iter().take_while(|letter| letter.c != '\n').count() - 1,
+            (_, Some(_)) => word.push(*ch),
+            ('"' | '\'', None) => quote = Some(ch.c),
+            ('#', None) if word.is_empty() => at += rest.iter().take_while(|ch| ch.c != '\n').count() - 1,
             (';' | '&' | '|' | '(' | ')' | '<' | '>' | '\n', None) => end_word(&mut word, true),
             (' ' | '\t', None) => end_word(&mut word, false),
-            _ => word.push(*letter),
+            _ => word.push(*ch),
         }
     }
     end_word(&mut word, false);
@@ -43,21 +43,21 @@ pub fn commands(line: &[Letter], origins: &mut Origins) -> Vec<Vec<Text>> {
     commands
 }
 
-fn substitution_length(text: &[Letter]) -> usize {
-    let up_to = |close| text.iter().skip(1).position(|letter| letter.c == close).map_or(text.len(), |at| at + 2);
-    match (text[0].c, text.get(1).map(|letter| letter.c)) {
+fn substitution_length(text: &[SpannedChar]) -> usize {
+    let up_to = |close| text.iter().skip(1).position(|ch| ch.c == close).map_or(text.len(), |at| at + 2);
+    match (text[0].c, text.get(1).map(|ch| ch.c)) {
         ('`', _) => up_to('`'),
         (_, Some('(')) => up_to(')'),
         (_, Some('{')) => up_to('}'),
-        _ => 1 + text[1..].iter().take_while(|letter| letter.c.is_alphanumeric() || letter.c == '_').count(),
+        _ => 1 + text[1..].iter().take_while(|ch| ch.c.is_alphanumeric() || ch.c == '_').count(),
     }
 }
 
 /// What a command would print, for the few by which Makefiles ask about the platform. Debugging a
 /// kernel needs 64-bit Linux, so their answers are known with nothing run.
-pub fn answer(command: &[Letter], folder: &Path) -> Option<Text> {
-    let written = letters::string(command).replace("2>/dev/null", "").replace("2> /dev/null", "");
-    let words = shlex::split(&written).filter(|_| letters::doubt_in(command).is_none())?;
+pub fn answer(command: &[SpannedChar], folder: &Path) -> Option<Text> {
+    let written = spanned::string(command).replace("2>/dev/null", "").replace("2> /dev/null", "");
+    let words = shlex::split(&written).filter(|_| spanned::unknown_in(command).is_none())?;
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let mut stages = words.split(|word| *word == "|");
     let printed = match stages.next()? {
@@ -73,5 +73,5 @@ pub fn answer(command: &[Letter], folder: &Path) -> Option<Text> {
         ["tr", "[:lower:]" | "a-z" | "[a-z]", "[:upper:]" | "A-Z" | "[A-Z]"] => Some(text.to_uppercase()),
         _ => None,
     });
-    filtered.as_deref().map(letters::plain)
+    filtered.as_deref().map(spanned::plain)
 }

@@ -13,7 +13,7 @@ use options::Options;
 
 use super::{
     flow::{Compile, Evaluation, Flag, Inquiry, Link, Reader, Switch},
-    script::{self, Call, Expr, Host, Kind, Outcome, Value, joined_path, sources_among},
+    script::{self, Call, Effects, Expr, Host, Kind, Value, joined_path, sources_among},
 };
 use crate::{
     base::{paths, place::Place, text},
@@ -73,7 +73,7 @@ impl Reader for MesonProject<'_> {
             offered: Vec::new(),
             files: [(file, code.clone())].into(),
         };
-        let Outcome { objects, strays } = script::run(&code, &mut meson)?;
+        let Effects { objects, strays } = script::run(&code, &mut meson)?;
         let modules = objects.iter().flat_map(|object| object.calls_of(&["extension_module"]));
         let calls: Vec<_> = objects.iter().map(|object| object.made_by.clone()).chain(modules).collect();
         let build_type = meson.option("buildtype", &meson.at);
@@ -148,10 +148,10 @@ impl Meson<'_> {
             |setting: &&Value| ["buildtype=", "optimization="].iter().any(|name| setting.spelled().starts_with(name));
         let apart =
             overrides.iter().find(is_apart).or((build_type == "debug" && level.spelled() != "0").then_some(&level));
-        let doubt = apart.and_then(|setting| {
-            Value::unknown("optimization, which Meson's versions treat differently", &setting.at).doubt
+        let unknown = apart.and_then(|setting| {
+            Value::unknown("optimization, which Meson's versions treat differently", &setting.at).unknown
         });
-        words.iter().map(|word| Flag { doubt: doubt.clone(), ..Flag::new(word, None) }).collect()
+        words.iter().map(|word| Flag { unknown: unknown.clone(), ..Flag::new(word, None) }).collect()
     }
 
     fn add_target(&self, target: &Call, calls: &[Call], evaluation: &mut Evaluation) {
@@ -228,7 +228,7 @@ impl Host for Meson<'_> {
             ("subdir", [folder]) if folder.sure_text().is_some() => {
                 let file = paths::real(folder_of(at).join(folder.spelled()).join(FILE));
                 let known = self.files.get(&file).cloned();
-                ensure!(known.is_none() || call.doubt.is_some(), "{at}: this folder has been entered already");
+                ensure!(known.is_none() || call.unknown.is_some(), "{at}: this folder has been entered already");
                 let code = known.map_or_else(|| syntax::script(&file), Ok)?;
                 self.files.insert(file, code.clone());
                 Some(Value::new(Kind::Function(code), at))

@@ -1,4 +1,4 @@
-//! The `Condition` of an element: true, false, or in doubt.
+//! The `Condition` of an element: true, false, or unknown.
 
 use std::cmp::Ordering;
 
@@ -6,7 +6,7 @@ use super::{
     disk,
     expand::{MAX_NESTED, Scope, reference_length},
     sheet::{Element, Span},
-    value::{self, Known, Value, doubt},
+    value::{self, Known, Value, unknown_at},
 };
 
 impl Scope<'_> {
@@ -17,7 +17,10 @@ impl Scope<'_> {
         };
         let mut parser = Parser { scope: self, rest: &condition.text, at: &condition.span };
         let truth = parser.disjunction(0).filter(|_| parser.rest.trim().is_empty());
-        both(outer.clone(), truth.unwrap_or_else(|| Err(doubt("a condition that cannot be read", &condition.span))))
+        both(
+            outer.clone(),
+            truth.unwrap_or_else(|| Err(unknown_at("a condition that cannot be read", &condition.span))),
+        )
     }
 }
 
@@ -85,7 +88,7 @@ impl Parser<'_> {
     fn exists(&self, written: &str) -> Known<bool> {
         let path = disk::locate(self.scope.folder, written);
         if path.is_relative() {
-            return Err(doubt(format!("whether {written} exists on Windows"), self.at));
+            return Err(unknown_at(format!("whether {written} exists on Windows"), self.at));
         }
         Ok(!written.trim().is_empty() && path.exists())
     }

@@ -7,7 +7,7 @@ use super::{
     items::{GPU_DEBUG, HOST_DEBUG, Item, LINE_INFO, OPTIONS, Settings},
     properties::{Entry, Properties},
     sheet::Span,
-    value::{self, doubt},
+    value::{self, unknown_at},
 };
 use crate::{
     base::{arch::Arch, level::DebugLevel},
@@ -34,7 +34,7 @@ impl Configured {
         let built = |kind| {
             let is_built = |mut item: Item| {
                 let is_excluded = item.settings.is_on("excludedfrombuild");
-                item.doubt = item.doubt.or(is_excluded.clone().err());
+                item.unknown = item.unknown.or(is_excluded.clone().err());
                 (is_excluded != Ok(true)).then_some(item)
             };
             properties.items(kind).into_iter().filter_map(is_built)
@@ -81,7 +81,7 @@ impl Configured {
         let switch = |name, flag| {
             let is_on = settings.is_on(name);
             let at = settings.get(name).origin().map(Span::place);
-            (is_on != Ok(false)).then(|| Flag { doubt: is_on.err(), ..Flag::new(flag, at) })
+            (is_on != Ok(false)).then(|| Flag { unknown: is_on.err(), ..Flag::new(flag, at) })
         };
         let mut flags = architectures(settings);
         flags.extend(switch(GPU_DEBUG, "-G"));
@@ -92,7 +92,7 @@ impl Configured {
         flags.extend(settings.get(OPTIONS).words());
         flags.extend(switch(HOST_DEBUG, "-g"));
         if !settings.values.contains_key(GPU_DEBUG) {
-            flags.push(Flag::anything(doubt("NVIDIA's CUDA props, which the project does not import", &item.at)));
+            flags.push(Flag::anything(unknown_at("NVIDIA's CUDA props, which the project does not import", &item.at)));
         }
         let advice = format!(
             "add {TURN_ON} to the <CudaCompile> settings of this configuration: \
@@ -109,14 +109,14 @@ impl Configured {
         };
         let flags = match words.iter().position(is_nvcc) {
             Some(nvcc) if !words[nvcc + 1..].iter().any(is_nvcc) => words.split_off(nvcc + 1),
-            _ => vec![Flag::anything(doubt("a command that is not one call of nvcc", &item.at))],
+            _ => vec![Flag::anything(unknown_at("a command that is not one call of nvcc", &item.at))],
         };
         self.compile(item, flags, "add -g -G to its <Command> in this configuration")
     }
 
     fn compile(&self, item: &Item, mut flags: Vec<Flag>, advice: &str) -> Compile {
         // A file that may not be built at all cannot be blamed.
-        flags.extend(item.doubt.clone().map(Flag::anything));
+        flags.extend(item.unknown.clone().map(Flag::anything));
         let target = self.properties.values.get("projectname").and_then(|name| name.known().ok());
         Compile { target, ..Compile::by_nvcc(vec![item.file.clone()], flags, item.at.place(), advice) }
     }

@@ -8,9 +8,9 @@ use super::{
     disk,
     sheet::{Element, Span},
     steps::Steps,
-    value::{Known, Value, doubt},
+    value::{Known, Value, unknown_at},
 };
-use crate::{base::paths, project::flow::Doubt};
+use crate::{base::paths, project::flow::Unknown};
 
 const MAX_BYTES: usize = 1 << 18;
 /// How deep parentheses may nest in one reference or condition.
@@ -39,15 +39,16 @@ impl Scope<'_> {
     }
 
     /// The value after an assignment that may or may not happen.
-    pub fn perhaps(&self, old: &Value, assignment: &Element, doubt: &Rc<Doubt>) -> Value {
+    pub fn perhaps(&self, old: &Value, assignment: &Element, unknown: &Rc<Unknown>) -> Value {
         let (new, at) = (self.value(assignment), &assignment.span);
         let is_allowed = self.steps.allow(old.weight() + old.weight() * new.weight() / 16, at);
-        if is_allowed { old.or(&new, doubt, at) } else { Value::default() }
+        if is_allowed { old.or(&new, unknown, at) } else { Value::default() }
     }
 
     pub fn expand(&self, mut text: &str, at: &Span) -> Value {
         static OPENER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[$%@]\(").expect("a valid pattern"));
-        let unreadable = || Value::unknown(doubt("a value that is too long, too deeply nested or not closed", at), at);
+        let unreadable =
+            || Value::unknown(unknown_at("a value that is too long, too deeply nested or not closed", at), at);
         let (mut value, mut bytes) = (Value::default(), text.len());
         if bytes > MAX_BYTES || !self.steps.allow(1 + bytes / 16, at) {
             return unreadable();
@@ -57,7 +58,7 @@ impl Scope<'_> {
             value.append(Value::of(&unescaped(before), at));
             let Some(length) = reference_length(rest) else { return unreadable() };
             let (reference, after) = rest.split_at(length);
-            let part = self.reference(reference, at).unwrap_or_else(|doubt| Value::unknown(doubt, at));
+            let part = self.reference(reference, at).unwrap_or_else(|unknown| Value::unknown(unknown, at));
             bytes += part.bytes();
             if bytes > MAX_BYTES || !self.steps.allow(part.weight(), at) {
                 return unreadable();
@@ -80,7 +81,7 @@ impl Scope<'_> {
             }),
             _ => None,
         };
-        found.ok_or_else(|| doubt(format!("`{reference}`"), at))
+        found.ok_or_else(|| unknown_at(format!("`{reference}`"), at))
     }
 
     fn property(&self, name: &str, at: &Span) -> Known<Value> {
@@ -90,7 +91,9 @@ impl Scope<'_> {
         (of_this_file.map(|text| Value::of(&text, at)))
             .or_else(|| self.properties.get(&key).cloned())
             .or_else(|| is_own.then(Value::default))
-            .ok_or_else(|| doubt(format!("the property {name}, which the project does not set: give it with -D"), at))
+            .ok_or_else(|| {
+                unknown_at(format!("the property {name}, which the project does not set: give it with -D"), at)
+            })
     }
 
     /// `Name.Method(…)…` or `[MSBuild]::Function(…)`. `None` if it is not one that is followed.

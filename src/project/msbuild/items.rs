@@ -11,11 +11,11 @@ use super::{
     expand::{Scope, Values},
     properties::{Entry, Properties},
     sheet::{Element, Span},
-    value::{self, Known, Value, doubt},
+    value::{self, Known, Value, unknown_at},
 };
 use crate::{
     base::place::Place,
-    project::flow::{Doubt, Flag},
+    project::flow::{Flag, Unknown},
 };
 
 pub const GPU_DEBUG: &str = "gpudebuginfo";
@@ -44,7 +44,7 @@ impl Settings {
     pub fn is_on(&self, name: &str) -> Known<bool> {
         let value = self.get(name);
         let (text, Some(at)) = (value.known()?, value.origin()) else { return Ok(false) };
-        value::boolean(&text).ok_or_else(|| doubt(format!("the meaning of `{}`", text.trim()), at))
+        value::boolean(&text).ok_or_else(|| unknown_at(format!("the meaning of `{}`", text.trim()), at))
     }
 
     /// Where this setting gives `-G`.
@@ -74,15 +74,15 @@ impl Settings {
             let value = match scope.holds(setting, outer) {
                 Ok(false) => continue,
                 Ok(true) => scope.value(setting),
-                Err(doubt) => scope.perhaps(&self.get(&name), setting, &doubt),
+                Err(unknown) => scope.perhaps(&self.get(&name), setting, &unknown),
             };
             self.set(&name, value, setting);
         }
     }
 
-    fn cast_doubt(&mut self, doubt: &Rc<Doubt>, at: &Span) {
+    fn mark_unknown(&mut self, unknown: &Rc<Unknown>, at: &Span) {
         for name in DECIDING {
-            self.values.insert(name.into(), self.get(name).or(&Value::unknown(doubt.clone(), at), doubt, at));
+            self.values.insert(name.into(), self.get(name).or(&Value::unknown(unknown.clone(), at), unknown, at));
         }
     }
 
@@ -100,7 +100,7 @@ pub struct Item {
     pub at: Span,
     pub settings: Settings,
     /// Why it may not be part of the project.
-    pub doubt: Option<Rc<Doubt>>,
+    pub unknown: Option<Rc<Unknown>>,
 }
 
 impl Properties {
@@ -125,8 +125,8 @@ impl Properties {
         for entry in &self.entries {
             match entry {
                 Entry::NvidiaDefaults(import) if kind == "CudaCompile" => settings.take_nvidias_defaults(import, self),
-                Entry::Missing(import, doubt) if self.steps.allow(settings.weight(), &import.span) => {
-                    settings.cast_doubt(doubt, &import.span)
+                Entry::Missing(import, unknown) if self.steps.allow(settings.weight(), &import.span) => {
+                    settings.mark_unknown(unknown, &import.span)
                 }
                 _ => {}
             }
@@ -150,7 +150,7 @@ impl Properties {
                 items.retain(|item| holds.is_err() || !removed.contains(&item.file));
                 for item in &mut items {
                     if removed.contains(&item.file) {
-                        item.doubt = holds.clone().err();
+                        item.unknown = holds.clone().err();
                     } else if updated.contains(&item.file) {
                         item.settings.apply(element, &holds, self.scope());
                     }
@@ -163,12 +163,12 @@ impl Properties {
                 let mut settings = shared.clone();
                 settings.values.extend(about_file(&file, &element.span));
                 settings.apply(element, &Ok(true), self.scope());
-                items.push(Item { file, at: element.span.clone(), settings, doubt: holds.clone().err() });
+                items.push(Item { file, at: element.span.clone(), settings, unknown: holds.clone().err() });
             }
         }
         if let Some(change) = self.change_while_building(kind) {
-            let doubt = doubt("a target that changes the settings during the build", &change.span);
-            items.iter_mut().for_each(|item| item.settings.cast_doubt(&doubt, &change.span));
+            let unknown = unknown_at("a target that changes the settings during the build", &change.span);
+            items.iter_mut().for_each(|item| item.settings.mark_unknown(&unknown, &change.span));
         }
         items
     }

@@ -15,11 +15,11 @@ use super::{
     expand::{Scope, Values, part_of_path},
     sheet::Element,
     steps::Steps,
-    value::{Known, Value, doubt},
+    value::{Known, Value, unknown_at},
 };
 use crate::{
     base::paths,
-    project::flow::{Doubt, UNKNOWN},
+    project::flow::{UNKNOWN, Unknown},
 };
 
 const MAX_NESTED: usize = 150;
@@ -31,7 +31,7 @@ pub enum Entry {
     /// The import of NVIDIA's `CUDA <version>.props`.
     NvidiaDefaults(Rc<Element>),
     /// The import of a file that is not here, and could set anything.
-    Missing(Rc<Element>, Rc<Doubt>),
+    Missing(Rc<Element>, Rc<Unknown>),
 }
 
 pub struct Properties {
@@ -112,7 +112,7 @@ impl Properties {
             _ if self.fixed.contains(&key) => return,
             Ok(false) => return,
             Ok(true) => scope.value(property),
-            Err(doubt) => scope.perhaps(self.values.get(&key).unwrap_or(&Value::default()), property, &doubt),
+            Err(unknown) => scope.perhaps(self.values.get(&key).unwrap_or(&Value::default()), property, &unknown),
         };
         self.values.insert(key, value);
     }
@@ -143,7 +143,7 @@ impl Properties {
             None if name.starts_with("microsoft.") || written.text.to_lowercase().contains("$(vctargetspath)") => None,
             None => {
                 let about = format!("{}, which is not on this machine", written.text.trim());
-                self.entries.push(Entry::Missing(import.clone(), doubt(about, &import.span)));
+                self.entries.push(Entry::Missing(import.clone(), unknown_at(about, &import.span)));
                 None
             }
         };

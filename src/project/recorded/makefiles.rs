@@ -15,7 +15,7 @@ pub fn edges(folder: &Path) -> Result<Vec<Edge>> {
         .with_context(|| format!("CMake did not finish generating {}", paths::shown(folder)))?;
     let mut edges = Vec::new();
     for makefile in targets.lines().map(|target| Path::new(target).join("build.make")).filter(|file| file.is_file()) {
-        let mut target = Target { top: folder, variables: HashMap::new(), edges: BTreeMap::new() };
+        let mut target = BuildMake { top: folder, variables: HashMap::new(), edges: BTreeMap::new() };
         target.read(&makefile, true)?;
         edges.extend(target.edges.into_values());
     }
@@ -31,13 +31,13 @@ pub fn generated_from(folder: &Path) -> Option<(PathBuf, Vec<PathBuf>)> {
 }
 
 /// The rules of one target's `build.make`.
-struct Target<'a> {
+struct BuildMake<'a> {
     top: &'a Path,
     variables: HashMap<String, String>,
     edges: BTreeMap<PathBuf, Edge>,
 }
 
-impl Target<'_> {
+impl BuildMake<'_> {
     fn read(&mut self, file: &Path, follow_includes: bool) -> Result<()> {
         let mut current: Option<PathBuf> = None;
         for line in text::read(file)?.replace("\\\n", " ").lines().filter(|line| !line.starts_with('#')) {

@@ -8,7 +8,7 @@ use super::{Binding, Call, Expr, Kind, MAX_NESTING, Node, Object, Value, library
 use crate::{
     base::{files::WildcardMeter, place::Place},
     facts::unit::{Cause, CauseKind},
-    project::flow::{Doubt, Flag},
+    project::flow::{Flag, Unknown},
 };
 
 /// How much work a script may ask for: the [weight](Value::weight) of each expression's value, summed.
@@ -22,20 +22,20 @@ pub trait Host {
 
 /// What a script did.
 #[derive(Default)]
-pub struct Outcome {
+pub struct Effects {
     /// The objects that it made, in order.
     pub objects: Vec<Rc<Object>>,
     /// Each assignment that replaced flags which held `-G`.
     pub strays: Vec<Cause>,
 }
 
-pub fn run(script: &Expr, host: &mut dyn Host) -> Result<Outcome> {
+pub fn run(script: &Expr, host: &mut dyn Host) -> Result<Effects> {
     let scopes = vec![HashMap::new()];
     let mut interpreter = Interpreter {
         host,
         scopes,
-        outcome: Outcome::default(),
-        doubt: None,
+        outcome: Effects::default(),
+        unknown: None,
         exit: Exit::default(),
         depth: 0,
         work: 0,
@@ -47,16 +47,16 @@ pub fn run(script: &Expr, host: &mut dyn Host) -> Result<Outcome> {
 
 struct Variable {
     value: Value,
-    made_under: Option<Rc<Doubt>>,
+    made_under: Option<Rc<Unknown>>,
 }
 
 /// How the function that is being followed ends.
 #[derive(Default)]
 struct Exit {
-    /// The doubt that it was called under.
-    called_under: Option<Rc<Doubt>>,
+    /// The unknown that it was called under.
+    called_under: Option<Rc<Unknown>>,
     /// What it may have returned so far, and on what that depends.
-    maybe: Option<(Value, Rc<Doubt>)>,
+    maybe: Option<(Value, Rc<Unknown>)>,
     /// What the branch that is being followed has returned.
     value: Option<Value>,
     skips: bool,
@@ -65,9 +65,9 @@ struct Exit {
 struct Interpreter<'a> {
     host: &'a mut dyn Host,
     scopes: Vec<HashMap<String, Variable>>,
-    outcome: Outcome,
+    outcome: Effects,
     /// The unknown condition that the code being followed is under.
-    doubt: Option<Rc<Doubt>>,
+    unknown: Option<Rc<Unknown>>,
     exit: Exit,
     depth: usize,
     work: usize,
@@ -103,12 +103,12 @@ impl Interpreter<'_> {
             Node::Number(number) => Kind::Number(*number),
             Node::Text(text) => Kind::Text(text.clone()),
             Node::Function { .. } => Kind::Function(expression.clone()),
-            Node::List(items) => Kind::List(Shared::new(self.evaluate_all(items)?, self.doubt.clone()).into()),
+            Node::List(items) => Kind::List(Shared::new(self.evaluate_all(items)?, self.unknown.clone()).into()),
             Node::Map(entries) => self.map(entries)?,
             Node::Name(name) => return Ok(self.variable(name).unwrap_or_else(|| Value::unknown(name, at))),
             Node::Opaque(inside) => {
-                let unknown = Value::unknown("this code", at);
-                return self.perhaps(unknown.reason(), |this| this.sequence(inside, at)).and(Ok(unknown));
+                let result = Value::unknown("this code", at);
+                return self.perhaps(result.reason(), |this| this.sequence(inside, at)).and(Ok(result));
             }
             Node::Call { receiver, name, arguments, named } => {
                 return self.call(receiver.as_ref(), name, arguments, named, at);
@@ -140,7 +140,7 @@ impl Interpreter<'_> {
     fn map(&mut self, entries: &[(Expr, Expr)]) -> Result<Kind> {
         let entry = |(key, value): &(Expr, Expr)| Ok((self.evaluate(key)?.spelled(), self.evaluate(value)?));
         let entries = entries.iter().map(entry).collect::<Result<_>>()?;
-        Ok(Kind::Map(Shared::new(entries, self.doubt.clone()).into()))
+        Ok(Kind::Map(Shared::new(entries, self.unknown.clone()).into()))
     }
 
     fn variable(&self, name: &str) -> Option<Value> {
@@ -151,18 +151,18 @@ impl Interpreter<'_> {
         let nearest = self.scopes.iter().rposition(|scope| scope.contains_key(name));
         let depth = nearest.filter(|_| binding == Binding::Nearest).unwrap_or(self.scopes.len() - 1);
         let old = self.scopes[depth].remove(name).filter(|_| binding != Binding::Fresh);
-        let variable = match (old, &self.doubt) {
-            (Some(old), Some(doubt)) if old.made_under != self.doubt => {
-                Variable { value: old.value.either(value, doubt.clone()), ..old }
+        let variable = match (old, &self.unknown) {
+            (Some(old), Some(unknown)) if old.made_under != self.unknown => {
+                Variable { value: old.value.either(value, unknown.clone()), ..old }
             }
-            _ => Variable { value, made_under: self.doubt.clone() },
+            _ => Variable { value, made_under: self.unknown.clone() },
         };
         self.scopes[depth].insert(name.into(), variable);
     }
 
     fn note_replacement(&mut self, old: Option<Value>, new: &Value, at: &Place) {
         let asked = |value: &Value| value.flags().into_iter().find(Flag::asks_for_device_debug);
-        if let Some(lost) = old.as_ref().and_then(asked).filter(|_| self.doubt.is_none() && asked(new).is_none()) {
+        if let Some(lost) = old.as_ref().and_then(asked).filter(|_| self.unknown.is_none() && asked(new).is_none()) {
             let stray = Cause { kind: CauseKind::Overwritten, at: Some(at.clone()), with: lost.at, ..Cause::default() };
             self.outcome.strays.push(stray);
         }
@@ -180,7 +180,7 @@ impl Interpreter<'_> {
     }
 
     fn scoped(&mut self, variables: Vec<(String, Value)>, body: &Expr) -> Result<Value> {
-        let variable = |(name, value)| (name, Variable { value, made_under: self.doubt.clone() });
+        let variable = |(name, value)| (name, Variable { value, made_under: self.unknown.clone() });
         self.scopes.push(variables.into_iter().map(variable).collect());
         let value = self.evaluate(body);
         self.scopes.pop();
@@ -188,16 +188,16 @@ impl Interpreter<'_> {
     }
 
     /// Follows code that may not run. If it returns, so may all that comes after it not run.
-    fn perhaps(&mut self, reason: Rc<Doubt>, work: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
-        // Each branch has a doubt of its own, so that what one makes is not sure in the other.
-        let own = || Some(Rc::new(Doubt { about: reason.about.clone(), at: reason.at.clone() }));
-        let outer = mem::replace(&mut self.doubt, own());
+    fn perhaps(&mut self, reason: Rc<Unknown>, work: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
+        // Each branch has an unknown of its own, so that what one makes is not sure in the other.
+        let own = || Some(Rc::new(Unknown { about: reason.about.clone(), at: reason.at.clone() }));
+        let outer = mem::replace(&mut self.unknown, own());
         let value = work(self)?;
         self.exit.skips = false;
-        self.doubt = outer;
+        self.unknown = outer;
         if let Some(returned) = self.exit.value.take() {
             self.exit.maybe = Some((self.exit.or_earlier(returned), reason.clone()));
-            self.doubt = own();
+            self.unknown = own();
         }
         Ok(value)
     }
@@ -205,10 +205,10 @@ impl Interpreter<'_> {
     fn choose(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Result<Value> {
         match self.evaluate(condition)?.truth() {
             Ok(holds) => self.evaluate(if holds { then } else { otherwise }),
-            Err(doubt) => {
-                let one = self.perhaps(doubt.clone(), |this| this.evaluate(then))?;
-                let other = self.perhaps(doubt.clone(), |this| this.evaluate(otherwise))?;
-                Ok(one.either(other, doubt))
+            Err(unknown) => {
+                let one = self.perhaps(unknown.clone(), |this| this.evaluate(then))?;
+                let other = self.perhaps(unknown.clone(), |this| this.evaluate(otherwise))?;
+                Ok(one.either(other, unknown))
             }
         }
     }
@@ -226,8 +226,8 @@ impl Interpreter<'_> {
         let mut results = Vec::new();
         for item in if matches!(list.kind, Kind::List(_) | Kind::Nothing) { list.items() } else { vec![list.derived()] }
         {
-            let result = match item.doubt.clone() {
-                Some(doubt) => self.perhaps(doubt.clone(), |this| work(this, item))?.doubted(&Some(doubt)),
+            let result = match item.unknown.clone() {
+                Some(unknown) => self.perhaps(unknown.clone(), |this| work(this, item))?.depending_on(&Some(unknown)),
                 None => work(self, item)?,
             };
             results.extend((!matches!(result.kind, Kind::Nothing)).then_some(result));
@@ -253,7 +253,7 @@ impl Interpreter<'_> {
         }
         let arguments = self.evaluate_all(arguments)?;
         let mut call =
-            Call { name: name.into(), arguments, named: Vec::new(), at: at.clone(), doubt: self.doubt.clone() };
+            Call { name: name.into(), arguments, named: Vec::new(), at: at.clone(), unknown: self.unknown.clone() };
         for (key, value) in named {
             match self.evaluate(value)? {
                 Value { kind: Kind::Map(map), .. } if key == "**" => {
@@ -294,7 +294,7 @@ impl Interpreter<'_> {
 
     fn keep(&mut self, made_by: Call, calls: Vec<Call>) -> Value {
         let at = made_by.at.clone();
-        let object = Rc::new(Object { made_by, calls: Shared::new(calls, self.doubt.clone()) });
+        let object = Rc::new(Object { made_by, calls: Shared::new(calls, self.unknown.clone()) });
         self.outcome.objects.push(object.clone());
         Value::new(Kind::Object(object), &at)
     }
@@ -308,10 +308,10 @@ impl Interpreter<'_> {
                 arguments.next().or_else(|| named.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone()));
             variables.push((name.clone(), given.map_or_else(|| self.evaluate(default), Ok)?));
         }
-        let outer = mem::replace(&mut self.exit, Exit { called_under: self.doubt.clone(), ..Exit::default() });
+        let outer = mem::replace(&mut self.exit, Exit { called_under: self.unknown.clone(), ..Exit::default() });
         let last = self.scoped(variables, body)?;
         let mut exit = mem::replace(&mut self.exit, outer);
-        self.doubt = exit.called_under.take();
+        self.unknown = exit.called_under.take();
         let returned = exit.value.take().unwrap_or(last);
         Ok(exit.or_earlier(returned))
     }
@@ -321,7 +321,7 @@ impl Interpreter<'_> {
             self.note_replacement(receiver.get(&key.spelled()), new, &call.at);
         }
         self.spend(library::cost(&receiver, &call), &call.at)?;
-        if let Some(value) = library::method(&receiver, &call, &self.doubt) {
+        if let Some(value) = library::method(&receiver, &call, &self.unknown) {
             return Ok(value);
         }
         if let Kind::Object(object) = &receiver.kind {
@@ -333,7 +333,7 @@ impl Interpreter<'_> {
                 )?;
                 return Ok(self.keep(object.made_by.clone(), calls));
             }
-            call.doubt = object.calls.doubt_of_change(&self.doubt);
+            call.unknown = object.calls.unknown_of_change(&self.unknown);
             object.calls.items.borrow_mut().push(call);
             return Ok(receiver);
         }
@@ -368,7 +368,7 @@ impl Interpreter<'_> {
 impl Exit {
     fn or_earlier(&mut self, returned: Value) -> Value {
         match self.maybe.take() {
-            Some((earlier, doubt)) => earlier.either(returned, doubt),
+            Some((earlier, unknown)) => earlier.either(returned, unknown),
             None => returned,
         }
     }

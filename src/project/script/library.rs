@@ -7,7 +7,7 @@ use std::{path::Path, rc::Rc};
 use super::{Call, Kind, Value, value::Shared};
 use crate::{
     base::paths,
-    project::flow::{Doubt, UNKNOWN},
+    project::flow::{UNKNOWN, Unknown},
 };
 
 /// Methods that change only a value's type.
@@ -57,8 +57,8 @@ pub fn cost(receiver: &Value, call: &Call) -> usize {
     }
 }
 
-/// `None` for a method that is not known. `now` is the doubt that the call is made under.
-pub fn method(receiver: &Value, call: &Call, now: &Option<Rc<Doubt>>) -> Option<Value> {
+/// `None` for a method that is not known. `now` is the unknown that the call is made under.
+pub fn method(receiver: &Value, call: &Call, now: &Option<Rc<Unknown>>) -> Option<Value> {
     let truth = |holds: bool| Value::new(Kind::Truth(holds), &call.at);
     let is_open = matches!(receiver.kind, Kind::Unknown | Kind::Object(_));
     let is_nothing = matches!(receiver.kind, Kind::Nothing);
@@ -94,16 +94,17 @@ pub fn method(receiver: &Value, call: &Call, now: &Option<Rc<Doubt>>) -> Option<
 /// Whether two values are equal, or else the one that is not known.
 fn equal<'a>(one: &'a Value, other: &'a Value) -> Result<bool, &'a Value> {
     let is_plain = |value: &Value| {
-        value.doubt.is_none() && matches!(value.kind, Kind::Nothing | Kind::Truth(_) | Kind::Number(_) | Kind::Text(_))
+        value.unknown.is_none()
+            && matches!(value.kind, Kind::Nothing | Kind::Truth(_) | Kind::Number(_) | Kind::Text(_))
     };
     [one, other].into_iter().find(|value| !is_plain(value)).map_or_else(|| Ok(one.spelled() == other.spelled()), Err)
 }
 
-/// Text that is made from these values, and is as doubtful as any of them.
+/// Text that is made from these values, and is as uncertain as any of them.
 fn composed<'a>(text: String, receiver: &'a Value, parts: impl IntoIterator<Item = &'a Value>) -> Value {
-    let is_open = |part: &&Value| part.doubt.is_some() || part.spelled().contains(UNKNOWN);
-    let doubt = [receiver].into_iter().chain(parts).find(is_open).map(Value::reason);
-    Value { doubt, ..Value::text(text, &receiver.at) }
+    let is_open = |part: &&Value| part.unknown.is_some() || part.spelled().contains(UNKNOWN);
+    let unknown = [receiver].into_iter().chain(parts).find(is_open).map(Value::reason);
+    Value { unknown, ..Value::text(text, &receiver.at) }
 }
 
 fn glued(items: &[Value], glue: &Value) -> Value {
@@ -120,12 +121,12 @@ fn of_text(receiver: &Value, call: &Call) -> Option<Value> {
     let made = |text: String| composed(text, receiver, &call.arguments);
     let is_list = |value: &Value| matches!(value.kind, Kind::List(_));
     let test = |holds: bool| match made(String::new()) {
-        open if open.doubt.is_some() => open.derived(),
+        open if open.unknown.is_some() => open.derived(),
         _ => Value::new(Kind::Truth(holds), &call.at),
     };
     let pieces = |pieces: Vec<&str>| {
-        let doubt = made(String::new()).doubt;
-        let piece = |piece: &str| Value::text(piece, &receiver.at).doubted(&doubt);
+        let unknown = made(String::new()).unknown;
+        let piece = |piece: &str| Value::text(piece, &receiver.at).depending_on(&unknown);
         Value::list(pieces.into_iter().map(piece).collect(), &receiver.at)
     };
     Some(match (call.name.as_str(), &call.arguments[..]) {
@@ -170,26 +171,26 @@ fn of_text(receiver: &Value, call: &Call) -> Option<Value> {
 }
 
 /// A new list, whose changes leave the original alone.
-pub fn copied(original: &Value, items: Vec<Value>, now: &Option<Rc<Doubt>>) -> Value {
+pub fn copied(original: &Value, items: Vec<Value>, now: &Option<Rc<Unknown>>) -> Value {
     Value::new(Kind::List(Shared::new(items, now.clone()).into()), &original.at)
 }
 
-fn of_list(receiver: &Value, list: &Shared<Value>, call: &Call, now: &Option<Rc<Doubt>>) -> Option<Value> {
-    let (items, doubt) = (receiver.items(), list.doubt_of_change(now));
+fn of_list(receiver: &Value, list: &Shared<Value>, call: &Call, now: &Option<Rc<Unknown>>) -> Option<Value> {
+    let (items, unknown) = (receiver.items(), list.unknown_of_change(now));
     let nothing = Value::new(Kind::Nothing, &call.at);
     let with = |more: Vec<Value>| [items.clone(), more].concat();
-    let added = |more: Vec<Value>| with(more.into_iter().map(|item| item.doubted(&doubt)).collect());
+    let added = |more: Vec<Value>| with(more.into_iter().map(|item| item.depending_on(&unknown)).collect());
 
     let changed = match (call.name.as_str(), &call.arguments[..]) {
         ("push" | "append" | "&mut", [item]) | ("insert", [_, item]) => added(vec![item.clone()]),
         ("extend" | "extend_from_slice", [more]) => added(more.items()),
-        ("clear", []) if doubt.is_none() => Vec::new(),
-        ("remove", [item]) if doubt.is_none() && items.iter().any(|it| equal(it, item).is_ok_and(|same| same)) => {
+        ("clear", []) if unknown.is_none() => Vec::new(),
+        ("remove", [item]) if unknown.is_none() && items.iter().any(|it| equal(it, item).is_ok_and(|same| same)) => {
             items.iter().filter(|it| it.spelled() != item.spelled()).cloned().collect()
         }
         ("clear" | "remove" | "retain" | "pop" | "truncate" | "drain" | "[]=", _) => {
-            let removal = Value::unknown(&call.name, &call.at).doubt;
-            items.iter().map(|item| item.clone().doubted(&removal)).collect()
+            let removal = Value::unknown(&call.name, &call.at).unknown;
+            items.iter().map(|item| item.clone().depending_on(&removal)).collect()
         }
         ("sort" | "reverse" | "dedup", _) => return Some(nothing),
         ("+" | "chain", [more]) => return Some(copied(receiver, with(more.items()), now)),
@@ -208,12 +209,12 @@ fn of_list(receiver: &Value, list: &Shared<Value>, call: &Call, now: &Option<Rc<
     Some(nothing)
 }
 
-fn of_map(receiver: &Value, map: &Shared<(String, Value)>, call: &Call, now: &Option<Rc<Doubt>>) -> Option<Value> {
+fn of_map(receiver: &Value, map: &Shared<(String, Value)>, call: &Call, now: &Option<Rc<Unknown>>) -> Option<Value> {
     let nothing = Value::new(Kind::Nothing, &call.at);
     let set = |key: &str, value: Value| {
-        let value = match (receiver.get(key), map.doubt_of_change(now)) {
-            (Some(old), Some(doubt)) => old.either(value, doubt),
-            (_, doubt) => value.doubted(&doubt),
+        let value = match (receiver.get(key), map.unknown_of_change(now)) {
+            (Some(old), Some(unknown)) => old.either(value, unknown),
+            (_, unknown) => value.depending_on(&unknown),
         };
         map.items.borrow_mut().retain(|(name, _)| name != key);
         map.items.borrow_mut().push((key.into(), value));

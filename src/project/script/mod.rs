@@ -3,7 +3,7 @@
 //! `build.rs`, `setup.py` and `meson.build` all put flags in lists and hand them to a library. Each
 //! reader lowers its language to one [`Expr`] tree; the interpreter follows text, lists, conditions,
 //! loops and functions, and keeps every other call as an [`Object`] for the reader to look at.
-//! Under a condition that it cannot decide, it takes both branches and marks their effects as doubtful.
+//! Under a condition that it cannot decide, it takes both branches and marks their effects as uncertain.
 
 mod environment;
 mod interpreter;
@@ -12,7 +12,7 @@ mod tree;
 mod value;
 
 pub use environment::{Environment, sources_among};
-pub use interpreter::{Host, Outcome, run};
+pub use interpreter::{Effects, Host, run};
 pub use library::{copied, joined_path};
 pub use tree::{Binding, Expr, MAX_NESTING, Node};
 pub use value::{Call, Kind, Object, Value};

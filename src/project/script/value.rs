@@ -10,7 +10,7 @@ use std::{
 use super::{Expr, MAX_NESTING, tree::drop_unless_deep};
 use crate::{
     base::place::Place,
-    project::flow::{Doubt, Flag, UNKNOWN, is_device_debug},
+    project::flow::{Flag, UNKNOWN, Unknown, is_device_debug},
 };
 
 /// The most [weight](Value::weight) that one value is flattened to. A list can hold itself.
@@ -21,7 +21,7 @@ pub struct Value {
     pub kind: Kind,
     pub at: Place,
     /// Why it may be absent, or why it is wholly or partly unknown.
-    pub doubt: Option<Rc<Doubt>>,
+    pub unknown: Option<Rc<Unknown>>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,16 +41,16 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct Shared<T> {
     pub items: RefCell<Vec<T>>,
-    /// The doubt that it was made under. A change under the same doubt is as sure as the thing itself.
-    pub made_under: Option<Rc<Doubt>>,
+    /// The unknown that it was made under. A change under the same unknown is as sure as the thing itself.
+    pub made_under: Option<Rc<Unknown>>,
 }
 
 impl<T> Shared<T> {
-    pub fn new(items: Vec<T>, made_under: Option<Rc<Doubt>>) -> Self {
+    pub fn new(items: Vec<T>, made_under: Option<Rc<Unknown>>) -> Self {
         Self { items: items.into(), made_under }
     }
 
-    pub fn doubt_of_change(&self, now: &Option<Rc<Doubt>>) -> Option<Rc<Doubt>> {
+    pub fn unknown_of_change(&self, now: &Option<Rc<Unknown>>) -> Option<Rc<Unknown>> {
         now.clone().filter(|_| *now != self.made_under)
     }
 }
@@ -69,7 +69,7 @@ pub struct Call {
     pub named: Vec<(String, Value)>,
     pub at: Place,
     /// Why it may not happen.
-    pub doubt: Option<Rc<Doubt>>,
+    pub unknown: Option<Rc<Unknown>>,
 }
 
 impl Call {
@@ -87,14 +87,14 @@ impl Call {
     }
 
     /// Why nothing can be said of what it returns.
-    pub fn unknown_result(&self) -> Rc<Doubt> {
+    pub fn unknown_result(&self) -> Rc<Unknown> {
         Value::unknown(&self.name, &self.at).reason()
     }
 
     /// The words of all its positional arguments.
     pub fn flags(&self) -> Vec<Flag> {
         let flags = self.arguments.iter().flat_map(Value::flags);
-        flags.map(|flag| Flag { doubt: flag.doubt.or_else(|| self.doubt.clone()), ..flag }).collect()
+        flags.map(|flag| Flag { unknown: flag.unknown.or_else(|| self.unknown.clone()), ..flag }).collect()
     }
 }
 
@@ -123,7 +123,7 @@ impl Object {
 
 impl Value {
     pub fn new(kind: Kind, at: &Place) -> Self {
-        Self { kind, at: at.clone(), doubt: None }
+        Self { kind, at: at.clone(), unknown: None }
     }
 
     pub fn text(text: impl Into<String>, at: &Place) -> Self {
@@ -140,12 +140,12 @@ impl Value {
     }
 
     pub fn unknown(about: &str, at: &Place) -> Self {
-        let doubt = Some(Rc::new(Doubt { about: format!("`{about}`"), at: at.clone() }));
-        Self { kind: Kind::Unknown, at: at.clone(), doubt }
+        let unknown = Some(Rc::new(Unknown { about: format!("`{about}`"), at: at.clone() }));
+        Self { kind: Kind::Unknown, at: at.clone(), unknown }
     }
 
-    pub fn doubted(self, doubt: &Option<Rc<Doubt>>) -> Self {
-        Self { doubt: self.doubt.or_else(|| doubt.clone()), ..self }
+    pub fn depending_on(self, unknown: &Option<Rc<Unknown>>) -> Self {
+        Self { unknown: self.unknown.or_else(|| unknown.clone()), ..self }
     }
 
     /// What copying it and its items takes: one for each, and one for every 32 bytes of text.
@@ -159,22 +159,22 @@ impl Value {
     }
 
     /// Why nothing can be concluded from it.
-    pub fn reason(&self) -> Rc<Doubt> {
+    pub fn reason(&self) -> Rc<Unknown> {
         let about = if let Kind::Object(object) = &self.kind {
             format!("`{}`", object.made_by.name)
         } else {
             "this value".into()
         };
-        self.doubt.clone().unwrap_or_else(|| Rc::new(Doubt { about, at: self.at.clone() }))
+        self.unknown.clone().unwrap_or_else(|| Rc::new(Unknown { about, at: self.at.clone() }))
     }
 
     /// Something unknown that is worked out from this.
     pub fn derived(&self) -> Self {
-        Self { kind: Kind::Unknown, at: self.at.clone(), doubt: Some(self.reason()) }
+        Self { kind: Kind::Unknown, at: self.at.clone(), unknown: Some(self.reason()) }
     }
 
     pub fn sure_text(&self) -> Option<&str> {
-        if let (Kind::Text(text), None) = (&self.kind, &self.doubt) { Some(text) } else { None }
+        if let (Kind::Text(text), None) = (&self.kind, &self.unknown) { Some(text) } else { None }
     }
 
     /// It as text, with [`UNKNOWN`] for what is not known.
@@ -187,16 +187,16 @@ impl Value {
         }
     }
 
-    pub fn truth(&self) -> Result<bool, Rc<Doubt>> {
+    pub fn truth(&self) -> Result<bool, Rc<Unknown>> {
         match &self.kind {
-            _ if self.doubt.is_some() => Err(self.reason()),
+            _ if self.unknown.is_some() => Err(self.reason()),
             Kind::Nothing => Ok(false),
             Kind::Truth(truth) => Ok(*truth),
             Kind::Number(number) => Ok(*number != 0),
             Kind::Text(text) => Ok(!text.is_empty()),
             Kind::List(list) => {
-                match list.items.borrow().iter().map(|item| item.doubt.clone()).min_by_key(Option::is_some) {
-                    Some(Some(doubt)) => Err(doubt),
+                match list.items.borrow().iter().map(|item| item.unknown.clone()).min_by_key(Option::is_some) {
+                    Some(Some(unknown)) => Err(unknown),
                     sure => Ok(sure.is_some()),
                 }
             }
@@ -207,7 +207,9 @@ impl Value {
     /// The items of a list. Anything else is taken for one item.
     pub fn items(&self) -> Vec<Value> {
         match &self.kind {
-            Kind::List(list) => list.items.borrow().iter().map(|item| item.clone().doubted(&self.doubt)).collect(),
+            Kind::List(list) => {
+                list.items.borrow().iter().map(|item| item.clone().depending_on(&self.unknown)).collect()
+            }
             Kind::Nothing => Vec::new(),
             _ => vec![self.clone()],
         }
@@ -233,31 +235,35 @@ impl Value {
 
     pub fn flags(&self) -> Vec<Flag> {
         let flag = |leaf: Value| {
-            let doubt = if matches!(leaf.kind, Kind::Text(_) | Kind::Number(_)) {
-                leaf.doubt.clone()
+            let unknown = if matches!(leaf.kind, Kind::Text(_) | Kind::Number(_)) {
+                leaf.unknown.clone()
             } else {
                 Some(leaf.reason())
             };
-            Flag { doubt, ..Flag::new(&leaf.spelled(), Some(leaf.at)) }
+            Flag { unknown, ..Flag::new(&leaf.spelled(), Some(leaf.at)) }
         };
         self.leaves().into_iter().map(flag).collect()
     }
 
     pub fn get(&self, key: &str) -> Option<Value> {
         let Kind::Map(map) = &self.kind else { return None };
-        map.items.borrow().iter().find(|(name, _)| name == key).map(|(_, value)| value.clone().doubted(&self.doubt))
+        map.items
+            .borrow()
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value.clone().depending_on(&self.unknown))
     }
 
     /// A value that is this or the other, depending on something unknown.
-    pub fn either(self, other: Value, doubt: Rc<Doubt>) -> Self {
+    pub fn either(self, other: Value, unknown: Rc<Unknown>) -> Self {
         match (&self.kind, &other.kind) {
-            (Kind::Text(one), Kind::Text(two)) if one == two => self.doubted(&other.doubt),
-            (Kind::Truth(one), Kind::Truth(two)) if one == two => self.doubted(&other.doubt),
+            (Kind::Text(one), Kind::Text(two)) if one == two => self.depending_on(&other.unknown),
+            (Kind::Truth(one), Kind::Truth(two)) if one == two => self.depending_on(&other.unknown),
             (Kind::Nothing, Kind::Nothing) => self,
             (Kind::Object(one), Kind::Object(two)) if Rc::ptr_eq(one, two) => self,
             (Kind::List(one), Kind::List(two)) if Rc::ptr_eq(one, two) => self,
             (Kind::List(_), Kind::List(_) | Kind::Nothing) | (Kind::Nothing, Kind::List(_)) => {
-                let (mut rest, doubt): (Vec<_>, _) = (other.items().into_iter().map(Some).collect(), Some(doubt));
+                let (mut rest, unknown): (Vec<_>, _) = (other.items().into_iter().map(Some).collect(), Some(unknown));
                 let mut positions: HashMap<String, VecDeque<usize>> = HashMap::new();
                 for (position, item) in rest.iter().flatten().enumerate() {
                     positions.entry(item.spelled()).or_default().push_back(position);
@@ -265,10 +271,10 @@ impl Value {
                 let mut keep = |item: Value| {
                     let position = positions.get_mut(&item.spelled()).and_then(VecDeque::pop_front);
                     let twin = position.and_then(|position| rest[position].take());
-                    item.doubted(twin.as_ref().map_or(&doubt, |twin| &twin.doubt))
+                    item.depending_on(twin.as_ref().map_or(&unknown, |twin| &twin.unknown))
                 };
                 let mut items: Vec<_> = self.items().into_iter().map(&mut keep).collect();
-                items.extend(rest.into_iter().flatten().map(|item| item.doubted(&doubt)));
+                items.extend(rest.into_iter().flatten().map(|item| item.depending_on(&unknown)));
                 Self::list(items, &self.at)
             }
             (Kind::Map(one), Kind::Map(two)) => {
@@ -280,16 +286,16 @@ impl Value {
                 // A map inside a map is not merged, since it could be the same map.
                 let merged = |key: String| match (side(&self, &key), side(&other, &key)) {
                     (inner @ Value { kind: Kind::Map(_), .. }, _) => (key, inner.derived()),
-                    (one, two) => (key, one.either(two, doubt.clone())),
+                    (one, two) => (key, one.either(two, unknown.clone())),
                 };
                 Self::new(Kind::Map(Shared::new(keys.into_iter().map(merged).collect(), None).into()), &self.at)
             }
             // What they start with alike is known, so a choice between `-O2` and `-O3` is not taken for a possible -G.
             (Kind::Text(one), Kind::Text(two)) if !is_device_debug(one) && !is_device_debug(two) => {
                 let alike = one.chars().zip(two.chars()).take_while(|(one, two)| one == two).map(|(c, _)| c);
-                Self { kind: Kind::Text(alike.chain([UNKNOWN]).collect()), doubt: Some(doubt), ..self }
+                Self { kind: Kind::Text(alike.chain([UNKNOWN]).collect()), unknown: Some(unknown), ..self }
             }
-            _ => Self { kind: Kind::Unknown, doubt: Some(doubt), ..self },
+            _ => Self { kind: Kind::Unknown, unknown: Some(unknown), ..self },
         }
     }
 }

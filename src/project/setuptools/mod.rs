@@ -10,7 +10,7 @@ pub use pyproject::Backend;
 
 use super::{
     flow::{Compile, Evaluation, Flag, Inquiry, Link, Reader, Switch},
-    script::{self, Call, Environment, Expr, Host, Kind, Outcome, Value, joined_path, sources_among},
+    script::{self, Call, Effects, Environment, Expr, Host, Kind, Value, joined_path, sources_among},
 };
 use crate::facts::unit::{Cause, CauseKind, System};
 
@@ -74,7 +74,7 @@ impl Reader for SetupScript<'_> {
 
     fn evaluate(&self, switches: &[Switch]) -> Result<Evaluation> {
         let mut python = Python(Environment { folder: self.folder(), set: switches, offered: Vec::new() });
-        let Outcome { objects, strays } = script::run(&self.code, &mut python)?;
+        let Effects { objects, strays } = script::run(&self.code, &mut python)?;
         let mut evaluation = Evaluation {
             strays,
             switches: python.0.offered,
@@ -116,7 +116,7 @@ impl Host for Python<'_> {
                 with_text(path, &|text| text.rsplit_once('/').map_or("", |(folder, _)| folder).into())
             }
             ("list" | "sorted" | "copy.copy" | "copy.deepcopy", [list, ..]) if matches!(list.kind, Kind::List(_)) => {
-                Some(script::copied(list, list.items(), &call.doubt))
+                Some(script::copied(list, list.items(), &call.unknown))
             }
             (
                 "os.path.abspath" | "os.path.realpath" | "os.path.relpath" | "pathlib.Path" | "str" | "list" | "sorted",

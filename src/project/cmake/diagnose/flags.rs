@@ -37,7 +37,7 @@ pub fn fault_in_command(command: &CompilerCommand) -> Cause {
 impl Diagnoser<'_> {
     pub(super) fn fault_in_flags(&self) -> Option<Diagnosis> {
         let (declared, mut with) = (self.compile.declared.at, None);
-        let (kind, name, at, remedy) = match &self.outcome.malformed {
+        let (kind, name, at, remedy) = match &self.alternative.malformed {
             Some(Malformed::List(name, after)) => {
                 let remedy = match name.starts_with("CMAKE_") {
                     true => format!("write one string, as in `string(APPEND {name} \" -g -G\")`"),
@@ -57,39 +57,39 @@ impl Diagnoser<'_> {
                 let remedy = format!("make each flag an item of its own: `{}`", shown(&word.text().replace(' ', ";")));
                 (CauseKind::JoinedFlags, shown(word.text()), word.origin(), remedy)
             }
-            None => return self.outcome.effect.asks_full.and_then(|_| self.blocked()),
+            None => return self.alternative.effect.asks_full.and_then(|_| self.blocked()),
         };
         Some(self.found(kind, at.unwrap_or(declared), with, remedy.into()).named(name))
     }
 
     /// A flag that defeats `-G`, or one that would make the compile fail if `-G` were added.
     pub(super) fn blocked(&self) -> Option<Diagnosis> {
-        let effect = &self.outcome.effect;
+        let effect = &self.alternative.effect;
         let counts = |obstacle: &&Obstacle| {
             effect.asks_full.is_some() || obstacle.kind.is_fatal() && obstacle.kind != ObstacleKind::LineinfoAsError
         };
         let obstacle = effect.obstacles.iter().find(counts)?;
-        let (kind, flag) = described(&self.outcome.command, obstacle);
+        let (kind, flag) = described(&self.alternative.command, obstacle);
         let remedy = match effect.asks_full {
             // The flag is among the conflicts, which complete every remedy.
             Some(_) => Remedy { conflicts: Some(self.conflicts_in(self.compile)), ..Remedy::default() },
             None => self.add_to_folder(),
         };
-        let at = self.outcome.origin(obstacle.index).unwrap_or(self.compile.declared.at);
-        Some(self.found(kind, at, self.outcome.request(), remedy).named(flag))
+        let at = self.alternative.origin(obstacle.index).unwrap_or(self.compile.declared.at);
+        Some(self.found(kind, at, self.alternative.request(), remedy).named(flag))
     }
 
     /// A `-G` that is in the command, but as the value of an option for the host compiler.
     pub(super) fn handed_to_host(&self) -> Option<Diagnosis> {
-        let lists = self.outcome.command.arguments.iter().filter(|argument| argument.name.starts_with("-X"));
-        let words = lists.flat_map(|list| &self.outcome.words[list.index..list.index + list.words.len()]);
+        let lists = self.alternative.command.arguments.iter().filter(|argument| argument.name.starts_with("-X"));
+        let words = lists.flat_map(|list| &self.alternative.words[list.index..list.index + list.words.len()]);
         let at =
             words.filter_map(|word| word.slice(debug_flags(word.text()).next()?..word.text().len()).origin()).next()?;
         Some(self.found(CauseKind::WrongLanguage, at, None, self.add_to_folder().after("take -G out of here, and ")))
     }
 
     pub(super) fn line_info(&self) -> Option<Diagnosis> {
-        let at = self.outcome.origin(self.outcome.effect.asks_lines?).unwrap_or(self.compile.declared.at);
+        let at = self.alternative.origin(self.alternative.effect.asks_lines?).unwrap_or(self.compile.declared.at);
         Some(self.found(CauseKind::LineinfoOnly, at, None, self.add_to_folder()))
     }
 
@@ -97,7 +97,7 @@ impl Diagnoser<'_> {
         let is_debug_flag = |text: &str| ["-g", "--debug", "-O0"].iter().any(|flag| text.ends_with(flag));
         let variable = if self.compile.route == Route::Findcuda { "CUDA_NVCC_FLAGS" } else { "CMAKE_CUDA_FLAGS" };
         let mut written =
-            self.outcome.words.iter().filter(|word| is_debug_flag(word.text())).filter_map(|word| word.origin());
+            self.alternative.words.iter().filter(|word| is_debug_flag(word.text())).filter_map(|word| word.origin());
         let in_script = |origin: &_| self.project.files.get(*origin).command_at(*origin).is_some();
         let writes = self.project.model.writes.iter().rev();
         let mut writes =

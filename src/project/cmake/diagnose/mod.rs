@@ -12,7 +12,7 @@ mod written;
 use std::{cell::OnceCell, path::Path};
 
 pub use self::{flags::fault_in_command, written::Clues};
-use super::{CmakeProject, compile::Compile, language::files::Origin, model::Route, prediction::Outcome};
+use super::{CmakeProject, compile::Compile, language::files::Origin, model::Route, prediction::Alternative};
 use crate::{
     base::place::Place,
     facts::unit::{Cause, CauseKind},
@@ -24,7 +24,7 @@ use crate::{
 struct Diagnoser<'a> {
     project: &'a CmakeProject,
     compile: &'a Compile,
-    outcome: &'a Outcome,
+    alternative: &'a Alternative,
     conflicts: OnceCell<Conflicts>,
 }
 
@@ -75,8 +75,8 @@ impl From<&str> for Remedy {
 }
 
 impl CmakeProject {
-    pub(super) fn diagnose(&self, compile: &Compile, outcome: &Outcome) -> Cause {
-        let diagnoser = Diagnoser::new(self, compile, outcome);
+    pub(super) fn diagnose(&self, compile: &Compile, alternative: &Alternative) -> Cause {
+        let diagnoser = Diagnoser::new(self, compile, alternative);
         diagnoser.complete(diagnoser.cause())
     }
 
@@ -91,8 +91,8 @@ impl CmakeProject {
 }
 
 impl<'a> Diagnoser<'a> {
-    fn new(project: &'a CmakeProject, compile: &'a Compile, outcome: &'a Outcome) -> Self {
-        Self { project, compile, outcome, conflicts: OnceCell::new() }
+    fn new(project: &'a CmakeProject, compile: &'a Compile, alternative: &'a Alternative) -> Self {
+        Self { project, compile, alternative, conflicts: OnceCell::new() }
     }
 
     fn cause(&self) -> Diagnosis {

@@ -18,7 +18,7 @@ impl Diagnoser<'_> {
     fn cured_by(&self, change: &Change) -> Option<Origin> {
         let variant = self.project.variant(change)?;
         let prediction = Prediction::of(variant.counterpart(self.compile)?);
-        prediction.is_full().then(|| prediction.outcomes[0].request().unwrap_or(self.compile.declared.at))
+        prediction.is_full().then(|| prediction.alternatives[0].request().unwrap_or(self.compile.declared.at))
     }
 
     /// The advice to make a change.
@@ -76,8 +76,8 @@ impl Diagnoser<'_> {
         }
         let debug = self.project.variant(&Change::configuration("Debug"))?;
         let compile = debug.counterpart(self.compile)?;
-        let prediction = Some(Prediction::of(compile)).filter(|prediction| prediction.doubt.is_none())?;
-        let mut found = Diagnoser::new(&debug, compile, &prediction.outcomes[0]).cause();
+        let prediction = Some(Prediction::of(compile)).filter(|prediction| prediction.unknown.is_none())?;
+        let mut found = Diagnoser::new(&debug, compile, &prediction.alternatives[0]).cause();
         found.remedy.is_for_debug = true;
         Some(found).filter(|found| !matches!(found.cause.kind, CauseKind::NeverRequested | CauseKind::LineinfoOnly))
     }

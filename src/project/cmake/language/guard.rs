@@ -114,7 +114,7 @@ impl Guard {
     }
 
     /// Where the newest unknown that it hangs on arose.
-    pub fn doubt(self) -> Option<Origin> {
+    pub fn unknown_origin(self) -> Option<Origin> {
         DIAGRAM.with_borrow(|diagram| Some(diagram.unknowns[diagram.decision(self)?.unknown as usize]))
     }
 

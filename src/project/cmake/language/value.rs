@@ -98,7 +98,7 @@ impl Value {
         &self.text
     }
 
-    /// Its text, if nothing about it is in doubt.
+    /// Its text, if nothing about it is unknown.
     pub fn known(&self) -> Option<&str> {
         (self.is_settled() && !has_holes(&self.text)).then_some(&self.text)
     }
@@ -108,7 +108,7 @@ impl Value {
         self.guards().all(|guard| guard == Guard::ALWAYS)
     }
 
-    /// About how many bytes it takes, which limits are held against.
+    /// About how many bytes it takes, for the limits.
     pub fn size(&self) -> usize {
         self.text.len() + self.runs.len() * size_of::<Run>()
     }
@@ -123,8 +123,8 @@ impl Value {
 
     /// The guards of the pieces whose text `matters`.
     pub fn guards_where(&self, matters: impl Fn(&str) -> bool) -> impl Iterator<Item = Guard> {
-        let doubtful = self.pieces().filter(|(_, run)| run.guard != Guard::ALWAYS);
-        doubtful.filter(move |(text, _)| matters(text)).map(|(_, run)| run.guard)
+        let uncertain = self.pieces().filter(|(_, run)| run.guard != Guard::ALWAYS);
+        uncertain.filter(move |(text, _)| matters(text)).map(|(_, run)| run.guard)
     }
 
     /// When it is not empty.
