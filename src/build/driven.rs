@@ -17,16 +17,17 @@ use super::{
     intercept::{Compile, Cover, InterceptConfig},
     jobs::Results,
     memory::Memory,
-    placement::Placement,
+    placement::{Placement, Role},
     progress::Progress,
     proof::{Candidate, Guess, Search, Trial},
     registers,
     request::DebugBuild,
+    swap::{self, DeviceCompile},
     tools::{BuildSite, Tool},
 };
 use crate::{
     artifact::{Artifact, Kind},
-    base::{paths, process, text, workspace::Workspace},
+    base::{files, paths, process, text, workspace::Workspace},
     facts::copy::DebugCopy,
     nvcc::CompilerCommand,
     project::layout,
@@ -74,6 +75,7 @@ struct Driven<'a> {
 pub fn make(
     tool: &dyn Tool,
     wanted: &Wanted,
+    swappable: &[(PathBuf, Role)],
     memory: Option<Memory>,
     is_needed: bool,
     request: &Request,
@@ -96,18 +98,35 @@ pub fn make(
     if request.dry_run {
         return driven.dry_run(&guess).map(|build| Some((build, None)));
     }
+    // Settings that the user gave may be meant to make another program than the one they have.
+    let was_given = memory.as_ref().is_some_and(|memory| memory.proved.is_none());
+    if !swappable.is_empty()
+        && driven.edited.is_empty()
+        && !was_given
+        && tool.can_list_compiles()
+        && let Some(build) = driven.swap(swappable, &guess, &workspace)?
+    {
+        let known = memory.filter(|memory| memory.built == driven.built() && memory.guess == guess);
+        let fresh = || Memory { guess, proved: Some(BTreeSet::new()), built: driven.built(), ..Memory::default() };
+        let mut memory = known.unwrap_or_else(fresh);
+        memory.proved_on_device.extend(build.sources.iter().cloned());
+        return Ok(Some((build, Some(memory).filter(|_| !tool.is_recorded()))));
+    }
     Results::in_workspace(&workspace.folder).tidy();
     let memory = match memory {
         _ if tool.is_recorded() => None,
-        _ if is_given => {
-            Some(Memory { command: tool.command_line(), guess: guess.clone(), proved: None, built: driven.built() })
-        }
+        _ if is_given => Some(Memory {
+            command: tool.command_line(),
+            guess: guess.clone(),
+            built: driven.built(),
+            ..Memory::default()
+        }),
         _ if driven.originals.is_empty() => memory,
-        memory => Some(driven.prove(guess.clone(), memory)?),
+        memory => Some(driven.prove(memory)?),
     };
     let guess = memory.as_ref().map_or(guess, |memory| memory.guess.clone());
-    // The user's objects may be from a build with other settings than those that were given.
-    let reuses_objects = memory.as_ref().is_none_or(|memory| memory.proved.is_some());
+    // The user's objects may be from a build with other settings than those that were given, or found.
+    let reuses_objects = memory.as_ref().is_none_or(|memory| memory.proved.is_some() && !memory.host_differs);
     let build = driven.incremental(&guess, reuses_objects);
     // Starting with the last cap spares the build that showed the need for it.
     let known_cap = build.last_cap(&driven.config(request.settings, &guess, false));
@@ -137,6 +156,7 @@ impl Driven<'_> {
             project: layout::top_of(self.tool.folder()),
             site: self.site.folder.clone(),
             at_run_time: false,
+            only_lists: false,
         }
     }
 
@@ -145,28 +165,66 @@ impl Driven<'_> {
         Incremental { tool: *tool, site, guess, sources, edited, reuses_objects }
     }
 
-    fn prove(&self, start: Guess, memory: Option<Memory>) -> Result<Memory> {
+    /// Has the tool list its compiles of the wanted files, and swaps in their device code.
+    fn swap(&self, files: &[(PathBuf, Role)], guess: &Guess, workspace: &Workspace) -> Result<Option<DebugBuild>> {
+        let BuildSite { wanted, request, .. } = self.site;
+        let site = BuildSite::new(workspace, &format!("{}-listing", self.tool.name()), wanted, request);
+        let config = self.config(request.settings, guess, true);
+        let config = InterceptConfig { site: site.folder.clone(), only_lists: true, ..config };
+        if (Incremental { site: &site, ..self.incremental(guess, true) }).run(&config)?.is_err() {
+            return Ok(None);
+        }
+        let mut compiles = Vec::new();
+        for (_, logged) in config.logged().into_iter().filter(|(_, logged)| logged.is_debugged && logged.is_cuda) {
+            let command = shlex::split(&logged.command).and_then(|words| CompilerCommand::parse(&words));
+            let object = Some(&*logged.output).filter(|object| self.tool.is_recorded() && object.is_file());
+            let own = command.and_then(|it| DeviceCompile::all(&it, &logged.folder, &logged.environment, object));
+            let Some(own) = own else { return Ok(None) };
+            let is_alone = own.len() == 1;
+            let is_wanted = |compile: &DeviceCompile| {
+                let read = includes::reachable(&compile.source, &compile.include_folders());
+                config.covers(&Compile { sources: vec![compile.source.clone()], read, ..Compile::default() })
+            };
+            compiles.extend(own.into_iter().filter(|compile| is_alone || is_wanted(compile)));
+        }
+        compiles.sort_by(|one, other| one.source.cmp(&other.source));
+        swap::make(wanted.program.as_deref().unwrap_or(Path::new("")), files, &compiles, workspace, request)
+    }
+
+    fn prove(&self, memory: Option<Memory>) -> Result<Memory> {
         let mut compiled = self.with_includers(&[&self.site.wanted.files[..], &self.edited].concat());
         compiled.retain(|file| layout::is_compiled(file));
-        let memory = memory.filter(|memory| memory.built == self.built());
+        // The user's last build may have had other settings than the one before.
+        let (memory, former) = match memory {
+            Some(memory) if memory.built != self.built() => (None, Some(memory.guess)),
+            memory => (memory, None),
+        };
         let is_known = |memory: &&Memory| memory.proved.as_ref().is_none_or(|proved| proved.is_superset(&compiled));
         if let Some(memory) = memory.as_ref().filter(is_known) {
             return Ok(memory.clone());
         }
+        let start =
+            memory.as_ref().map_or_else(|| self.tool.first_guess(self.site.wanted), |memory| memory.guess.clone());
+        let mut with_kernels = compiled.iter().filter(|file| files::is_cuda(file));
         let first = Fingerprint::of(&self.originals[0])?;
         let commands = self.tool.ways(&self.site, &start)?.into_iter().next().unwrap_or_default();
         let search = Search {
             program: paths::shown(&self.originals[0]),
             command: commands.last().map(|command| self.site.abridged(command)).unwrap_or_default(),
             is_edited: !self.edited.is_empty(),
+            is_device_proved: memory
+                .as_ref()
+                .is_some_and(|it| with_kernels.all(|file| it.proved_on_device.contains(file))),
+            former: former.filter(|former| *former != start),
             targets: first.targets().collect(),
             candidates: &|guess| self.candidates(guess, &compiled),
             trial: &|guess| self.trial(guess),
         };
-        let guess = search.from(start)?;
-        compiled
-            .extend(memory.filter(|memory| memory.guess == guess).and_then(|memory| memory.proved).unwrap_or_default());
-        Ok(Memory { command: self.tool.command_line(), guess, proved: Some(compiled), built: self.built() })
+        let (guess, is_exact) = search.from(start)?;
+        let mut memory = memory.filter(|memory| memory.guess == guess).unwrap_or_default();
+        memory.proved.get_or_insert_default().extend(compiled);
+        memory.host_differs |= !is_exact && self.edited.is_empty();
+        Ok(Memory { command: self.tool.command_line(), guess, built: self.built(), ..memory })
     }
 
     fn trial(&self, guess: &Guess) -> Result<Trial> {
@@ -273,7 +331,7 @@ impl Driven<'_> {
             written_sources: Some(layer.files()),
             facts: DebugCopy {
                 register_cap: settings.register_cap,
-                lines_only: sources_of(|compile| compile.overwhelmed.is_some()),
+                lines_only: sources_of(|compile| compile.has_lines_only),
                 limited_toolchain: self.tool.limited_toolchain(),
                 ..DebugCopy::default()
             },

@@ -29,6 +29,8 @@ static PTX_DEFINITION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m-u)^\.(?:visible|weak|extern|entry|func|global|const|shared)\b").unwrap());
 /// Shorter runs of printable bytes are as likely to be numbers.
 const SHORTEST_STRING: usize = 4;
+/// How much comments and paths can add to an image.
+const MAX_SIZE_RATIO: usize = 3;
 
 type Hashes = BTreeSet<u64>;
 
@@ -73,8 +75,7 @@ impl Fingerprint {
         let mut print = Self { libraries: artifact.dynamic.needed.iter().map(hash).collect(), ..Self::default() };
         for part in &artifact.parts {
             for (at, image) in part.module.images.iter().enumerate() {
-                let content = artifact.image_content(part, at)?;
-                let items = if image.kind == ImageKind::Ptx { in_ptx(&content) } else { in_cubin(&content) };
+                let items = in_image(image.kind, &artifact.image_content(part, at)?);
                 // A link adds an empty module, for whichever GPU it was told of.
                 if !items.is_empty() {
                     print.device.entry((image.kind, image.arch)).or_default().extend(items);
@@ -107,6 +108,10 @@ impl Fingerprint {
         self.host = hash(contents);
     }
 
+    pub fn device_identity(&self) -> u64 {
+        hash(&self.device)
+    }
+
     /// What its device code is for.
     pub fn targets(&self) -> impl Iterator<Item = Code> {
         self.device
@@ -132,6 +137,17 @@ impl Fingerprint {
     pub fn equals(&self, other: &Self) -> bool {
         self.host == other.host && self.distance(other) == Distance::default()
     }
+}
+
+/// Whether two images of one kind have the same functions and data.
+pub fn is_same_code(kind: ImageKind, one: &[u8], other: &[u8]) -> bool {
+    // Most modules of a program are ruled out by their size, at no cost.
+    let is_near = one.len().max(other.len()) / MAX_SIZE_RATIO <= one.len().min(other.len());
+    one == other || is_near && in_image(kind, one) == in_image(kind, other)
+}
+
+fn in_image(kind: ImageKind, content: &[u8]) -> Hashes {
+    if kind == ImageKind::Ptx { in_ptx(content) } else { in_cubin(content) }
 }
 
 fn in_cubin(bytes: &[u8]) -> Hashes {

@@ -99,12 +99,15 @@ impl Incremental<'_> {
             .as_ref()
             .is_some_and(|record| record.asked == self.asked(config) && record.settings == config.settings);
         let is_current = is_as_asked && changed.as_ref().is_some_and(Vec::is_empty);
+        // A listing starts from the user's objects each time.
+        let is_as_asked = is_as_asked && !config.only_lists;
         let last_settings = record.as_ref().and_then(|record| record.settings);
-        if let Some(record) = record.filter(|_| is_current && !self.tool.tracks_changes()) {
+        let always_runs = self.tool.tracks_changes() && !config.only_lists;
+        if let Some(record) = record.filter(|_| is_current && !always_runs) {
             return Ok(Ok((record.outputs, Vec::new())));
         }
         fs::remove_file(self.record_file()).ok();
-        if changed.is_none() && !self.tool.tracks_changes() {
+        if changed.is_none() && !always_runs || config.only_lists {
             self.site.layer.clear()?;
             [&self.site.out, &config.log()].into_iter().try_for_each(|folder| workspace::remove_tree(folder))?;
         }

@@ -4,22 +4,25 @@
 //! command, and leaves a [`Compile`] in the log.
 
 use std::{
+    cell::RefCell,
     env,
     ffi::OsString,
     fs,
     io::{self, Write},
-    os::unix::process::CommandExt,
+    os::unix::{fs::OpenOptionsExt, process::CommandExt},
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Settings, instrumentation,
-    jobs::{Failure, without_caches},
-    recipe, shim,
+    Settings,
+    cures::{self, Cures},
+    instrumentation,
+    jobs::{COMPILER_VARIABLES, Failure, without_caches},
+    shim,
 };
 use crate::{
     artifact::loader::Environment,
@@ -60,6 +63,8 @@ pub struct InterceptConfig {
     pub project: PathBuf,
     /// Whether the build is the running program's own, which may write where it likes, unchanged.
     pub at_run_time: bool,
+    /// Whether commands are only logged, and each makes an empty file.
+    pub only_lists: bool,
 }
 
 /// What became of one call of a compiler.
@@ -75,8 +80,13 @@ pub struct Compile {
     pub read: Vec<PathBuf>,
     /// The folder that cargo gave the build script behind it.
     pub out_dir: Option<PathBuf>,
-    /// The complaint for which `-lineinfo` took the place of `-G`.
-    pub overwhelmed: Option<String>,
+    /// Where it ran, and the variables of the build's own that a compiler heeds.
+    pub folder: PathBuf,
+    pub environment: Environment,
+    /// What there is to tell of `-G` having failed.
+    pub cured: Vec<String>,
+    /// Whether `-lineinfo` took the place of `-G`.
+    pub has_lines_only: bool,
     pub failure: Option<Failure>,
 }
 
@@ -94,7 +104,7 @@ impl InterceptConfig {
         set(CONFIG, &file);
         set("CCACHE_DISABLE", "1".as_ref());
         if !self.instrumentation.sites.is_empty() {
-            instrumentation::request(&self.instrumentation, environment)?;
+            instrumentation::request(&self.instrumentation, Cures::default(), environment)?;
         }
         shim::intercept_compilers(workspace, environment, dry_run)
     }
@@ -160,44 +170,55 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
         compile.is_debugged.then(|| eprintln!("cubreak: no debug info is added, because {cause}"));
         return as_it_was();
     }
-    if !compile.sources.is_empty() {
-        log(&compile)?;
+    let log = |compile: &Compile| if compile.sources.is_empty() { Ok(()) } else { log(compile) };
+    let mut absorbed = command.clone();
+    absorbed.absorb_environment();
+    if config.only_lists {
+        absorbed.override_with(&config.flags);
+        log(&Compile { command: text::command_line(absorbed.words()), ..compile })?;
+        fs::File::options().write(true).create(true).truncate(true).mode(0o755).open(&output).ok();
+        return Ok(0);
     }
+    log(&compile)?;
 
-    let debug = compile.is_debugged;
-    let attempt = |settings: Option<Settings>| -> Result<(Vec<String>, Output)> {
-        let mut rewritten = command.clone();
-        rewritten.absorb_environment();
+    let last = RefCell::new(None);
+    let attempt = |settings: Option<Settings>| -> Result<String> {
+        let (mut rewritten, mut environment) = (absorbed.clone(), Environment::default());
         match settings {
-            Some(settings) => config.rewrite(&mut rewritten, settings, debug, &output)?,
+            Some(settings) => config.rewrite(&mut rewritten, settings, compile.is_debugged, &output)?,
             None => rewritten.override_with(&config.flags),
         }
-        let is_same = rewritten == command;
+        if let Some(settings) = settings.filter(|settings| settings.cures.traps_undefined) {
+            instrumentation::request(&config.instrumentation, settings.cures, &mut environment)?;
+        }
         let mut call = Command::new(program);
         // A response file stays one where it can, since what it holds may not fit a command line.
-        if is_same {
+        if rewritten == command {
             call.args(arguments)
         } else {
             call.args(&rewritten.words()[1..])
         };
-        without_caches(&mut call).env_remove(INTERCEPTOR).stdin(Stdio::inherit());
-        Ok((rewritten.words(), call.output()?))
+        let done =
+            without_caches(&mut call).env_remove(INTERCEPTOR).envs(environment.0).stdin(Stdio::inherit()).output()?;
+        let (command, succeeded) = (text::command_line(rewritten.words()), done.status.success());
+        let output = String::from_utf8_lossy(&[&done.stdout[..], &done.stderr].concat()).into_owned();
+        last.replace(Some(done));
+        if succeeded { Ok(command) } else { Err(Failure { command, output }.into()) }
     };
-    let said = |done: &Output| String::from_utf8_lossy(&[&done.stdout[..], &done.stderr].concat()).into_owned();
-    let (rewritten, mut done) = attempt(config.settings)?;
-    let is_overwhelmed = debug && compile.is_cuda && !done.status.success() && recipe::is_overwhelmed(&said(&done));
-    if let Some(lesser) = config.settings.and_then(Settings::lesser).filter(|_| is_overwhelmed) {
-        let (_, retried) = attempt(Some(lesser))?;
-        if retried.status.success() {
-            compile.overwhelmed = Some(said(&std::mem::replace(&mut done, retried)));
+    let (names, mut cured) = (Vec::from_iter(compile.sources.iter().map(|file| paths::name(file))), Vec::new());
+    let outcome = match config.settings.filter(|_| compile.is_debugged && compile.is_cuda) {
+        Some(asked) => {
+            cures::with_cures(asked, &names.join(", "), |line| cured.push(line.into()), |it| attempt(Some(it)))
+                .map(|(command, settings)| (command, settings.level != asked.level))
         }
+        None => attempt(config.settings).map(|command| (command, false)),
+    };
+    match outcome {
+        Ok((command, has_lines_only)) => compile = Compile { command, has_lines_only, cured, ..compile },
+        Err(error) => compile.failure = Some(error.downcast()?),
     }
-    compile.command = text::command_line(rewritten);
-    compile.failure =
-        (!done.status.success()).then(|| Failure { command: compile.command.clone(), output: said(&done) });
-    if !compile.sources.is_empty() {
-        log(&compile)?;
-    }
+    log(&compile)?;
+    let done = last.into_inner().context("no compiler was run")?;
     io::stdout().write_all(&done.stdout)?;
     io::stderr().write_all(&done.stderr)?;
     Ok(done.status.code().map_or(1, |code| code as u8))
@@ -216,9 +237,12 @@ fn buildable(words: &[OsString]) -> Option<CompilerCommand> {
 }
 
 fn describe(command: &CompilerCommand, config: &InterceptConfig) -> Compile {
+    let heeded = COMPILER_VARIABLES.into_iter().chain(["PATH", "LD_LIBRARY_PATH"]);
     let mut compile = Compile {
         sources: command.sources().map(paths::real).collect(),
         is_cuda: command.compiles_cuda(),
+        folder: paths::current().into(),
+        environment: Environment(heeded.filter_map(|name| Some((name.into(), env::var(name).ok()?))).collect()),
         out_dir: env::var_os("OUT_DIR").map(PathBuf::from),
         ..Compile::default()
     };

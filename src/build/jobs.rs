@@ -26,7 +26,8 @@ pub const HERE: &str = "/cubreak-result";
 pub const DEPENDENCY_FILE: &str = "cubreak.d";
 const STAMP_FILE: &str = "cubreak-inputs";
 /// Variables that change what a compiler makes.
-const COMPILER_VARIABLES: [&str; 5] = ["NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH"];
+pub const COMPILER_VARIABLES: [&str; 5] =
+    ["NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH"];
 /// A result that no build has used for this long is deleted.
 const KEPT_UNUSED: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
@@ -40,6 +41,10 @@ pub struct Job {
     pub product: String,
     /// What they read, beyond what they list in [`DEPENDENCY_FILE`].
     pub inputs: Vec<PathBuf>,
+    /// What else sets it apart from other jobs, as the files that are put in [`HERE`] beforehand do.
+    pub identity: String,
+    /// The command to name if it fails, where the calls are only that command's parts.
+    pub shown_as: Option<String>,
 }
 
 impl Job {
@@ -87,7 +92,7 @@ impl Results {
         let variables = COMPILER_VARIABLES.map(|name| env::var(name).unwrap_or_default());
         let folder = job.folder.to_string_lossy().into_owned();
         self.0.join(workspace::digest(
-            job.calls.iter().flatten().chain(&variables).chain(&job.assignments()).chain([&folder]),
+            job.calls.iter().flatten().chain(&variables).chain(&job.assignments()).chain([&folder, &job.identity]),
         ))
     }
 
@@ -104,23 +109,39 @@ impl Results {
     }
 
     /// Whether the job's result is there, and nothing that it was made from has changed.
-    pub fn is_current(&self, job: &Job) -> bool {
+    fn is_current(&self, job: &Job) -> bool {
         let file = self.folder_of(job).join(STAMP_FILE);
         let is_current = Stamps::load(&file).is_some_and(|then| then.are_current());
         is_current && fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
     }
 
-    pub fn run(&self, job: &Job) -> Result<()> {
+    /// The job's product. If that has to be made, `starting` is called, and `seed` is given the folder before the calls are.
+    pub fn obtain(
+        &self,
+        job: &Job,
+        starting: impl FnOnce(),
+        seed: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        if !self.is_current(job) {
+            starting();
+            self.run(job, seed)?;
+        }
+        Ok(self.product_of(job))
+    }
+
+    fn run(&self, job: &Job, seed: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         workspace::create_private(&self.0)?;
         let scratch = tempfile::tempdir_in(&self.0).with_context(|| format!("cannot write to {}", self.0.display()))?;
         let started = SystemTime::now();
+        seed(scratch.path())?;
         for call in job.calls.iter().map(|call| placed(call, scratch.path())) {
             let mut command = Command::new(&call[0]);
             command.args(&call[1..]).current_dir(&job.folder).envs(&job.environment.0);
             let finished =
                 sandbox::run_once(without_caches(&mut command), self.0.parent().unwrap_or(&self.0), Reads::Direct)?;
             if !finished.status.success() {
-                return Err(Failure { command: text::command_line(&call), output: finished.output }.into());
+                let command = job.shown_as.clone().unwrap_or_else(|| text::command_line(&call));
+                return Err(Failure { command, output: finished.output }.into());
             }
         }
 

@@ -28,6 +28,10 @@ pub struct Memory {
     pub guess: Guess,
     /// The sources that the guess was proved on. `None` if the user gave it, for all of them.
     pub proved: Option<BTreeSet<PathBuf>>,
+    /// The sources whose device code it was seen to make.
+    pub proved_on_device: BTreeSet<PathBuf>,
+    /// Whether it gives the user's device code and symbols, but other host code.
+    pub host_differs: bool,
     /// When the user had last built the program then. A later build may have had other settings.
     pub built: Option<SystemTime>,
 }

@@ -3,13 +3,15 @@
 //! [`prepare()`] is the way in. It judges the program as it is, makes a debug copy if that falls
 //! short, and judges the result with the same readers before anyone launches it.
 //!
-//! There are two ways to make the copy. Where a build folder recorded its commands, they are
-//! replayed (`recorded_build`). Otherwise the project's own tool runs (`driven`) with its compilers
-//! intercepted, and settings that nothing records are proved first (`proof`). Both run in a sandbox,
-//! rewrite commands by `recipe`, cap registers by `registers`, and lay out the result by `placement`.
+//! There are three ways to make the copy. For GPU breakpoints in unedited sources, only device code is compiled, and
+//! put into a copy of the user's program (`swap`). Else, where a build folder recorded its commands, they are
+//! replayed (`recorded_build`). Otherwise the project's own tool runs (`driven`) with its compilers intercepted, and
+//! settings that nothing records are proved first (`proof`). All run in a sandbox, rewrite commands by `recipe`, answer
+//! failures of `-G` by `cures`, cap registers by `registers`, and lay out the result by `placement`.
 
 mod configure;
 mod ctest;
+mod cures;
 mod driven;
 mod expected;
 mod fingerprint;
@@ -40,6 +42,7 @@ mod sites;
 mod start;
 mod subject;
 mod supervise;
+mod swap;
 mod tools;
 mod unchanged;
 

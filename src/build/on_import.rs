@@ -50,6 +50,7 @@ pub fn arrange(build: &mut DebugBuild, root: &Path, wanted: &Wanted, request: &R
         site,
         project: root.into(),
         at_run_time: true,
+        only_lists: false,
     };
     build.facts.register_cap = build.facts.register_cap.or(settings.register_cap);
     build.facts.compiled_on_import = build.replaced.is_empty();

@@ -8,14 +8,14 @@ use std::{
     fs,
     os::unix::{
         ffi::OsStrExt,
-        fs::{FileExt, symlink},
+        fs::{FileExt, PermissionsExt, symlink},
     },
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 
-use super::{Request, linkage, shim};
+use super::{Request, linkage, request::DebugBuild, shim};
 use crate::{
     artifact::{Artifact, loader::Environment},
     base::{files, paths, threads::Threads, workspace},
@@ -28,6 +28,14 @@ const LEVELS_ABOVE: usize = 3;
 /// A folder above with more entries than this is no part of a project.
 const MAX_NEIGHBOURS: usize = 2000;
 const MAX_COPIES: usize = 16;
+
+/// How a program comes to load a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Program,
+    Linked,
+    Opened,
+}
 
 pub struct Placement {
     top: PathBuf,
@@ -47,6 +55,30 @@ impl Placement {
     /// Where the replacement of a real path goes.
     pub fn path_for(&self, original: &Path) -> PathBuf {
         paths::under(&self.top, original)
+    }
+
+    /// Lays out each original's replacement, and says how to launch `program` with them.
+    pub fn launching(
+        &self,
+        program: &Path,
+        made: &[(PathBuf, PathBuf)],
+        roles: &[Role],
+        dry_run: bool,
+    ) -> Result<DebugBuild> {
+        if !dry_run {
+            self.fill(made, None)?;
+        }
+        let files = |role| {
+            Vec::from_iter(made.iter().zip(roles).filter(|(_, own)| **own == role).map(|((file, _), _)| &**file))
+        };
+        Ok(DebugBuild {
+            program: files(Role::Program)
+                .first()
+                .map_or_else(|| paths::current().join(program), |file| self.path_for(file)),
+            environment: self.environment(made, &files(Role::Linked), &files(Role::Opened), dry_run)?,
+            replaced: made.iter().map(|(file, _)| (file.clone(), self.path_for(file))).collect(),
+            ..DebugBuild::default()
+        })
     }
 
     /// Puts each new file in the place of its original. The layer of the build that made them has further neighbours.
@@ -140,10 +172,12 @@ impl Placement {
 
 /// A second name for a file, because a link would have the wrong `$ORIGIN`; or a copy, with these changes.
 fn duplicate(file: &Path, new: &Path, changes: &[(usize, Vec<u8>)]) -> std::io::Result<()> {
-    if changes.is_empty() && fs::hard_link(file, new).is_ok() {
+    // Another name for a file of the user's would change that file's count of links.
+    if changes.is_empty() && workspace::holds(file) && fs::hard_link(file, new).is_ok() {
         return Ok(());
     }
     fs::copy(file, new)?;
+    fs::set_permissions(new, fs::Permissions::from_mode(0o755))?;
     let copy = fs::File::options().write(true).open(new)?;
     changes.iter().try_for_each(|(offset, bytes)| copy.write_all_at(bytes, *offset as u64))
 }

@@ -11,12 +11,13 @@ use super::{
     memory::Memory,
     on_import,
     prepared::{Prepared, assess, suffices},
-    replayable::{self, Lack, Replayed},
+    replayable::{self, ByTool, Lack, Replayed},
     request::DebugBuild,
     sites,
     start::Start,
     subject::{self, Subject},
     supervise::NeverCompiled,
+    swap,
     tools::{Make, Tool},
 };
 use crate::{
@@ -41,6 +42,8 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
     let mut before = original.as_ref().map(|program| assess(program, &request)).transpose()?.unwrap_or_default();
     request.instrumentation.sites = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
+    let is_on_device = !before.is_empty() && before.iter().all(|found| found.facts.device);
+    request.settings.debugs_host = request.covers_every_file() || !is_on_device;
     let request = &request;
 
     let wanted = wanted(subject, original.as_ref(), &before, request);
@@ -112,12 +115,17 @@ fn rebuild(
     let is_curable = lacking.iter().all(|found| {
         found.is_ready() || found.facts.curable || settings.asserts && found.facts.reason == Reason::AssertDisabled
     });
-    let drive = |tool: &dyn Tool, is_stale: bool| {
+    let swappable = match original.filter(|_| is_curable && !wanted.every_cuda_file) {
+        Some(program) => swap::files_for(program, &lacking, request)?,
+        None => Vec::new(),
+    };
+    let drive = |tool: &dyn Tool, is_stale: bool, swappable: &[_]| {
         let is_asked = request.covers_every_file() || settings.asserts || !request.definitions.is_empty();
-        let may_help = is_curable || request.build_command.is_some();
+        let may_help = is_curable || request.build_command.is_some() || tool.keeps_program();
         let is_needed = is_stale || original.is_none() || is_asked || !lacking.is_empty() && may_help;
         let memory = memory.clone().filter(|memory| memory.command == tool.command_line());
-        let Some((build, memory)) = driven::make(tool, wanted, memory, is_needed, request)? else { return Ok(None) };
+        let made = driven::make(tool, wanted, swappable, memory, is_needed, request)?;
+        let Some((build, memory)) = made else { return Ok(None) };
         memory
             .map_or(Ok(()), |memory| {
                 memory.keep_for(request.program.as_ref().or(subject.program.as_ref()).map(|path| &**path))
@@ -125,7 +133,7 @@ fn rebuild(
             .map(|()| Some(build))
     };
     let path = match (&subject.tool, &subject.program) {
-        (Some(tool), _) => return drive(&**tool, false),
+        (Some(tool), _) => return drive(&**tool, false, &swappable),
         (None, Some(path)) if !subject.compiles_on_import => path,
         _ => return Ok(None),
     };
@@ -135,20 +143,22 @@ fn rebuild(
         wanted.files.clone()
     };
     files.extend(request.fault.iter().map(|fault| fault.file.clone()));
-    let lack = Lack { files, is_on_device: lacking.iter().any(|found| found.facts.device), is_curable };
+    let is_on_device = lacking.iter().any(|found| found.facts.device);
+    let lack = Lack { files, is_on_device, is_curable, swappable: swappable.clone() };
     match replayable::attempt(project, path, original, before, &lack, request)? {
         Replayed::Copy(made) => Ok(Some(*made)),
         Replayed::Nothing => Ok(None),
-        Replayed::Beyond(tool, DebugCopy { newer_build_file, stale_generated, .. }) => {
+        Replayed::ByTool(by_tool) => {
+            let ByTool { tool, facts: DebugCopy { newer_build_file, stale_generated, .. }, is_current } = *by_tool;
             let noted = |made: DebugBuild| DebugBuild {
                 facts: DebugCopy { newer_build_file, stale_generated, ..made.facts },
                 ..made
             };
-            Ok(drive(&tool, true)?.map(noted))
+            Ok(drive(&tool, true, if is_current { &swappable } else { &[] })?.map(noted))
         }
         Replayed::Unrecorded if lacking.is_empty() || !is_curable => Ok(None),
         Replayed::Unrecorded => match (project.unreadable(), Make::around(&wanted.files)) {
-            (None, Some(make)) => drive(&make, false),
+            (None, Some(make)) => drive(&make, false, &swappable),
             (cause, _) => bail!(
                 "cannot make a debug copy of {}: {}",
                 paths::shown(path),

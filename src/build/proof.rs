@@ -57,6 +57,7 @@ pub struct Trial {
     distance: Option<Distance>,
     is_exact: bool,
     identity: u64,
+    device_identity: u64,
     /// What the user's device code is for, if the trial's is for something else.
     other_targets: Option<Vec<Code>>,
 }
@@ -77,6 +78,7 @@ impl Trial {
             failure,
             distance,
             identity: fingerprint::hash(Vec::from_iter(compared.iter().map(|(_, new)| new))),
+            device_identity: fingerprint::hash(Vec::from_iter(compared.iter().map(|(_, new)| new.device_identity()))),
             other_targets: for_other_gpus.map(|(old, _)| old.targets().collect()),
         }
     }
@@ -84,6 +86,11 @@ impl Trial {
     /// Less is closer.
     fn rank(&self) -> impl Ord + use<> {
         (!self.is_exact, self.failure.is_some(), self.distance.is_none(), self.distance)
+    }
+
+    /// Whether it is as near as `other`, and yet another program.
+    fn is_rival_of(&self, other: &Self) -> bool {
+        self.rank() == other.rank() && self.identity != other.identity
     }
 
     fn has_same_code(&self) -> bool {
@@ -98,6 +105,10 @@ pub struct Search<'a> {
     pub command: String,
     /// Whether a file was edited since the program was built, so that no build may reproduce it.
     pub is_edited: bool,
+    /// Whether the first guess was seen to make the device code before that edit.
+    pub is_device_proved: bool,
+    /// What held for the user's build before this one.
+    pub former: Option<Guess>,
     /// What the program's device code is for.
     pub targets: Vec<Code>,
     pub candidates: &'a dyn Fn(&Guess) -> Vec<Candidate>,
@@ -105,8 +116,19 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    pub fn from(&self, mut best: Guess) -> Result<Guess> {
+    /// The settings, and whether they reproduce the program exactly.
+    pub fn from(&self, mut best: Guess) -> Result<(Guess, bool)> {
+        let former = self.former.clone().map(|guess| (self.trial)(&guess).map(|outcome| (guess, outcome)));
+        let (former, mut rivals) = (former.transpose()?, Vec::new());
+        if let Some((guess, Trial { is_exact: true, .. })) = former {
+            return Ok((guess, true));
+        }
         let mut outcome = (self.trial)(&best)?;
+        match former {
+            Some((guess, other)) if other.rank() < outcome.rank() => (best, outcome) = (guess, other),
+            Some((guess, other)) if other.is_rival_of(&outcome) => rivals.push(guess),
+            _ => {}
+        }
         // Architectures are the one setting that the program states, and the one that is most often overridden.
         let targets = outcome.other_targets.clone().or(outcome.distance.is_none().then(|| self.targets.clone()));
         if let Some(targets) =
@@ -119,7 +141,7 @@ impl Search<'_> {
             }
         }
 
-        let (mut tried, mut rivals) = (HashSet::new(), Vec::new());
+        let mut tried = HashSet::new();
         while !outcome.is_exact {
             let is_plausible = outcome.has_same_code() || self.is_edited && outcome.failure.is_none();
             let mut candidates = (self.candidates)(&best);
@@ -137,16 +159,19 @@ impl Search<'_> {
             let guess = best.with(&change);
             let other = (self.trial)(&guess)?;
             tried.insert(guess.clone());
+            if self.is_device_proved && outcome.failure.is_none() && other.device_identity != outcome.device_identity {
+                continue;
+            }
             if other.rank() < outcome.rank() {
                 (best, outcome, rivals) = (guess, other, Vec::new());
-            } else if must_be_excluded && other.rank() == outcome.rank() && other.identity != outcome.identity {
+            } else if must_be_excluded && other.is_rival_of(&outcome) {
                 rivals.push(change);
             }
         }
         match outcome {
-            Trial { is_exact: true, .. } => Ok(best),
+            Trial { is_exact: true, .. } => Ok((best, true)),
             Trial { failure: Some(failure), .. } => Err(failure),
-            _ if rivals.is_empty() && (self.is_edited || outcome.has_same_code()) => Ok(best),
+            _ if rivals.is_empty() && (self.is_edited || outcome.has_same_code()) => Ok((best, false)),
             _ => Err(self.refusal(&best, &rivals)),
         }
     }

@@ -7,12 +7,17 @@ use anyhow::Result;
 use super::{Architectures, Settings};
 use crate::{
     artifact::Artifact,
-    base::{arch::Arch, level::DebugLevel, process, workspace},
+    base::{
+        arch::{Arch, Reach},
+        level::DebugLevel,
+        process, workspace,
+    },
     device::PtxPolicy,
     nvcc::{Code, CompilerCommand, Dialect, Narrowing},
 };
 
 const OLDEST_IN_EVERY_TOOLKIT: Arch = Arch::new(75);
+const ANSWER_LIMIT: Duration = Duration::from_secs(20);
 
 impl Settings {
     /// Rewrites a command. `debug` says whether its sources are among those that get debug info,
@@ -20,7 +25,7 @@ impl Settings {
     pub fn apply(&self, command: &mut CompilerCommand, debug: bool, last_output: &Path, scratch: &Path) -> Result<()> {
         command.keep_symbols();
         if debug {
-            command.make_debuggable(self.level);
+            command.make_debuggable(self.level, self.debugs_host);
         }
         if self.asserts {
             command.enable_asserts();
@@ -31,16 +36,11 @@ impl Settings {
         let links_device_code = command.dialect == Dialect::Nvcc && command.sources().next().is_none();
         if let Some(gpu) = self.gpu.filter(|_| command.compiles_cuda() || links_device_code) {
             match self.architectures {
-                Architectures::One => narrow(command, gpu, last_output, scratch)?,
+                Architectures::One => narrow(command, gpu, self.cures.large_shared, last_output, scratch)?,
                 kept => widen(command, gpu, kept == Architectures::AllWithPtx),
             }
         }
         Ok(())
-    }
-
-    /// What to fall back to where these are too much for the compiler.
-    pub fn lesser(self) -> Option<Self> {
-        (self.level == DebugLevel::Full).then_some(Self { level: DebugLevel::Lines, ..self })
     }
 
     /// The flags that a file with debug info gains, for progress lines.
@@ -63,7 +63,7 @@ fn widen(command: &mut CompilerCommand, gpu: Arch, needs_ptx: bool) {
     }
 }
 
-fn narrow(command: &mut CompilerCommand, gpu: Arch, last_output: &Path, scratch: &Path) -> Result<()> {
+fn narrow(command: &mut CompilerCommand, gpu: Arch, is_exact: bool, last_output: &Path, scratch: &Path) -> Result<()> {
     let built = command.targets().is_none().then(|| loaded_architecture(last_output, gpu)).flatten();
     let mut narrowing = command.narrowing(gpu, built);
     // A Makefile's own list may be one that the toolkit has dropped, and that its user overrides.
@@ -75,8 +75,12 @@ fn narrow(command: &mut CompilerCommand, gpu: Arch, last_output: &Path, scratch:
     if !narrowing.source.code_runs_on(gpu) && !knows(command, gpu) {
         narrowing.code = Code::Ptx(narrowing.source);
     }
+    if is_exact {
+        narrowing.code = Code::Machine(Arch { reach: Reach::Exact, ..gpu });
+    }
     // Thrust and CUB put the list in their symbols' names, so the other objects expect it unchanged.
-    if let Some(list) = command.architecture_list().filter(|_| command.compiles_cuda()) {
+    let list = || command.architecture_list().or_else(|| toolkits_list(command));
+    if let Some(list) = command.compiles_cuda().then(list).flatten() {
         let header = scratch.join(format!("architectures-{}.h", list.replace(',', "-")));
         if !header.exists() {
             workspace::write_whole(&header, format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {list}\n"))?;
@@ -85,6 +89,16 @@ fn narrow(command: &mut CompilerCommand, gpu: Arch, last_output: &Path, scratch:
     }
     command.narrow(narrowing);
     Ok(())
+}
+
+/// The value of `__CUDA_ARCH_LIST__` where the toolkit chooses several architectures.
+fn toolkits_list(command: &CompilerCommand) -> Option<String> {
+    let choice = command.value("-arch").filter(|choice| ["all", "all-major", "native"].contains(choice))?;
+    let mut nvcc = Command::new(&command.program);
+    nvcc.args(["--dryrun", "-c", "-arch", choice, "empty.cu"]).args(command.all("-ccbin").flat_map(|own| &own.words));
+    let steps = process::capture(&mut nvcc, Some(ANSWER_LIMIT)).ok()?.output;
+    let list = steps.split_whitespace().find_map(|word| word.strip_prefix("-D__CUDA_ARCH_LIST__="))?;
+    list.contains(',').then(|| list.into())
 }
 
 fn loaded_architecture(file: &Path, gpu: Arch) -> Option<Arch> {
@@ -98,17 +112,9 @@ fn knows(command: &CompilerCommand, gpu: Arch) -> bool {
     if command.dialect != Dialect::Nvcc {
         return true;
     }
-    let listed = process::capture(Command::new(&command.program).arg("--list-gpu-code"), Some(Duration::from_secs(20)));
+    let listed = process::capture(Command::new(&command.program).arg("--list-gpu-code"), Some(ANSWER_LIMIT));
     listed
         .ok()
         .filter(|listed| listed.status.success())
         .is_none_or(|listed| listed.output.lines().any(|name| name.parse() == Ok(Arch::new(gpu.number))))
-}
-
-/// Whether a compiler's complaint is about `-G` being too much for it, and not about the source.
-pub fn is_overwhelmed(output: &str) -> bool {
-    const SIGNS: [&str; 6] =
-        ["ptxas fatal", "ptxas error", "died due to signal", "out of memory", "Killed", "LLVM ERROR"];
-    let output = output.split_whitespace().collect::<Vec<_>>().join(" ");
-    SIGNS.iter().any(|sign| output.contains(sign)) && !output.contains("No space left")
 }

@@ -10,25 +10,19 @@ use anyhow::Result;
 use super::{
     Request, Settings,
     jobs::Results,
-    placement::Placement,
+    placement::{Placement, Role},
     plan::{Plan, Purpose},
     registers,
     replay::Replay,
     request::DebugBuild,
+    swap::{self, DeviceCompile},
 };
 use crate::{
-    base::{paths, workspace::Workspace},
+    artifact::loader::Environment,
+    base::workspace::Workspace,
     facts::copy::DebugCopy,
     project::{model::Build, recorded::Step},
 };
-
-/// How a program comes to load a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Program,
-    Linked,
-    Opened,
-}
 
 /// A file that a launch loads, and the step that makes it.
 pub struct Product<'g> {
@@ -36,6 +30,25 @@ pub struct Product<'g> {
     pub file: PathBuf,
     pub step: &'g Step,
     pub role: Role,
+}
+
+/// Swaps in the device code of a plan's debug steps, if nothing else in the plan is needed.
+pub fn swap(
+    build: &Build,
+    plan: &Plan,
+    program: &Path,
+    files: &[(PathBuf, Role)],
+    request: &Request,
+) -> Result<Option<DebugBuild>> {
+    let debugged = plan.steps.iter().filter(|(_, purpose)| *purpose == Purpose::Debug);
+    let compiles = |&(step, _): &(&Step, _)| {
+        let mut command = step.command().filter(|_| step.is_exact)?.clone();
+        command.absorb_environment();
+        DeviceCompile::all(&command, &step.folder, &Environment::default(), Some(step.output()))
+    };
+    let Some(compiles) = debugged.map(compiles).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let compiles = Vec::from_iter(compiles.into_iter().flatten());
+    swap::make(program, files, &compiles, &Workspace::open(&build.folder.path)?, request)
 }
 
 /// Runs a plan, again with a register cap if the copy needs one to link or launch.
@@ -70,25 +83,16 @@ fn make_with(
         products.iter().map(|product| &product.file).chain(&sources).cloned().chain([format!("{settings:?}").into()]);
     let placement = Placement::new(&workspace.folder, identity, request);
 
-    let files =
-        |role| products.iter().filter(|product| product.role == role).map(|product| &*product.file).collect::<Vec<_>>();
-    let (linked, opened) = (files(Role::Linked), files(Role::Opened));
+    let linked = products.iter().filter(|product| product.role == Role::Linked);
     let mut library_folders: Vec<_> =
-        linked.iter().filter_map(|file| Some(placement.path_for(file.parent()?))).collect();
+        linked.filter_map(|product| Some(placement.path_for(product.file.parent()?))).collect();
     library_folders.dedup();
     let replayed =
         Replay { plan, settings, instrumentation, workspace: &workspace.folder, library_folders, dry_run }.run()?;
     let made = |product: &&Product| (product.file.clone(), replayed.products[product.step.output()].clone());
     let made: Vec<_> = products.iter().map(made).collect();
-    if !dry_run {
-        placement.fill(&made, None)?;
-    }
+    let roles: Vec<_> = products.iter().map(|product| product.role).collect();
     Ok(DebugBuild {
-        program: files(Role::Program)
-            .first()
-            .map_or_else(|| paths::current().join(program), |file| placement.path_for(file)),
-        environment: placement.environment(&made, &linked, &opened, dry_run)?,
-        replaced: products.iter().map(|product| (product.file.clone(), placement.path_for(&product.file))).collect(),
         sources,
         commands: replayed.commands,
         facts: DebugCopy {
@@ -96,6 +100,6 @@ fn make_with(
             lines_only: replayed.lines_only,
             ..DebugCopy::default()
         },
-        ..DebugBuild::default()
+        ..placement.launching(program, &made, &roles, dry_run)?
     })
 }

@@ -1,6 +1,7 @@
 //! Running a plan: the recorded commands, rewritten, with every output in our own folder.
 
 use std::{
+    cell::Cell,
     collections::HashMap,
     path::{Path, PathBuf},
 };
@@ -9,11 +10,13 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{
-    Settings, instrumentation,
-    jobs::{DEPENDENCY_FILE, Failure, HERE, Job, Results},
+    Settings,
+    cures::{self, Cures},
+    instrumentation,
+    jobs::{DEPENDENCY_FILE, HERE, Job, Results},
     plan::{Plan, Purpose},
     progress::Progress,
-    recipe, shim,
+    shim,
 };
 use crate::{
     artifact::loader::Environment,
@@ -73,35 +76,29 @@ impl Replay<'_> {
         progress: &Progress,
     ) -> Result<Replayed> {
         let results = Results::in_workspace(self.workspace);
-        let done = |job: &Job, commands, lines_only| Replayed {
-            products: [(step.output().into(), results.product_of(job))].into(),
-            commands,
-            lines_only,
+        let is_counted = Cell::new(false);
+        let attempt = |settings| {
+            let (job, mut commands) = (self.job(step, purpose, settings, made)?, Vec::new());
+            if self.dry_run {
+                return Ok((results.product_of(&job), results.commands_of(&job)));
+            }
+            let starting = || {
+                commands = results.commands_of(&job);
+                if !is_counted.replace(true) {
+                    progress.step(Some(&self.describe(step, purpose)));
+                }
+            };
+            Ok((results.obtain(&job, starting, |_| Ok(()))?, commands))
         };
-        let job = self.job(step, purpose, self.settings, made)?;
-        if self.dry_run {
-            return Ok(done(&job, results.commands_of(&job), Vec::new()));
-        }
-        let can_fall_back = purpose == Purpose::Debug && step.compiles_cuda();
-        let lesser = self.settings.lesser().filter(|_| can_fall_back);
-        let lesser = lesser.map(|settings| self.job(step, purpose, settings, made)).transpose()?;
-        if results.is_current(&job) {
+        let ((product, commands), settings) = match purpose == Purpose::Debug && step.compiles_cuda() {
+            true => cures::with_cures(self.settings, &sources(step), |line| progress.say(line), attempt)?,
+            false => (attempt(self.settings)?, self.settings),
+        };
+        if !is_counted.get() {
             progress.step(None);
-            return Ok(done(&job, Vec::new(), Vec::new()));
         }
-        progress.step(Some(&self.describe(step, purpose)));
-        let Err(error) = results.run(&job) else { return Ok(done(&job, results.commands_of(&job), Vec::new())) };
-
-        let complaint = error
-            .downcast_ref::<Failure>()
-            .map(|failure| &failure.output)
-            .filter(|output| recipe::is_overwhelmed(output));
-        let (Some(complaint), Some(lesser)) = (complaint, lesser) else { return Err(error) };
-        progress.say(&format!("{}\n-G failed on {}; trying -lineinfo", complaint.trim_end(), sources(step)));
-        if !results.is_current(&lesser) && results.run(&lesser).is_err() {
-            return Err(error);
-        }
-        Ok(done(&lesser, results.commands_of(&lesser), step.sources().collect()))
+        let lines_only = step.sources().filter(|_| settings.level != self.settings.level).collect();
+        Ok(Replayed { products: [(step.output().into(), product)].into(), commands, lines_only })
     }
 
     fn job(&self, step: &Step, purpose: Purpose, settings: Settings, made: &HashMap<PathBuf, PathBuf>) -> Result<Job> {
@@ -120,7 +117,7 @@ impl Replay<'_> {
                 let mut command = recorded.clone();
                 command.absorb_environment();
                 settings.apply(&mut command, purpose == Purpose::Debug, step.output(), self.workspace)?;
-                self.instrument(step, purpose, &mut command, &mut environment)?;
+                self.instrument(step, purpose, settings.cures, &mut command, &mut environment)?;
                 command.write_only(&output);
                 command.replace_inputs(replacement);
                 self.lead_to_new_libraries(&mut command, step, made);
@@ -137,24 +134,25 @@ impl Replay<'_> {
                 .collect(),
             Action::Alias | Action::Custom => Vec::new(),
         };
-        Ok(Job { folder: step.folder.clone(), calls, environment, product, inputs })
+        Ok(Job { folder: step.folder.clone(), calls, environment, product, inputs, ..Job::default() })
     }
 
     fn instrument(
         &self,
         step: &Step,
         purpose: Purpose,
+        cures: Cures,
         command: &mut CompilerCommand,
         environment: &mut Environment,
     ) -> Result<()> {
-        if self.instrumentation.sites.is_empty() {
+        if self.instrumentation.sites.is_empty() && !cures.traps_undefined {
             return Ok(());
         }
         let has_sites =
             purpose == Purpose::Debug && command.compiles_cuda() && self.plan.holders.contains(step.output());
         instrumentation::leave_readable(command, has_sites);
-        if has_sites {
-            instrumentation::request(self.instrumentation, environment)?;
+        if has_sites || cures.traps_undefined {
+            instrumentation::request(self.instrumentation, cures, environment)?;
             shim::intercept_compilers(self.workspace, environment, self.dry_run)?;
         }
         Ok(())

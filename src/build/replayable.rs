@@ -9,8 +9,9 @@ use anyhow::Result;
 
 use super::{
     Request,
+    placement::Role,
     plan::{self, Plan, Purpose},
-    recorded_build::{self, Product, Role},
+    recorded_build::{self, Product},
     request::DebugBuild,
     tools::Generated,
 };
@@ -28,10 +29,18 @@ pub enum Replayed {
     Copy(Box<DebugBuild>),
     /// No copy is needed, or none can help.
     Nothing,
-    /// No replay would be exact, so the folder's own tool must run. The facts say what is out of date.
-    Beyond(Generated, DebugCopy),
+    /// No replay would be exact, so the folder's own tool must run.
+    ByTool(Box<ByTool>),
     /// No build folder made the program.
     Unrecorded,
+}
+
+pub struct ByTool {
+    pub tool: Generated,
+    /// They say what the tool has to configure or generate.
+    pub facts: DebugCopy,
+    /// Whether the user's own build would have nothing to do.
+    pub is_current: bool,
 }
 
 /// What the program lacks.
@@ -41,6 +50,8 @@ pub struct Lack {
     /// Whether one of them is known to need it in device code.
     pub is_on_device: bool,
     pub is_curable: bool,
+    /// The files to swap device code in, if that would do.
+    pub swappable: Vec<(PathBuf, Role)>,
 }
 
 pub fn attempt(
@@ -77,13 +88,34 @@ pub fn attempt(
     if !is_behind && !is_hidden && (plan.steps.is_empty() || !lack.is_curable && !is_stale()) {
         return Ok(Replayed::Nothing);
     }
-    if !is_behind && !is_hidden && plan.steps.iter().all(|(step, _)| step.is_exact) {
+    // An installed library may be older than its build.
+    let is_of_build = |product: &Product| {
+        let mut files = original.iter().flat_map(|program| &program.files);
+        files.all(|file| file.origin.is_some() || paths::real(&file.artifact.path) != product.file)
+    };
+    let is_current = !lack.swappable.is_empty()
+        && !is_behind
+        && !is_stale()
+        && !plan.has(Purpose::Adjust)
+        && products.iter().all(is_of_build);
+    if is_current
+        && !is_hidden
+        && let Some(copy) = recorded_build::swap(build, &plan, path, &lack.swappable, request)?
+    {
+        return Ok(Replayed::Copy(copy.into()));
+    }
+    // A wrapper knows only some of nvcc's options, so where it can be, the nvcc behind it is given them.
+    let is_wrapped =
+        |step: &Step| step.command().is_some_and(|command| command.wraps_nvcc()) && build.folder.has_tool();
+    if !is_behind && !is_hidden && plan.steps.iter().all(|(step, _)| step.is_exact && !is_wrapped(step)) {
         return Ok(Replayed::Copy(recorded_build::make(build, &plan, &products, path, request)?.into()));
     }
     let links: Vec<_> = products.iter().map(|product| product.step).collect();
-    Ok(match build.folder.has_tool() {
-        true => Replayed::Beyond(Generated::users(&build.folder, &project.root, &links), facts),
-        false => Replayed::Unrecorded,
+    let tool = Generated::users(&build.folder, &project.root, &links);
+    Ok(if build.folder.has_tool() {
+        Replayed::ByTool(ByTool { tool, facts, is_current }.into())
+    } else {
+        Replayed::Unrecorded
     })
 }
 

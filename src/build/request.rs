@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::cures::Cures;
 use crate::{
     artifact::loader::Environment,
     base::{arch::Arch, level::DebugLevel, location::Location, place::Place, threads::Threads},
@@ -63,7 +64,7 @@ impl Selection {
 }
 
 /// How the files that are rebuilt are compiled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
     /// `None` keeps every architecture.
     pub gpu: Option<Arch>,
@@ -72,12 +73,16 @@ pub struct Settings {
     /// Whether `NDEBUG` is removed.
     pub asserts: bool,
     pub register_cap: Option<u32>,
+    /// Whether host code loses its optimisation, as a host breakpoint needs.
+    pub debugs_host: bool,
+    pub cures: Cures,
 }
 
 /// Which device code a rebuilt file keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Architectures {
     /// Machine code for the one GPU, which is the quickest to make.
+    #[default]
     One,
     /// All that it had, since the program sees unlike GPUs.
     All,

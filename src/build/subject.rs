@@ -135,11 +135,15 @@ fn python(request: &Request, start: &Start, project: &Project, sources: &[PathBu
     };
     let compiles_on_import = on_import::is_used_in(&project.root);
     let subject = match extension {
-        Some(found) => Subject::built_by(Extension::new(found, Some(python.clone()))?, Some(python.path.clone())),
+        Some(found) => {
+            let tool = Extension::new(found, Some(python.clone()))?;
+            let (installed, subject) = (tool.installed_libraries(), Subject::built_by(tool, Some(python.path.clone())));
+            Subject { always_builds: installed.is_empty(), project: subject.project.built_as(installed), ..subject }
+        }
         None if compiles_on_import => Subject::recorded((Project::at(&project.root, Vec::new()), python.path.clone())),
         None => return Ok(None),
     };
-    Ok(Some(Subject { always_builds: subject.tool.is_some(), compiles_on_import, ..subject }))
+    Ok(Some(Subject { compiles_on_import, ..subject }))
 }
 
 /// The manifest to build with, if the request is for cargo.

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     net::{Ipv4Addr, TcpListener},
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     sync::mpsc::{self, RecvTimeoutError},
     time::Duration,
@@ -55,7 +55,13 @@ pub fn run(tool: &dyn Tool, site: &BuildSite, guess: &Guess, config: &InterceptC
         let mut logged = config.logged();
         let failure = logged.iter_mut().find_map(|(entry, compile)| Some((entry.clone(), compile.failure.take()?)));
         let is_compiled = logged.iter().any(|(_, compile)| compile.is_debugged);
+        // With empty files for its objects, a build may well fail after the last compile that matters.
+        let is_listed = |file: &PathBuf| logged.iter().any(|(_, compile)| compile.sources.contains(file));
+        if config.only_lists && is_compiled && (output.is_ok() || site.wanted.files.iter().all(is_listed)) {
+            return Ok(Default::default());
+        }
         let outcome = match (output, failure) {
+            (Ok(_), _) if config.only_lists => Err(never_compiled(site, &shown).into()),
             // Another way would meet the same error, unless it is in a file that is not wanted.
             (Err(_), Some((entry, failure))) if tool.has_other_folders() => {
                 std::fs::remove_file(entry).map_err(Into::into).and(Err(failure.into()))
@@ -150,10 +156,10 @@ fn news(config: &InterceptConfig) -> impl Iterator<Item = String> {
     compiles.filter_map(|(_, compile)| {
         let (settings, sources) = (config.settings?, compile.sources.iter().map(|source| paths::shown(source)));
         let sources = sources.collect::<Vec<_>>().join(", ");
-        Some(match compile.overwhelmed {
-            Some(complaint) => format!("{}\n-G failed on {sources}; used -lineinfo", complaint.trim_end()),
-            None if compile.is_debugged => format!("Compiling {sources} with {}", settings.flags(compile.is_cuda)),
-            None => format!("Compiling {sources}"),
+        Some(match compile.is_debugged {
+            _ if !compile.cured.is_empty() => compile.cured.join("\n"),
+            true => format!("Compiling {sources} with {}", settings.flags(compile.is_cuda)),
+            false => format!("Compiling {sources}"),
         })
     })
 }

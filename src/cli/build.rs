@@ -132,7 +132,7 @@ impl Options {
                 architectures: Architectures::needed(self.arch.is_none()),
                 level,
                 asserts: self.asserts,
-                register_cap: None,
+                ..Settings::default()
             },
             threads: Threads { block: self.block, thread: self.thread },
             fault: self.fault_at.clone(),

@@ -91,7 +91,7 @@ fn command(input: &[u8]) {
     command.include_folders(Path::new("."));
     command.architecture_list();
     command.narrow(command.narrowing("sm_90".parse().unwrap(), None));
-    command.make_debuggable(DebugLevel::Full);
+    command.make_debuggable(DebugLevel::Full, true);
     command.enable_asserts();
     command.cap_registers(64);
     command.replace_inputs(|input| Some(format!("copy/{input}")));

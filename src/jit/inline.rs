@@ -75,7 +75,7 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
     fs::write(&located, saved.text)?;
     let mut debug = command.clone();
     debug.replace_inputs(|input| (paths::real(input) == source).then(|| located.to_string_lossy().into()));
-    debug.make_debuggable(config.settings.level);
+    debug.make_debuggable(config.settings.level, config.settings.debugs_host);
     // There is no original to compare with, so any block size must launch.
     debug.cap_registers(config.settings.register_cap.unwrap_or(Function::registers_for_block(Function::MAX_THREADS)));
     if config.settings.asserts {

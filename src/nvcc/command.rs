@@ -167,7 +167,7 @@ impl CompilerCommand {
 
     /// The files that the command compiles, as opposed to those it links.
     pub fn sources(&self) -> impl Iterator<Item = &str> {
-        let any_extension = self.has("-x") && (self.has("-c") || self.has("-dc"));
+        let any_extension = self.has("-x") && (self.only_compiles() || self.all("").count() == 1);
         self.all("").map(|input| input.value.as_str()).filter(move |input| {
             let extension = Path::new(input).extension().and_then(|extension| extension.to_str());
             extension.is_some_and(|extension| any_extension || SOURCE_EXTENSIONS.contains(&extension))
@@ -185,8 +185,15 @@ impl CompilerCommand {
     }
 
     /// Whether the compiler is Kokkos's script, which has nvcc compile C++ as CUDA.
-    fn wraps_nvcc(&self) -> bool {
+    pub fn wraps_nvcc(&self) -> bool {
         self.program.ends_with(NVCC_WRAPPER) && !self.has("--host-only")
+    }
+
+    /// Whether its device code is compiled only when it is linked.
+    pub fn makes_lto_input(&self) -> bool {
+        let is_lto =
+            |option: &Argument| Self::ARCHITECTURE_OPTIONS.contains(&&*option.name) && option.value.contains("lto_");
+        self.has("-dlto") || self.arguments.iter().any(is_lto)
     }
 
     /// Whether it makes a file of device code, which something other than a linker must take further.

@@ -8,24 +8,9 @@ use super::{
 };
 use crate::base::{arch::Arch, level::DebugLevel};
 
-/// Options that write files of their own, which would land in the user's build folder.
-const SIDE_OUTPUTS: [&str; 13] = [
-    "-MD",
-    "-MMD",
-    "-MP",
-    "-MF",
-    "-MT",
-    "-MQ",
-    "-keep",
-    "-keep-dir",
-    "-objtemp",
-    "-time",
-    "-fdevice-time-trace",
-    "-odir",
-    "-gsplit-dwarf",
-];
-const SIDE_OUTPUT_PREFIXES: [&str; 9] =
-    ["-Map", "--Map", "--dependency-file", "--out-implib", "-save-temps", "-fdump-", "-fopt-info", "-fdeps-", "-Wp,-M"];
+/// Options under which a compiler, or a debugger, reads back a file that lies beside the user's output.
+const SIDE_OUTPUTS: [&str; 11] =
+    ["-MD", "-MMD", "-MP", "-MF", "-MT", "-MQ", "-keep", "-keep-dir", "-objtemp", "-odir", "-gsplit-dwarf"];
 /// nvcc options that `-G` is refused beside, ignores, or is undone by.
 const AGAINST_FULL_DEBUG: [&str; 7] = ["-G", "-lineinfo", "-dopt", "-dlto", "-gen-opt-lto", "-split-compile", "-Ofc"];
 
@@ -80,46 +65,63 @@ impl CompilerCommand {
 
     pub const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 
-    /// Makes the command write `output` and nothing else.
+    /// Makes the command write `output`, and nothing else that is needed afterwards.
     pub fn write_only(&mut self, output: &Path) {
-        self.remove(&SIDE_OUTPUTS);
-        self.remove(&["-o"]);
-        let writes = |option: &str| {
-            SIDE_OUTPUTS.contains(&option) || SIDE_OUTPUT_PREFIXES.iter().any(|start| option.starts_with(start))
-        };
-        self.drop_items(&["-Xcompiler", "-Xlinker", "-Wl"], writes, |option| {
-            ["-Map", "--Map", "--dependency-file", "-MF", "-MT"].contains(&option)
-        });
-        self.arguments.retain(|argument| !writes(&argument.name));
+        self.drop_outputs();
         self.push(&["-o", &output.to_string_lossy()]);
     }
 
-    /// Asks for unoptimised host code with debug info, and for device code at `level`.
-    pub fn make_debuggable(&mut self, level: DebugLevel) {
+    fn drop_outputs(&mut self) {
+        let writes = |option: &str| SIDE_OUTPUTS.contains(&option) || option.starts_with("-save-temps");
+        self.drop_items(&["-Xcompiler"], writes, |option| ["-MF", "-MT", "-MQ"].contains(&option));
+        self.arguments.retain(|argument| argument.name != "-o" && !writes(&argument.name));
+    }
+
+    /// The options with which it compiles one of its sources, less those that say where to stop and what to write.
+    pub fn of_only(&self, source: &str) -> Self {
+        const PHASES: [&str; 8] = ["-c", "-dc", "-dw", "-link", "-lib", "-run", "--run", "-t"];
+        let mut command = self.clone();
+        command.arguments.retain(|argument| !argument.name.is_empty() || argument.value == source);
+        command.drop_outputs();
+        command.remove(&PHASES);
+        if self.has("-dc") {
+            command.push(&["-rdc=true"]);
+        }
+        command
+    }
+
+    /// Asks for debug info: for device code at `level`, and with `unoptimised_host` for host code that can be stepped.
+    pub fn make_debuggable(&mut self, level: DebugLevel, unoptimised_host: bool) {
         let options = self.host_options();
-        let is_fast_math = options.iter().rfind(|option| is_optimization(option)).is_some_and(|last| last == "-Ofast");
-        let prefix_maps: Vec<_> =
-            options.iter().filter_map(|option| option.strip_prefix("-ffile-prefix-map=")).collect();
+        let prefix_maps = options.iter().filter_map(|option| option.strip_prefix("-ffile-prefix-map="));
+        // These change results, so they outlive the options that implied them.
+        let mut kept: Vec<_> = prefix_maps.map(|map| format!("-fmacro-prefix-map={map}")).collect();
+        // clang has one level of optimisation for both sides.
+        let lowers_host = unoptimised_host || self.dialect == Dialect::Gnu || !self.compiles_cuda();
         let in_the_way = |option: &str| {
-            const STARTS: [&str; 5] =
-                ["-Werror", "-flto", "-fdebug-prefix-map", "-ffile-prefix-map", "-D_FORTIFY_SOURCE"];
-            is_optimization(option)
-                || host_level(option).is_some()
-                || STARTS.iter().any(|start| option.starts_with(start))
+            // Warnings stop being errors because other flags bring other warnings.
+            let starts = |starts: &[&str]| starts.iter().any(|start| option.starts_with(start));
+            host_level(option).is_some()
+                || starts(&["-Werror", "-fdebug-prefix-map", "-ffile-prefix-map"])
+                || lowers_host && (is_optimization(option) || starts(&["-flto", "-D_FORTIFY_SOURCE"]))
         };
-        // Warnings stop being errors because other flags bring other warnings.
         self.arguments.retain(|argument| {
             !in_the_way(&format!("{}{}", argument.name, argument.value)) || argument.name.is_empty()
         });
         self.drop_items(&["-Xcompiler", "-Xarch_host"], in_the_way, |_| false);
         self.keep_symbols();
-        self.push(&["-g", "-O0"]);
-        // These two change results, so they outlive the options that implied them.
-        let kept = prefix_maps
-            .iter()
-            .map(|map| format!("-fmacro-prefix-map={map}"))
-            .chain(is_fast_math.then(|| "-ffast-math".into()));
-        kept.for_each(|option: String| self.push_for_host(&option));
+        self.push(&["-g"]);
+        if lowers_host {
+            self.push(&["-O0"]);
+            let is_fast_math =
+                options.iter().rfind(|option| is_optimization(option)).is_some_and(|last| last == "-Ofast");
+            kept.extend(is_fast_math.then(|| "-ffast-math".into()));
+            // clang refuses a precompiled header of another level, in which only libc's inline functions differ.
+            if self.words().iter().any(|word| word == "-include-pch") {
+                self.push(&["-Xclang", "-fno-validate-pch"]);
+            }
+        }
+        kept.iter().for_each(|option| self.push_for_host(option));
         if self.compiles_cuda() {
             self.debug_device_code(level);
         }
@@ -140,6 +142,8 @@ impl CompilerCommand {
             |item| is_fatal_warning(item) || item.ends_with("-suppress-debug-info"),
             |_| false,
         );
+        // With debug info this copies source lines into the PTX, where ptxas refuses all but ASCII.
+        self.remove(&["-src-in-ptx", "--source-in-ptx"]);
         if level == DebugLevel::Full {
             let optimizes = |item: &str| {
                 const STARTS: [&str; 6] = [
@@ -330,7 +334,7 @@ mod tests {
 
     #[test]
     fn what_fights_debugging_goes_and_what_changes_results_stays() {
-        let full = |line| after(line, |command| command.make_debuggable(DebugLevel::Full));
+        let full = |line| after(line, |command| command.make_debuggable(DebugLevel::Full, true));
         assert_eq!(
             full(
                 "nvcc -O3 -lineinfo -Werror all-warnings -dopt on --use_fast_math -DNDEBUG -Xptxas -v,-O3 -Xcicc -O3 a.cu"
@@ -344,6 +348,8 @@ mod tests {
             r#"nvcc -Xcompiler '"-fPIC"' -gencode=arch=compute_90,code=sm_90 a.cu -g -O0 -Xcompiler -ffast-math -G"#
         );
         assert_eq!(full("g++ -O2 -g0 -s -c a.cpp"), "g++ -c a.cpp -g -O0");
+        let for_gpu = after("nvcc -O3 -src-in-ptx -Xptxas -O3 a.cu", |it| it.make_debuggable(DebugLevel::Full, false));
+        assert_eq!(for_gpu, "nvcc -O3 a.cu -g -G");
     }
 
     #[test]
@@ -361,9 +367,11 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_written_but_the_output() {
-        let line = "g++ -MD -MF a.d -Wl,-Map,a.map,--as-needed -Xlinker -Map -Xlinker b.map -Wl,--dependency-file=l.d -o app a.o";
-        assert_eq!(after(line, |command| command.write_only(Path::new("/x/app"))), "g++ -Wl,--as-needed a.o -o /x/app");
+    fn what_would_be_read_back_is_not_written() {
+        let line = "nvcc -MD -MF a.d --keep -Xcompiler -save-temps=obj,-fPIC -dc a.cu b.cu -o a.o";
+        let redirected = after(line, |command| command.write_only(Path::new("/x/a.o")));
+        assert_eq!(redirected, "nvcc -Xcompiler -fPIC -dc a.cu b.cu -o /x/a.o");
+        assert_eq!(after(line, |command| *command = command.of_only("b.cu")), "nvcc -Xcompiler -fPIC b.cu '-rdc=true'");
     }
 
     #[test]

@@ -195,7 +195,8 @@ fn a_server_of_the_users_is_out_of_a_builds_reach() {
 #[test]
 fn doctor_names_the_protection_and_nothing_is_built_without_one() {
     let project = with_home(&[("main.c", MAIN)]);
-    let said = |denied| harmless(&project, denied, "doctor --format json").json()["sandbox"].clone();
+    let doctor = |denied| project.shell(&format!("'{}' deny {denied} cubreak doctor --format json", *TOOLS));
+    let said = |denied| Run::of(&mut doctor(denied)).json()["sandbox"].clone();
     assert_eq!(said("landlock"), serde_json::json!({"redirects": true, "landlock": false}));
     assert_eq!(said("ptrace")["redirects"], false);
     let refused = harmless(&project, "ptrace landlock", "build -b main.c:3 --build-command 'cc main.c -o app'");

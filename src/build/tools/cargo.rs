@@ -217,6 +217,11 @@ impl Tool for Cargo {
         Ok(written.cloned().chain(manifests).collect())
     }
 
+    /// A build script has to be linked and run.
+    fn can_list_compiles(&self) -> bool {
+        false
+    }
+
     fn tracks_changes(&self) -> bool {
         true
     }

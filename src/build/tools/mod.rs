@@ -56,6 +56,11 @@ pub trait Tool {
         false
     }
 
+    /// Whether it gets to its CUDA compiles when every compile and link before them makes an empty file.
+    fn can_list_compiles(&self) -> bool {
+        true
+    }
+
     fn first_guess(&self, _wanted: &Wanted) -> Guess {
         Guess::default()
     }

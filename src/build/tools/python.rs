@@ -98,6 +98,16 @@ impl Extension {
             .collect()
     }
 
+    /// The project's libraries with device code, built in place or installed.
+    pub fn installed_libraries(&self) -> Vec<PathBuf> {
+        let in_place =
+            layout::built_files(&self.folder).into_iter().filter(|file| !file.starts_with(self.folder.join("build")));
+        let installed = self.python.folders.iter().flat_map(|folder| self.recorded_in(folder));
+        let has_kernels =
+            |file: &PathBuf| Artifact::open(file).is_ok_and(|made| !made.parts.is_empty() && !made.dynamic.is_program);
+        in_place.chain(installed).map(paths::real).filter(has_kernels).collect()
+    }
+
     /// The user's files that Python may import as `name`, a path inside a package.
     fn installed(&self, name: &Path, in_project: &[PathBuf]) -> BTreeSet<PathBuf> {
         let on_path = self
@@ -130,13 +140,8 @@ impl Tool for Extension {
     /// Which extensions are the project's is known only after a build, unless one is named.
     fn originals(&self, wanted: &Wanted) -> Vec<PathBuf> {
         let named = wanted.holders.iter().filter(|file| file.is_file() && !self.keeps_program).cloned();
-        let in_place =
-            layout::built_files(&self.folder).into_iter().filter(|file| !file.starts_with(self.folder.join("build")));
-        let installed = self.python.folders.iter().flat_map(|folder| self.recorded_in(folder));
-        let has_kernels =
-            |file: &PathBuf| Artifact::open(file).is_ok_and(|made| !made.parts.is_empty() && !made.dynamic.is_program);
         let named: Vec<_> = named.collect();
-        if named.is_empty() { in_place.chain(installed).map(paths::real).filter(has_kernels).collect() } else { named }
+        if named.is_empty() { self.installed_libraries() } else { named }
     }
 
     fn inputs(&self, _site: &BuildSite, _guess: &Guess, sources: &[PathBuf]) -> Result<Vec<PathBuf>> {

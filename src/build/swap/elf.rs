@@ -1,0 +1,155 @@
+//! Putting other fatbins into a copy of a linked file.
+//!
+//! The runtime finds each module through a wrapper in `.nvFatBinSegment`. The new fatbins are appended as a
+//! segment and a section of their own, and the wrappers are pointed at them. No host code moves.
+
+use std::{
+    fs,
+    mem::offset_of,
+    ops::Range,
+    os::unix::fs::{FileExt, PermissionsExt},
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+use object::{
+    LittleEndian as LE, elf,
+    pod::{bytes_of, bytes_of_slice},
+    read::elf::{ElfFile64, ProgramHeader, SectionHeader},
+};
+
+use crate::artifact::{Artifact, Part};
+
+/// A magic number, a version, the fatbin's address, and that of a device link's inputs.
+const WRAPPER_SIZE: usize = 24;
+const DEVICE_LINK_VERSION: u8 = 2;
+const FATBIN_HEADER: usize = 16;
+const FATBIN_ALIGNMENT: usize = 8;
+const LARGEST_PAGE: u64 = 64 << 10;
+
+struct Wrapper {
+    /// Where in the file the fatbin's address is kept: in the wrapper, and in its relocation if it has one.
+    pointers: Vec<usize>,
+    fatbin: Range<usize>,
+    is_device_link: bool,
+}
+
+/// A program or library whose modules can be replaced.
+pub struct LinkedFile<'a> {
+    artifact: &'a Artifact,
+    elf: ElfFile64<'a, LE>,
+    wrappers: Vec<Wrapper>,
+    /// The program header that makes way for the new segment. Notes are read from their sections too.
+    spare_header: usize,
+    fatbin_section: elf::SectionHeader64<LE>,
+}
+
+impl<'a> LinkedFile<'a> {
+    pub fn read(artifact: &'a Artifact) -> Option<Self> {
+        let elf = ElfFile64::<LE>::parse(artifact.bytes()).ok()?;
+        let spare_header = elf.elf_program_headers().iter().position(|header| header.p_type(LE) == elf::PT_NOTE)?;
+        let fatbin_section = *elf.elf_section_table().section_by_name(LE, b".nv_fatbin")?.1;
+        Some(Self { artifact, wrappers: wrappers(&elf)?, elf, spare_header, fatbin_section })
+    }
+
+    fn wrapper_of(&self, part: &Part) -> Option<&Wrapper> {
+        let start = part.module.images.first()?.bytes.start;
+        self.wrappers.iter().find(|wrapper| wrapper.fatbin.contains(&start))
+    }
+
+    /// Whether the runtime registers this module, as opposed to the program loading it as data.
+    pub fn registers(&self, part: &Part) -> bool {
+        self.wrapper_of(part).is_some()
+    }
+
+    pub fn is_device_link(&self, part: &Part) -> bool {
+        self.wrapper_of(part).is_some_and(|wrapper| wrapper.is_device_link)
+    }
+
+    /// Writes a copy in which each of these modules is replaced by the fatbin in a file.
+    pub fn write_with(&self, replacements: &[(&Part, &Path)], copy: &Path) -> Result<()> {
+        let mut headers = self.elf.elf_program_headers().to_vec();
+        let is_load = |header: &&elf::ProgramHeader64<LE>| header.p_type(LE) == elf::PT_LOAD;
+        let last = *headers.iter().rfind(is_load).context("it has no segments")?;
+        let alignment = last.p_align(LE).max(LARGEST_PAGE);
+        let address = (last.p_vaddr(LE) + last.p_memsz(LE)).next_multiple_of(alignment);
+        let offset = (self.artifact.bytes().len() as u64).next_multiple_of(alignment);
+
+        fs::copy(&self.artifact.path, copy)?;
+        fs::set_permissions(copy, fs::Permissions::from_mode(0o755))?;
+        let file = fs::File::options().write(true).open(copy)?;
+        let mut size = 0;
+        for (part, fatbin) in replacements {
+            let wrapper = self.wrapper_of(part).context("a module has no wrapper")?;
+            let fatbin = fs::read(fatbin)?;
+            file.write_all_at(&fatbin, offset + size)?;
+            // Readers of the file must not find code that never runs.
+            file.write_all_at(&vec![0; wrapper.fatbin.len()], wrapper.fatbin.start as u64)?;
+            for &pointer in &wrapper.pointers {
+                file.write_all_at(&(address + size).to_le_bytes(), pointer as u64)?;
+            }
+            size += fatbin.len().next_multiple_of(FATBIN_ALIGNMENT) as u64;
+        }
+
+        let mut segment = last;
+        segment.p_flags.set(LE, elf::PF_R);
+        segment.p_offset.set(LE, offset);
+        segment.p_vaddr.set(LE, address);
+        segment.p_paddr.set(LE, address);
+        segment.p_filesz.set(LE, size);
+        segment.p_memsz.set(LE, size);
+        // The loader needs its segments in the order of their addresses.
+        headers.remove(self.spare_header);
+        headers.push(segment);
+        let mut header = *self.elf.elf_header();
+        file.write_all_at(bytes_of_slice(&headers), header.e_phoff.get(LE))?;
+
+        let mut section = self.fatbin_section;
+        section.sh_addr.set(LE, address);
+        section.sh_offset.set(LE, offset);
+        section.sh_size.set(LE, size);
+        let sections = Vec::from_iter(self.elf.elf_section_table().iter().copied().chain([section]));
+        header.e_shoff.set(LE, offset + size);
+        header.e_shnum.set(LE, u16::try_from(sections.len())?);
+        file.write_all_at(bytes_of_slice(&sections), offset + size)?;
+        Ok(file.write_all_at(bytes_of(&header), 0)?)
+    }
+}
+
+fn wrappers(elf: &ElfFile64<LE>) -> Option<Vec<Wrapper>> {
+    let (bytes, sections) = (elf.data(), elf.elf_section_table());
+    let section = sections.section_by_name(LE, b".nvFatBinSegment")?.1;
+    let (address, start) = (section.sh_addr(LE), section.sh_offset(LE) as usize);
+    let addresses = address..address.checked_add(section.sh_size(LE))?;
+    let number = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+    let offset_of = |address: u64| {
+        elf.elf_program_headers().iter().filter(|header| header.p_type(LE) == elf::PT_LOAD).find_map(|header| {
+            let inside = address.checked_sub(header.p_vaddr(LE)).filter(|&inside| inside < header.p_filesz(LE))?;
+            Some(header.p_offset(LE).checked_add(inside)? as usize)
+        })
+    };
+
+    // A position-independent file has each address as a relocation's addend, unless its relocations are packed.
+    let mut addends = Vec::new();
+    for table in sections.iter() {
+        let Ok(Some((relocations, _))) = table.rela(LE, bytes) else { continue };
+        let inside = relocations.iter().enumerate().filter(|(_, found)| addresses.contains(&found.r_offset.get(LE)));
+        addends.extend(inside.map(|(at, found)| {
+            let entry = table.sh_offset(LE) as usize + at * size_of_val(found);
+            (found.r_offset.get(LE), entry + offset_of!(elf::Rela64<LE>, r_addend))
+        }));
+    }
+    let wrapper = |at: usize| {
+        let addend = addends.iter().find(|(place, _)| *place == address + at as u64 + 8).map(|&(_, addend)| addend);
+        let fatbin = offset_of(number(addend.unwrap_or(start + at + 8))?)?;
+        let end =
+            (fatbin + FATBIN_HEADER).checked_add(number(fatbin + 8)? as usize).filter(|&end| end <= bytes.len())?;
+        Some(Wrapper {
+            pointers: addend.into_iter().chain([start + at + 8]).collect(),
+            fatbin: fatbin..end,
+            is_device_link: *bytes.get(start + at + 4)? == DEVICE_LINK_VERSION,
+        })
+    };
+    let size = section.data(LE, bytes).ok()?.len();
+    Some((0..size).step_by(WRAPPER_SIZE).filter_map(wrapper).collect())
+}

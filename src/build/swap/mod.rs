@@ -1,0 +1,236 @@
+//! The quickest debug copy: the user's own program, with the device code of some sources replaced.
+//!
+//! Only nvcc's device steps run, so no host code is compiled or linked and none can differ. A module is replaced
+//! only if the user's command is seen to make it, and if the new one has every name that the host code asks for.
+
+mod compile;
+mod elf;
+mod modules;
+mod relink;
+mod steps;
+mod symbols;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use compile::DebugCode;
+pub use compile::DeviceCompile;
+use elf::LinkedFile;
+use modules::{Found, Module};
+use rayon::prelude::*;
+use relink::DeviceLink;
+
+use super::{
+    Architectures, Request, Settings,
+    jobs::{Job, Results},
+    linkage,
+    placement::{Placement, Role},
+    progress::Progress,
+    registers,
+    request::DebugBuild,
+};
+use crate::{
+    artifact::Artifact,
+    base::{paths, workspace::Workspace},
+    facts::copy::DebugCopy,
+    verdict::{Assessment, Program},
+};
+
+/// The project's own files that a launch loads, if new device code in them would give it all that it lacks.
+pub fn files_for(program: &Program, lacking: &[&Assessment], request: &Request) -> Result<Vec<(PathBuf, Role)>> {
+    let is_whole_build = request.covers_every_file() || request.settings.asserts;
+    let is_other_build = !request.definitions.is_empty() || request.build_command.is_some();
+    if is_whole_build || is_other_build || lacking.is_empty() || lacking.iter().any(|found| !found.facts.device) {
+        return Ok(Vec::new());
+    }
+    let own_files = |program: &Program, first: Role| {
+        let own = program.files.iter().enumerate().filter(|(_, file)| file.is_own);
+        Vec::from_iter(
+            own.map(|(at, file)| (paths::real(&file.artifact.path), if at == 0 { first } else { Role::Linked })),
+        )
+    };
+    let mut files = own_files(program, Role::Program);
+    for plugin in lacking.iter().flat_map(|found| &found.plugins) {
+        let loaded = own_files(&Program::load(plugin, &program.environment, program.project)?, Role::Opened);
+        files.extend(Vec::from_iter(
+            loaded.into_iter().filter(|(file, _)| files.iter().all(|(known, _)| known != file)),
+        ));
+    }
+    Ok(files)
+}
+
+/// The swap cannot serve, and another route must.
+#[derive(Debug)]
+struct Declined;
+
+impl std::fmt::Display for Declined {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the device code cannot be swapped")
+    }
+}
+
+impl std::error::Error for Declined {}
+
+pub struct Swap<'a> {
+    files: Vec<(Artifact, Role)>,
+    request: &'a Request,
+    workspace: &'a Path,
+    results: Results,
+    progress: Progress,
+}
+
+/// A compile whose code is in the program.
+struct Held<'a> {
+    compile: &'a DeviceCompile,
+    modules: Vec<Module<'a>>,
+    module_id: Option<String>,
+}
+
+/// Makes the copy of `program` in which these compiles have debug info. `None` if another route must.
+pub fn make(
+    program: &Path,
+    files: &[(PathBuf, Role)],
+    compiles: &[DeviceCompile],
+    workspace: &Workspace,
+    request: &Request,
+) -> Result<Option<DebugBuild>> {
+    let files = files.iter().map(|(file, role)| Ok((Artifact::open(file)?, *role))).collect::<Result<_>>()?;
+    let results = Results::in_workspace(&workspace.folder);
+    results.tidy();
+    let swap = Swap { files, request, workspace: &workspace.folder, results, progress: Progress::new(1) };
+    match swap.copy(program, compiles) {
+        Err(error) if error.is::<Declined>() => Ok(None),
+        made => made.map(Some),
+    }
+}
+
+impl Swap<'_> {
+    fn files_with_code(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().filter(|(file, _)| !file.parts.is_empty()).map(|(file, _)| &file.path)
+    }
+
+    fn copy(&self, program: &Path, compiles: &[DeviceCompile]) -> Result<DebugBuild> {
+        let settings = self.request.settings;
+        let objects: Option<Vec<_>> = compiles.iter().map(|compile| compile.object.as_ref()).collect();
+        let built = objects.unwrap_or_else(|| self.files_with_code().collect());
+        let foreseen = registers::cap_for(built.into_iter().map(PathBuf::as_path), settings);
+
+        let modules = Module::all(self.files.iter().map(|(file, _)| file));
+        let first_try = Settings { register_cap: settings.register_cap.or(foreseen), ..settings };
+        let held = compiles.par_iter().map(|compile| self.held(compile, &modules, first_try));
+        let held: Vec<_> = held.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let replaced: Vec<_> = held.iter().flat_map(|held| &held.modules).collect();
+        let is_twice = |(at, module): (usize, &&Module)| replaced[..at].iter().any(|other| other.is(module));
+        let can_replace = |module: &&Module| match module.part.module.relocatable {
+            true => self.device_link(module.file).is_some(),
+            false => LinkedFile::read(module.file).is_some_and(|file| file.registers(module.part)),
+        };
+        if held.is_empty() || replaced.iter().enumerate().any(is_twice) || !replaced.iter().all(can_replace) {
+            return Err(Declined.into());
+        }
+        if self.request.dry_run {
+            return self.place(program, &held, settings);
+        }
+        registers::within_limits(settings, foreseen, |settings| self.place(program, &held, settings))
+    }
+
+    /// `None` if the program has no code of this compile.
+    fn held<'m>(
+        &self,
+        compile: &'m DeviceCompile,
+        modules: &[Module<'m>],
+        settings: Settings,
+    ) -> Result<Option<Held<'m>>> {
+        let is_guessed = compile.object.is_none();
+        let early_id = is_guessed.then(|| modules::id_of(&compile.source, modules)).flatten();
+        // A proof takes about as long as the compile that it allows. A failure of that is met again later.
+        let (found, _) = rayon::join(
+            || compile.find(self, modules, early_id.as_deref()),
+            || is_guessed.then(|| compile.start(self, settings, early_id.as_deref())),
+        );
+        match found.context(Declined)? {
+            Found::Modules(modules) => {
+                let module_id = modules[0].symbols()?.module_ids().first().map(|&id| id.into());
+                Ok(Some(Held { compile, modules, module_id: module_id.or(early_id) }))
+            }
+            Found::NoCode => Ok(None),
+            // The linker leaves out a member of an archive that nothing uses.
+            Found::Absent if !is_guessed => Ok(None),
+            Found::Absent | Found::Ambiguous => Err(Declined.into()),
+        }
+    }
+
+    fn device_link<'m>(&self, file: &'m Artifact) -> Option<DeviceLink<'m>> {
+        let settings = self.request.settings;
+        DeviceLink::of(file, settings.gpu.filter(|_| settings.architectures == Architectures::One)?)
+    }
+
+    fn place(&self, program: &Path, held: &[Held], settings: Settings) -> Result<DebugBuild> {
+        let dry_run = self.request.dry_run;
+        let compile = |held: &Held| match dry_run {
+            true => Ok(DebugCode {
+                fatbin: PathBuf::new(),
+                command: Some(held.compile.shown(self, settings)?),
+                level: settings.level,
+            }),
+            false => held.compile.debug_code(self, settings, held.module_id.as_deref()),
+        };
+        let codes = held.par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+
+        let (mut made, mut roles) = (Vec::new(), Vec::new());
+        for (file, role) in &self.files {
+            let all = held
+                .iter()
+                .zip(&codes)
+                .flat_map(|(held, code)| held.modules.iter().map(|module| (*module, &*code.fatbin)));
+            let own: Vec<_> = all.filter(|(module, _)| std::ptr::eq(module.file, file)).collect();
+            if !own.is_empty() {
+                let new = if dry_run { PathBuf::new() } else { self.swapped(file, own, held[0].compile)? };
+                made.push((file.path.clone(), new));
+                roles.push(*role);
+            }
+        }
+        // A file that names the folder of a replaced library has to be told otherwise, in a copy.
+        for (file, role) in self.files.iter().filter(|_| roles.contains(&Role::Linked)).collect::<Vec<_>>() {
+            if linkage::ignores_library_path(&file.dynamic) && made.iter().all(|(original, _)| *original != file.path) {
+                made.push((file.path.clone(), file.path.clone()));
+                roles.push(*role);
+            }
+        }
+
+        let sources = Vec::from_iter(held.iter().map(|held| held.compile.source.clone()));
+        let identity = made.iter().map(|(original, _)| original).chain(&sources).cloned();
+        let placement =
+            Placement::new(self.workspace, identity.chain([format!("swap{settings:?}").into()]), self.request);
+        let lesser = held.iter().zip(&codes).filter(|(_, code)| code.level != settings.level);
+        let lines_only = lesser.map(|(held, _)| held.compile.source.clone()).collect();
+        Ok(DebugBuild {
+            sources,
+            commands: codes.iter().filter_map(|code| code.command.clone()).collect(),
+            facts: DebugCopy { register_cap: settings.register_cap, lines_only, ..DebugCopy::default() },
+            ..placement.launching(program, &made, &roles, dry_run)?
+        })
+    }
+
+    /// A copy of `file` with these modules replaced.
+    fn swapped(&self, file: &Artifact, replacements: Vec<(Module, &Path)>, any: &DeviceCompile) -> Result<PathBuf> {
+        let (inputs, mut replacements): (Vec<_>, Vec<_>) =
+            replacements.into_iter().partition(|(module, _)| module.part.module.relocatable);
+        let link = self.device_link(file).filter(|_| !inputs.is_empty());
+        let linked = link.as_ref().map(|link| link.with(&inputs, any, self)).transpose()?;
+        replacements.extend(link.iter().map(|link| link.output).zip(linked.as_deref()));
+
+        let inputs = Vec::from_iter(replacements.iter().map(|(_, fatbin)| fatbin.into()).chain([file.path.clone()]));
+        let job = Job { product: paths::name(&file.path), identity: format!("{inputs:?}"), inputs, ..Job::default() };
+        let write = |folder: &Path| {
+            for (old, fatbin) in &replacements {
+                let new = Artifact::open(fatbin)?;
+                let new = Module::all([&new]).first().context(Declined)?.symbols()?;
+                ensure!(new.include(&old.symbols()?), Declined);
+            }
+            let parts = Vec::from_iter(replacements.iter().map(|(module, fatbin)| (module.part, *fatbin)));
+            LinkedFile::read(file).context(Declined)?.write_with(&parts, &folder.join(&job.product))
+        };
+        self.results.obtain(&job, || (), write)
+    }
+}
