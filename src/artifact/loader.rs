@@ -36,11 +36,20 @@ impl Environment {
     }
 }
 
-/// The file that `dlopen` opens when it is asked for `library`.
-pub fn redirected(library: &Path, environment: &Environment) -> PathBuf {
-    let (list, real) = (environment.get(REDIRECTS).unwrap_or_default(), paths::real(library));
-    let files: Vec<_> = list.split(':').map(Path::new).collect();
-    files.as_chunks().0.iter().find(|[original, _]| *original == real).map_or(library, |[_, copy]| copy).into()
+/// Each file that a program is led away from, with its replacement.
+fn redirects(environment: &Environment) -> Vec<[PathBuf; 2]> {
+    let list = environment.get(REDIRECTS).unwrap_or_default();
+    Vec::from_iter(list.split(':').map(PathBuf::from)).as_chunks().0.to_vec()
+}
+
+pub fn redirected_files(environment: &Environment) -> impl Iterator<Item = PathBuf> + use<> {
+    redirects(environment).into_iter().map(|[original, _]| original)
+}
+
+/// The file that a program opens when it asks for `file`.
+pub fn redirected(file: &Path, environment: &Environment) -> PathBuf {
+    let real = paths::real(file);
+    redirects(environment).into_iter().find(|[original, _]| *original == real).map_or(file.into(), |[_, copy]| copy)
 }
 
 /// A library that would be loaded.

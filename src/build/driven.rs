@@ -301,8 +301,11 @@ impl Driven<'_> {
 
         let is_library = |new: &Path| Artifact::open(new).is_ok_and(|made| made.kind == Kind::SharedLibrary);
         let libraries = outputs.files.iter().filter(|(_, new)| is_library(new)).map(|(original, _)| &**original);
-        let (opened, linked): (Vec<_>, Vec<_>) =
+        let (mut opened, linked): (Vec<_>, Vec<_>) =
             libraries.partition(|library| wanted.plugins.iter().chain(&outputs.opened).any(|plugin| plugin == library));
+        opened.extend(
+            outputs.files.iter().filter(|(_, new)| layout::is_device_code(new)).map(|(original, _)| &**original),
+        );
         let mut environment = placement.environment(&outputs.files, &linked, &opened, false)?;
         outputs.search_paths.iter().for_each(|(name, folder)| environment.prepend(name, folder));
         environment.0.extend(outputs.variables);

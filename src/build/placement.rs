@@ -156,7 +156,7 @@ impl Placement {
         }
         if !opened.is_empty() {
             let pairs: Vec<_> = opened.iter().map(|library| (library.to_path_buf(), self.path_for(library))).collect();
-            shim::redirect_dlopen(&pairs, &self.workspace, &mut environment, dry_run)?;
+            shim::redirect(&pairs, &self.workspace, &mut environment, dry_run)?;
         }
         Ok(environment)
     }

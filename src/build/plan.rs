@@ -69,6 +69,12 @@ impl<'g> Plan<'g> {
     }
 }
 
+/// Whether the user's own build would compile or link anything for `products`.
+pub fn has_work(graph: &Graph, products: &[&Path]) -> bool {
+    let steps = graph.replayable_steps(products.iter().copied());
+    steps.iter().any(|step| step.action != Action::Alias && is_out_of_date(step, graph))
+}
+
 /// The files behind `products` that a command of the project's own must make, or make again. None is ever replayed.
 pub fn stale_generated(graph: &Graph, products: &[&Path]) -> Vec<PathBuf> {
     let behind = graph.steps_behind(products.iter().copied());
@@ -85,9 +91,8 @@ pub fn stale_generated(graph: &Graph, products: &[&Path]) -> Vec<PathBuf> {
         let Some(made) = paths::modified(maker.output()).filter(|_| maker.action == Action::Custom) else {
             return false;
         };
-        let tools = graph.replayable_steps(maker.inputs.iter().map(|input| &**input));
         maker.inputs.iter().any(|input| paths::modified(input) > Some(made))
-            || tools.iter().any(|step| step.action != Action::Alias && is_out_of_date(step, graph))
+            || has_work(graph, &Vec::from_iter(maker.inputs.iter().map(PathBuf::as_path)))
     };
     missing.chain(makers.iter().filter(is_stale).map(|maker| maker.output().into())).collect()
 }

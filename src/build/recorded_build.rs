@@ -32,21 +32,20 @@ pub struct Product<'g> {
     pub role: Role,
 }
 
-/// Swaps in the device code of a plan's debug steps, if nothing else in the plan is needed.
+/// Swaps in the device code of these steps, where their commands allow it.
 pub fn swap(
     build: &Build,
-    plan: &Plan,
+    steps: &[&Step],
     program: &Path,
     files: &[(PathBuf, Role)],
     request: &Request,
 ) -> Result<Option<DebugBuild>> {
-    let debugged = plan.steps.iter().filter(|(_, purpose)| *purpose == Purpose::Debug);
-    let compiles = |&(step, _): &(&Step, _)| {
+    let compiles = |step: &&Step| {
         let mut command = step.command().filter(|_| step.is_exact)?.clone();
         command.absorb_environment();
         DeviceCompile::all(&command, &step.folder, &Environment::default(), Some(step.output()))
     };
-    let Some(compiles) = debugged.map(compiles).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let Some(compiles) = steps.iter().map(compiles).collect::<Option<Vec<_>>>() else { return Ok(None) };
     let compiles = Vec::from_iter(compiles.into_iter().flatten());
     swap::make(program, files, &compiles, &Workspace::open(&build.folder.path)?, request)
 }

@@ -160,15 +160,13 @@ impl Replay<'_> {
 
     /// Makes `-l` find the libraries that were rebuilt, and the loader too.
     fn lead_to_new_libraries(&self, command: &mut CompilerCommand, step: &Step, made: &HashMap<PathBuf, PathBuf>) {
-        let libraries = step
-            .inputs
-            .iter()
-            .filter(|input| paths::name(input).starts_with("lib"))
-            .filter_map(|input| made.get(&paths::real(input)));
+        let libraries = step.inputs.iter().filter_map(|input| made.get(&paths::real(input)));
         let libraries: Vec<_> =
             libraries.filter(|library| library.extension().is_none_or(|extension| extension != "o")).collect();
+        // Those that were named by their paths are replaced already.
+        let searched = command.linker_inputs();
         let is_searched = |library: &&&PathBuf| {
-            command.all("-l").any(|name| paths::name(library).starts_with(&format!("lib{}.", name.value)))
+            searched.iter().any(|file| file != **library && file.file_name() == library.file_name())
         };
         let folders: Vec<_> = libraries.iter().filter(is_searched).filter_map(|library| library.parent()).collect();
         folders.iter().for_each(|folder| command.insert(&[&format!("-L{}", folder.display())]));

@@ -1,11 +1,11 @@
-//! Whether replaying recorded commands can give a program what it lacks, and which to replay.
+//! What the commands that build folders recorded can do for a program: a swap, a replay, or neither.
 
 use std::{
     collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{
     Request,
@@ -19,8 +19,9 @@ use crate::{
     base::paths,
     facts::copy::DebugCopy,
     project::{
-        model::{Origin, Project},
-        recorded::Step,
+        layout,
+        model::{Build, Origin, Project},
+        recorded::{Graph, Step},
     },
     verdict::{Assessment, Program},
 };
@@ -54,6 +55,43 @@ pub struct Lack {
     pub swappable: Vec<(PathBuf, Role)>,
 }
 
+/// One build folder's share of a launch.
+struct Share<'p> {
+    build: &'p Build,
+    graph: &'p Graph,
+    products: Vec<Product<'p>>,
+}
+
+impl<'p> Share<'p> {
+    fn outputs(&self) -> Vec<&'p Path> {
+        self.products.iter().map(|product| product.step.output()).collect()
+    }
+
+    /// The steps behind the products that read one of these files.
+    fn readers(&self, files: &[PathBuf]) -> Vec<&'p Step> {
+        let mut steps = self.graph.steps_behind(self.outputs());
+        steps.retain(|step| files.iter().any(|file| self.graph.reads(step, file)));
+        steps
+    }
+
+    /// What only the folder's tool can bring up to date.
+    fn backlog(&self) -> DebugCopy {
+        DebugCopy {
+            newer_build_file: self.build.folder.newer_build_file(self.graph),
+            stale_generated: plan::stale_generated(self.graph, &self.outputs()),
+            ..DebugCopy::default()
+        }
+    }
+
+    fn is_out_of_date(&self) -> bool {
+        plan::has_work(self.graph, &self.outputs())
+    }
+}
+
+fn is_behind(facts: &DebugCopy) -> bool {
+    facts.newer_build_file.is_some() || !facts.stale_generated.is_empty()
+}
+
 pub fn attempt(
     project: &Project,
     path: &Path,
@@ -62,70 +100,79 @@ pub fn attempt(
     lack: &Lack,
     request: &Request,
 ) -> Result<Replayed> {
-    let (origin, products) = products(project, path, original, before);
-    let Some(Origin { build, graph, .. }) = origin else { return Ok(Replayed::Unrecorded) };
-    let files = &lack.files;
-    let outputs: Vec<_> = products.iter().map(|product| product.step.output()).collect();
-    let behind = graph.steps_behind(outputs.iter().copied());
-    let holders: Vec<_> = behind.iter().filter(|step| files.iter().any(|file| graph.reads(step, file))).collect();
-
-    let makes_bare_code = |step: &Step| step.command().is_some_and(|command| command.makes_bare_device_code());
-    let is_hidden = lack.is_on_device && !holders.iter().any(|step| step.compiles_cuda())
-        || files.iter().any(|file| graph.embeds(file))
-        || request.covers_every_file() && graph.steps.iter().any(makes_bare_code);
-    let plan = Plan::new(graph, &outputs, &holders.iter().map(|step| step.output()).collect(), request);
-    let facts = DebugCopy {
-        newer_build_file: build.folder.newer_build_file(graph),
-        stale_generated: plan::stale_generated(graph, &outputs),
-        ..DebugCopy::default()
-    };
-    let is_behind = facts.newer_build_file.is_some() || !facts.stale_generated.is_empty();
-    // An edit since the build may have given code to a line that had none.
-    let is_stale = || {
-        Plan::new(graph, &outputs, &HashSet::new(), &Request { all: false, ..request.clone() }).has(Purpose::OutOfDate)
-    };
-    let is_hidden = is_hidden && lack.is_curable && build.folder.has_tool();
-    if !is_behind && !is_hidden && (plan.steps.is_empty() || !lack.is_curable && !is_stale()) {
-        return Ok(Replayed::Nothing);
+    let (files, mut others) = (&lack.files, shares(project, path, original, before));
+    if others.is_empty() {
+        return Ok(Replayed::Unrecorded);
     }
+    let holding = others.iter().position(|share| !share.readers(files).is_empty());
+    let share = others.remove(holding.or_else(|| others.iter().position(Share::is_out_of_date)).unwrap_or(0));
+    if let Some(stale) = others.iter().find(|other| other.is_out_of_date() || is_behind(&other.backlog())) {
+        bail!(
+            "{} is out of date, and a debug copy is made from one build folder, here {}; run your own build first",
+            paths::shown(&stale.build.folder.path),
+            paths::shown(&share.build.folder.path)
+        );
+    }
+
+    let (Share { build, graph, products }, holders, facts) = (&share, share.readers(files), share.backlog());
+    let plan = Plan::new(graph, &share.outputs(), &holders.iter().map(|step| step.output()).collect(), request);
     // An installed library may be older than its build.
     let is_of_build = |product: &Product| {
         let mut files = original.iter().flat_map(|program| &program.files);
         files.all(|file| file.origin.is_some() || paths::real(&file.artifact.path) != product.file)
     };
     let is_current = !lack.swappable.is_empty()
-        && !is_behind
-        && !is_stale()
+        && !is_behind(&facts)
+        && !share.is_out_of_date()
         && !plan.has(Purpose::Adjust)
         && products.iter().all(is_of_build);
-    if is_current
-        && !is_hidden
-        && let Some(copy) = recorded_build::swap(build, &plan, path, &lack.swappable, request)?
-    {
-        return Ok(Replayed::Copy(copy.into()));
+    let is_embedded = files.iter().any(|file| graph.embeds(file));
+    if is_current && !is_embedded {
+        let compiles = if holders.is_empty() { readers_elsewhere(project, graph, files) } else { holders.clone() };
+        if let Some(copy) = recorded_build::swap(build, &compiles, path, &lack.swappable, request)? {
+            return Ok(Replayed::Copy(copy.into()));
+        }
+    }
+
+    let makes_bare_code = |step: &Step| step.command().is_some_and(|command| command.makes_bare_device_code());
+    let is_hidden = is_embedded
+        || lack.is_on_device && !holders.iter().any(|step| step.compiles_cuda())
+        || request.covers_every_file() && graph.steps.iter().any(makes_bare_code);
+    let needs_tool = is_behind(&facts) || is_hidden && lack.is_curable && build.folder.has_tool();
+    // An edit since the build may have given code to a line that had none.
+    if !needs_tool && (plan.steps.is_empty() || !lack.is_curable && !share.is_out_of_date()) {
+        return Ok(Replayed::Nothing);
     }
     // A wrapper knows only some of nvcc's options, so where it can be, the nvcc behind it is given them.
-    let is_wrapped =
-        |step: &Step| step.command().is_some_and(|command| command.wraps_nvcc()) && build.folder.has_tool();
-    if !is_behind && !is_hidden && plan.steps.iter().all(|(step, _)| step.is_exact && !is_wrapped(step)) {
-        return Ok(Replayed::Copy(recorded_build::make(build, &plan, &products, path, request)?.into()));
+    let is_wrapped = |step: &Step| step.command().is_some_and(|it| it.wraps_nvcc()) && build.folder.has_tool();
+    if !needs_tool && plan.steps.iter().all(|(step, _)| step.is_exact && !is_wrapped(step)) {
+        return Ok(Replayed::Copy(recorded_build::make(build, &plan, products, path, request)?.into()));
     }
-    let links: Vec<_> = products.iter().map(|product| product.step).collect();
+    if !build.folder.has_tool() {
+        return Ok(Replayed::Unrecorded);
+    }
+    // No link need depend on a file that the program reads as it runs.
+    let reads_device_file = before.iter().flat_map(|found| &found.plugins).any(|file| layout::is_device_code(file));
+    let links: Vec<_> = products.iter().map(|product| product.step).filter(|_| !reads_device_file).collect();
     let tool = Generated::users(&build.folder, &project.root, &links);
-    Ok(if build.folder.has_tool() {
-        Replayed::ByTool(ByTool { tool, facts, is_current }.into())
-    } else {
-        Replayed::Unrecorded
-    })
+    Ok(Replayed::ByTool(ByTool { tool, facts, is_current }.into()))
 }
 
-/// The files of a launch that one build folder makes, with the first of their steps.
-fn products<'p>(
+/// The up-to-date compiles of `files` in other build folders, whose objects may have come in an installed archive.
+fn readers_elsewhere<'p>(project: &'p Project, own: &Graph, files: &[PathBuf]) -> Vec<&'p Step> {
+    let reads = |origin: &Origin| files.iter().any(|file| origin.graph.reads(origin.step, file));
+    let found: Vec<_> = project.steps().filter(|origin| !std::ptr::eq(origin.graph, own)).filter(reads).collect();
+    let are_current = found.iter().all(|origin| !plan::has_work(origin.graph, &[origin.step.output()]));
+    found.into_iter().filter(|_| are_current).map(|origin| origin.step).collect()
+}
+
+/// The files of a launch that build folders make.
+fn shares<'p>(
     project: &'p Project,
     path: &Path,
     original: Option<&Program<'p>>,
     before: &[Assessment],
-) -> (Option<Origin<'p>>, Vec<Product<'p>>) {
+) -> Vec<Share<'p>> {
     let made_here = |file: &Path| project.steps().find(|origin| origin.step.output() == paths::real(file));
     let mut found = Vec::new();
     match original {
@@ -145,17 +192,20 @@ fn products<'p>(
     let plugins: BTreeSet<_> = before.iter().flat_map(|found| &found.plugins).collect();
     found
         .extend(plugins.into_iter().filter_map(|plugin| Some((paths::real(plugin), made_here(plugin)?, Role::Opened))));
-    let Some(first) = found.first().map(|&(_, origin, _)| origin) else { return (None, Vec::new()) };
 
-    found.retain(|(_, origin, _)| std::ptr::eq(origin.graph, first.graph));
-    let mut products: Vec<_> =
-        found.into_iter().map(|(file, origin, role)| Product { file, step: origin.step, role }).collect();
+    let mut shares = Vec::<Share>::new();
+    for (file, Origin { build, graph, step }, role) in found {
+        match shares.iter_mut().find(|share| std::ptr::eq(share.graph, graph)) {
+            Some(share) => share.products.push(Product { file, step, role }),
+            None => shares.push(Share { build, graph, products: vec![Product { file, step, role }] }),
+        }
+    }
     // Libraries that are not built yet, or that only a plugin needs, were not among the loaded files.
-    let behind = first.graph.replayable_steps(products.iter().map(|product| product.step.output()).collect::<Vec<_>>());
-    let others: Vec<_> = behind
-        .into_iter()
-        .filter(|step| step.makes_library() && !products.iter().any(|known| known.step.output() == step.output()))
-        .collect();
-    products.extend(others.into_iter().map(|step| Product { file: step.output().into(), step, role: Role::Linked }));
-    (Some(first), products)
+    for share in &mut shares {
+        let known = HashSet::<_>::from_iter(share.outputs());
+        let behind = share.graph.replayable_steps(share.outputs());
+        let libraries = behind.into_iter().filter(|step| step.makes_library() && !known.contains(step.output()));
+        share.products.extend(libraries.map(|step| Product { file: step.output().into(), step, role: Role::Linked }));
+    }
+    shares
 }

@@ -11,11 +11,12 @@ use super::jobs::{Failure, without_caches};
 use crate::{
     artifact::loader::{Environment, REDIRECTS},
     base::{paths, process, workspace},
+    project::layout,
 };
 
-/// Makes `dlopen` of each original open its replacement. No search path can do that for a library
-/// that is opened by its full path, as plugins and Python extensions are.
-pub fn redirect_dlopen(
+/// Makes the program open each original's replacement. No search path can do that for a library that is opened by
+/// its full path, as plugins and Python extensions are, nor for a file of device code.
+pub fn redirect(
     pairs: &[(PathBuf, PathBuf)],
     workspace: &Path,
     environment: &mut Environment,
@@ -29,7 +30,9 @@ pub fn redirect_dlopen(
         files.join(" ")
     );
     environment.0.insert(REDIRECTS.into(), files.join(":"));
-    preload("redirect", include_str!("redirect.c"), &[], workspace, environment, dry_run)
+    let has_device_files = pairs.iter().any(|(_, copy)| layout::is_device_code(copy));
+    let flags: &[_] = if has_device_files { &["-DDEVICE_FILES"] } else { &[] };
+    preload("redirect", include_str!("redirect.c"), flags, workspace, environment, dry_run)
 }
 
 /// Lets cubreak stand in for the compilers that `environment` names it for.

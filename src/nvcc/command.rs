@@ -40,7 +40,8 @@ pub struct Argument {
 impl Argument {
     /// The items of a list value such as `-Xptxas -O3,-v`.
     pub fn items(&self) -> impl Iterator<Item = &str> {
-        self.value.split([',', ' ']).map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty())
+        let items = quoting::split_unquoted(&self.value, ',').flat_map(|item| item.split(' '));
+        items.map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty())
     }
 }
 
@@ -204,6 +205,32 @@ impl CompilerCommand {
     /// Whether it makes an object or a file of device code, and links nothing.
     pub fn only_compiles(&self) -> bool {
         ["-c", "-dc", "-dw"].iter().any(|option| self.has(option)) || self.makes_bare_device_code()
+    }
+
+    /// The files that it names, and each that a `-l` could be under a `-L`, as relative as they were written.
+    pub fn linker_inputs(&self) -> Vec<PathBuf> {
+        let (mut files, mut folders, mut libraries) = (Vec::new(), Vec::new(), Vec::new());
+        for argument in &self.arguments {
+            match argument.name.as_str() {
+                "" => files.push(PathBuf::from(&argument.value)),
+                "-L" => folders.extend(argument.value.split(',')),
+                "-l" => libraries.extend(argument.value.split(',')),
+                "-Wl" | "-Xlinker" => {
+                    folders.extend(argument.items().filter_map(|item| item.strip_prefix("-L")));
+                    libraries.extend(argument.items().filter_map(|item| item.strip_prefix("-l")));
+                    files.extend(
+                        argument.items().filter(|item| item.ends_with(".a") || item.ends_with(".o")).map(PathBuf::from),
+                    );
+                }
+                _ => {}
+            }
+        }
+        let names = libraries.into_iter().flat_map(|library| match library.strip_prefix(':') {
+            Some(name) => vec![name.to_owned()],
+            None => vec![format!("lib{library}.so"), format!("lib{library}.a")],
+        });
+        files.extend(names.flat_map(|name| Vec::from_iter(folders.iter().map(|folder| Path::new(folder).join(&name)))));
+        files
     }
 
     /// The folders searched for headers, those of the system aside.

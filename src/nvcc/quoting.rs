@@ -46,6 +46,17 @@ fn split(text: &str, quotes: &[char], keeps_marks: bool) -> Option<Vec<String>> 
     quote.is_none().then(|| words.into_iter().chain(word).collect())
 }
 
+/// The items of a list value, as they are written. Double quotes and a backslash keep a separator in an item.
+pub fn split_unquoted(list: &str, separator: char) -> impl Iterator<Item = &str> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    list.split(move |character| {
+        let is_plain = !std::mem::take(&mut is_escaped);
+        is_escaped = is_plain && character == '\\';
+        is_quoted ^= is_plain && character == '"';
+        is_plain && !is_quoted && character == separator
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::process::Command;

@@ -5,6 +5,7 @@ use std::{env, path::Path};
 use super::{
     Argument, Code, CompilerCommand, Dialect,
     effect::{host_level, is_optimization, stage_level},
+    quoting,
 };
 use crate::base::{arch::Arch, level::DebugLevel};
 
@@ -53,10 +54,7 @@ impl CompilerCommand {
     /// Whoever runs the command must then unset [`Self::FLAG_VARIABLES`].
     pub fn absorb_environment(&mut self) {
         let words = |name| {
-            env::var(name)
-                .ok()
-                .filter(|_| self.dialect == Dialect::Nvcc)
-                .and_then(|flags| super::quoting::variable(&flags))
+            env::var(name).ok().filter(|_| self.dialect == Dialect::Nvcc).and_then(|flags| quoting::variable(&flags))
         };
         let [before, after] =
             Self::FLAG_VARIABLES.map(|name| Self::of_flags(self.dialect, &words(name).unwrap_or_default()).arguments);
@@ -301,8 +299,8 @@ impl CompilerCommand {
                 changed |= is_dropped;
                 !is_dropped
             };
-            let parts =
-                argument.value.split(',').map(|part| part.split(' ').filter(&mut keep).collect::<Vec<_>>().join(" "));
+            let parts = quoting::split_unquoted(&argument.value, ',')
+                .map(|part| quoting::split_unquoted(part, ' ').filter(&mut keep).collect::<Vec<_>>().join(" "));
             let value = parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join(",");
             if changed {
                 argument.set_value(value);
@@ -346,6 +344,10 @@ mod tests {
                 r#"nvcc -Xcompiler ',"-Ofast","-fPIC"' -Xptxas --opt-level -Xptxas 3 -gencode=arch=compute_90,code=lto_90 a.cu"#
             ),
             r#"nvcc -Xcompiler '"-fPIC"' -gencode=arch=compute_90,code=sm_90 a.cu -g -O0 -Xcompiler -ffast-math -G"#
+        );
+        assert_eq!(
+            full(r#"nvcc -Xcompiler '"-Wp,-D_FORTIFY_SOURCE=2","-O2"' a.cu"#),
+            r#"nvcc -Xcompiler '"-Wp,-D_FORTIFY_SOURCE=2"' a.cu -g -O0 -G"#
         );
         assert_eq!(full("g++ -O2 -g0 -s -c a.cpp"), "g++ -c a.cpp -g -O0");
         let for_gpu = after("nvcc -O3 -src-in-ptx -Xptxas -O3 a.cu", |it| it.make_debuggable(DebugLevel::Full, false));

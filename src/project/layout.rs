@@ -9,7 +9,10 @@ use std::{
 };
 
 use super::recorded::BuildFolder;
-use crate::base::{files, paths};
+use crate::{
+    base::{files, paths},
+    device,
+};
 
 const BUILD_FILES: [&str; 8] = [
     "CMakeLists.txt",
@@ -123,10 +126,14 @@ pub fn built_files(root: &Path) -> Vec<PathBuf> {
     built
 }
 
+/// Whether a file is bare PTX, a cubin or a fatbin, whatever its name.
+pub fn is_device_code(file: &Path) -> bool {
+    const HEAD: u64 = 4096;
+    let mut head = Vec::new();
+    File::open(file).and_then(|file| file.take(HEAD).read_to_end(&mut head)).is_ok() && device::starts_file(&head)
+}
+
 /// The files of bare device code under a folder, which a program may hand to the driver.
 pub fn device_files(root: &Path) -> Vec<PathBuf> {
-    let is_device_code = |file: &PathBuf| {
-        file.extension().is_some_and(|found| ["fatbin", "cubin", "ptx"].iter().any(|known| found == *known))
-    };
-    files::with_builds_under(root).filter(is_device_code).collect()
+    files::with_builds_under(root).filter(|file| !is_source(file) && is_device_code(file)).collect()
 }

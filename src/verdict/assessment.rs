@@ -1,6 +1,7 @@
 //! One answer for a location, over all the lines that it means and all the GPUs in question.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -39,7 +40,7 @@ pub struct Assessment<'p> {
     pub plugins: Vec<PathBuf>,
     /// The only instances or overloads that are meant. Empty means all.
     symbols: Vec<String>,
-    /// Whether a debug copy would change nothing, as for a file of bare device code that the program loads itself.
+    /// Whether a debug copy would change nothing.
     is_incurable: bool,
     /// The macro of the conditional that leaves the line out, and whether it must be set.
     pub switch: Option<(String, bool)>,
@@ -192,19 +193,27 @@ impl<'p> Program<'p> {
 
     /// Looks in the fatbin, cubin and PTX files that the program names, and so may load by itself.
     fn assess_with_device_files(&self, location: &Location, gpu: Option<Arch>) -> Result<Option<Assessment<'p>>> {
-        let mut with_files = self.clone();
-        for path in layout::device_files(&self.project.root) {
-            if self.names(&paths::name(&path))
-                && let Ok(file) = Loaded::open(&path, None, self.project)
+        let (mut with_files, mut holders) = (self.clone(), Vec::new());
+        let redirected = loader::redirected_files(&self.environment);
+        let files: BTreeSet<_> = layout::device_files(&self.project.root).into_iter().chain(redirected).collect();
+        // A program may put the name together from its stem.
+        let is_named = |file: &PathBuf| {
+            self.names(&paths::name(file)) || self.names(&format!("\0{}\0", paths::name(&file.with_extension(""))))
+        };
+        for path in files.into_iter().filter(is_named).map(|path| loader::redirected(&path, &self.environment)) {
+            if let Some((file, found)) = self.assess_other(&path, location, gpu)
+                && file.artifact.kind == Kind::DeviceCode
+                && !found.is_absent()
             {
-                with_files.files.push(Rc::new(file));
+                with_files.files.push(file);
+                holders.push(path);
             }
         }
-        if with_files.files.len() == self.files.len() {
+        if holders.is_empty() {
             return Ok(None);
         }
-        let mut assessment = with_files.assess_loaded(location, gpu)?;
-        (assessment.facts.plugin, assessment.is_incurable) = (true, true);
+        let mut assessment = Assessment { plugins: holders, ..with_files.assess_loaded(location, gpu)? };
+        assessment.facts.plugin = true;
         Ok(Some(assessment).filter(|found| !found.is_absent()))
     }
 

@@ -13,7 +13,7 @@ use crate::{
 
 /// The project's programs that hold every location, or if none does, its shared libraries that do.
 /// With no locations, those that hold device code.
-fn programs_holding(locations: &[Location], project: &Project, gpu: Option<Arch>) -> Vec<PathBuf> {
+pub fn programs_holding(locations: &[Location], project: &Project, gpu: Option<Arch>) -> Vec<PathBuf> {
     let built = project.built_files();
     let of_kind =
         |kind| built.iter().filter(move |file| Artifact::open(file).is_ok_and(|artifact| artifact.kind == kind));

@@ -25,7 +25,7 @@ mod target;
 
 pub use assessment::Assessment;
 pub use blame::{Explanation, explain};
-pub use discover::{all_on_host, the_program};
+pub use discover::{all_on_host, programs_holding, the_program};
 pub use listing::{Listing, MarkedLine};
 pub use program::Program;
 pub use target::Target;

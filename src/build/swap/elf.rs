@@ -1,7 +1,7 @@
 //! Putting other fatbins into a copy of a linked file.
 //!
-//! The runtime finds each module through a wrapper in `.nvFatBinSegment`. The new fatbins are appended as a
-//! segment and a section of their own, and the wrappers are pointed at them. No host code moves.
+//! The runtime finds each module through a wrapper in `.nvFatBinSegment`. The new fatbins are appended as a segment,
+//! and their wrappers pointed at them, so no host code moves. The section `.nv_fatbin`, which tools read, moves there too.
 
 use std::{
     fs,
@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use object::{
-    LittleEndian as LE, elf,
+    LittleEndian as LE, SectionIndex, elf,
     pod::{bytes_of, bytes_of_slice},
     read::elf::{ElfFile64, ProgramHeader, SectionHeader},
 };
@@ -41,14 +41,14 @@ pub struct LinkedFile<'a> {
     wrappers: Vec<Wrapper>,
     /// The program header that makes way for the new segment. Notes are read from their sections too.
     spare_header: usize,
-    fatbin_section: elf::SectionHeader64<LE>,
+    fatbin_section: (SectionIndex, &'a elf::SectionHeader64<LE>),
 }
 
 impl<'a> LinkedFile<'a> {
     pub fn read(artifact: &'a Artifact) -> Option<Self> {
         let elf = ElfFile64::<LE>::parse(artifact.bytes()).ok()?;
         let spare_header = elf.elf_program_headers().iter().position(|header| header.p_type(LE) == elf::PT_NOTE)?;
-        let fatbin_section = *elf.elf_section_table().section_by_name(LE, b".nv_fatbin")?.1;
+        let fatbin_section = elf.elf_section_table().section_by_name(LE, b".nv_fatbin")?;
         Some(Self { artifact, wrappers: wrappers(&elf)?, elf, spare_header, fatbin_section })
     }
 
@@ -78,18 +78,28 @@ impl<'a> LinkedFile<'a> {
         fs::copy(&self.artifact.path, copy)?;
         fs::set_permissions(copy, fs::Permissions::from_mode(0o755))?;
         let file = fs::File::options().write(true).open(copy)?;
-        let mut size = 0;
-        for (part, fatbin) in replacements {
-            let wrapper = self.wrapper_of(part).context("a module has no wrapper")?;
-            let fatbin = fs::read(fatbin)?;
-            file.write_all_at(&fatbin, offset + size)?;
-            // Readers of the file must not find code that never runs.
-            file.write_all_at(&vec![0; wrapper.fatbin.len()], wrapper.fatbin.start as u64)?;
+        let (index, section) = self.fatbin_section;
+        let (start, length) = section.file_range(LE).context("its fatbin section is empty")?;
+        let (mut kept_from, end, mut size) = (start as usize, (start + length) as usize, 0);
+        let mut append = |bytes: &[u8]| -> Result<u64> {
+            file.write_all_at(bytes, offset + size)?;
+            let at = address + size;
+            size += bytes.len().next_multiple_of(FATBIN_ALIGNMENT) as u64;
+            Ok(at)
+        };
+        let kept = |range| self.artifact.bytes().get(range).context("a module lies outside its section");
+        let replaced = replacements.iter().map(|(part, fatbin)| Some((self.wrapper_of(part)?, fatbin)));
+        let mut replaced: Vec<_> = replaced.collect::<Option<_>>().context("a module has no wrapper")?;
+        replaced.sort_by_key(|(wrapper, _)| wrapper.fatbin.start);
+        for (wrapper, fatbin) in replaced {
+            append(kept(kept_from..wrapper.fatbin.start)?)?;
+            let new_address = append(&fs::read(fatbin)?)?;
             for &pointer in &wrapper.pointers {
-                file.write_all_at(&(address + size).to_le_bytes(), pointer as u64)?;
+                file.write_all_at(&new_address.to_le_bytes(), pointer as u64)?;
             }
-            size += fatbin.len().next_multiple_of(FATBIN_ALIGNMENT) as u64;
+            kept_from = wrapper.fatbin.end;
         }
+        append(kept(kept_from..end)?)?;
 
         let mut segment = last;
         segment.p_flags.set(LE, elf::PF_R);
@@ -101,18 +111,15 @@ impl<'a> LinkedFile<'a> {
         // The loader needs its segments in the order of their addresses.
         headers.remove(self.spare_header);
         headers.push(segment);
-        let mut header = *self.elf.elf_header();
+        let header = self.elf.elf_header();
         file.write_all_at(bytes_of_slice(&headers), header.e_phoff.get(LE))?;
 
-        let mut section = self.fatbin_section;
+        let mut section = *section;
         section.sh_addr.set(LE, address);
         section.sh_offset.set(LE, offset);
         section.sh_size.set(LE, size);
-        let sections = Vec::from_iter(self.elf.elf_section_table().iter().copied().chain([section]));
-        header.e_shoff.set(LE, offset + size);
-        header.e_shnum.set(LE, u16::try_from(sections.len())?);
-        file.write_all_at(bytes_of_slice(&sections), offset + size)?;
-        Ok(file.write_all_at(bytes_of(&header), 0)?)
+        file.write_all_at(bytes_of(&section), header.e_shoff.get(LE) + (index.0 * size_of_val(&section)) as u64)?;
+        Ok(file.set_len(offset + size)?)
     }
 }
 

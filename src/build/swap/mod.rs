@@ -33,6 +33,7 @@ use crate::{
     artifact::Artifact,
     base::{paths, workspace::Workspace},
     facts::copy::DebugCopy,
+    project::layout,
     verdict::{Assessment, Program},
 };
 
@@ -40,7 +41,9 @@ use crate::{
 pub fn files_for(program: &Program, lacking: &[&Assessment], request: &Request) -> Result<Vec<(PathBuf, Role)>> {
     let is_whole_build = request.covers_every_file() || request.settings.asserts;
     let is_other_build = !request.definitions.is_empty() || request.build_command.is_some();
-    if is_whole_build || is_other_build || lacking.is_empty() || lacking.iter().any(|found| !found.facts.device) {
+    let is_linked_in =
+        |found: &&Assessment| found.facts.device && !found.plugins.iter().any(|file| layout::is_device_code(file));
+    if is_whole_build || is_other_build || lacking.is_empty() || !lacking.iter().all(is_linked_in) {
         return Ok(Vec::new());
     }
     let own_files = |program: &Program, first: Role| {

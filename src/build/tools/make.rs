@@ -132,7 +132,13 @@ impl Tool for Make {
         for folder in &self.folders {
             let side_by_side = goals(folder, site.wanted, guess).into_iter().map(|goal| (goal, parallel_jobs()));
             // Some Makefiles are right only when their steps run in the order written.
-            for (goal, jobs) in side_by_side.chain([(None, "1".into())]) {
+            let in_order = [(None, "1".into())];
+            // A program that the default goal leaves out is often named after its source.
+            let sources =
+                site.wanted.files.iter().filter(|file| site.wanted.program.is_none() && layout::is_compiled(file));
+            let by_source = sources
+                .filter_map(|file| Some((Some(file.strip_prefix(folder).ok()?.with_extension("")), parallel_jobs())));
+            for (goal, jobs) in side_by_side.chain(in_order).chain(by_source) {
                 let mut make = command("make", folder)?;
                 make.arg(format!("-j{jobs}")).args(&guess.definitions).args(goal);
                 ways.push(vec![make]);

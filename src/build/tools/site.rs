@@ -94,7 +94,7 @@ impl<'a> BuildSite<'a> {
         let mut nearest: Vec<_> = files.iter().collect();
         nearest.sort_by_key(|(original, _)| (!original.starts_with(paths::current()), original.components().count()));
         let mut made = Vec::<PathBuf>::new();
-        for (_, new) in nearest {
+        for (_, new) in nearest.into_iter().filter(|(_, new)| !layout::is_device_code(new)) {
             made.extend(Some(new.clone()).filter(|new| !made.iter().any(|known| files::are_identical(known, new))));
         }
         let project = Project::at(&layout::top_of(paths::current()), Vec::new()).built_as(made);
@@ -106,13 +106,17 @@ impl<'a> BuildSite<'a> {
     }
 }
 
-/// The programs and shared libraries under a folder of ours, each after its place under the user's.
+/// The programs, shared libraries and files of device code under a folder of ours, each after its place under the user's.
 pub fn made_in(ours: &Path, theirs: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let is_loadable =
-        |file: &PathBuf| layout::is_linked(file) && Artifact::open(file).is_ok_and(|made| made.kind != Kind::Archive);
-    let is_kept =
-        |entry: &walkdir::DirEntry| !["CMakeFiles", "meson-private"].iter().any(|name| entry.file_name() == *name);
-    let entries = WalkDir::new(ours).sort_by_file_name().into_iter().filter_entry(is_kept).flatten();
+    let is_loadable = |file: &PathBuf| {
+        let is_trial = file
+            .strip_prefix(ours)
+            .is_ok_and(|inside| inside.iter().any(|part| part == "CMakeFiles" || part == "meson-private"));
+        let is_library = || Artifact::open(file).is_ok_and(|made| made.kind != Kind::Archive);
+        let is_of_compiler_check = file.to_string_lossy().contains("/CompilerId");
+        layout::is_device_code(file) && !is_of_compiler_check || !is_trial && layout::is_linked(file) && is_library()
+    };
+    let entries = WalkDir::new(ours).sort_by_file_name().into_iter().flatten();
     let made = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).filter(is_loadable);
     made.filter_map(|new| Some((paths::resolve(theirs, new.strip_prefix(ours).ok()?), new))).collect()
 }

@@ -37,7 +37,9 @@ impl Graph {
             }
         }
         for step in &mut steps {
-            let named = linked_files(step).into_iter().filter(|file| producers.contains_key(file));
+            let named = step.command().map(|command| command.linker_inputs()).unwrap_or_default();
+            let named = Vec::from_iter(named.iter().map(|file| paths::resolve(&step.folder, file)));
+            let named = named.into_iter().filter(|file| producers.contains_key(file));
             let known: HashSet<_> = step.inputs.iter().chain(&step.outputs).cloned().collect();
             step.inputs.extend(named.filter(|file| !known.contains(file)));
         }
@@ -113,16 +115,4 @@ impl Graph {
         let is_file = |header: &PathBuf| header.file_name() == file.file_name() && paths::real(header) == file;
         step.sources().any(|source| source == file) || self.headers(step).iter().any(is_file)
     }
-}
-
-/// The files that a command names as inputs, those behind `-L` and `-l` included.
-fn linked_files(step: &Step) -> Vec<PathBuf> {
-    let Some(command) = step.command() else { return Vec::new() };
-    let mut files: Vec<_> = command.all("").map(|input| paths::resolve(&step.folder, &input.value)).collect();
-    for library in command.all("-l") {
-        for folder in command.all("-L").map(|folder| paths::resolve(&step.folder, &folder.value)) {
-            files.extend(["so", "a"].map(|extension| folder.join(format!("lib{}.{extension}", library.value))));
-        }
-    }
-    files
 }
