@@ -192,7 +192,7 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
         .flat_map(|program| &program.files)
         .filter(|file| file.is_own)
         .flat_map(|file| &file.artifact.parts);
-    let mut loaded = parts.filter(|part| !part.superseded);
+    let mut loaded = parts.filter(|part| !part.superseded && !part.module.images.is_empty());
     wanted.every_cuda_file = request
         .settings
         .gpu

@@ -86,6 +86,15 @@ impl<'p> Share<'p> {
     fn is_out_of_date(&self) -> bool {
         plan::has_work(self.graph, &self.outputs())
     }
+
+    /// Whether a product is older than one of its sources. Its objects may have been cleaned away.
+    fn is_edited(&self) -> bool {
+        self.products.iter().any(|product| {
+            let (made, steps) = (paths::modified(&product.file), self.graph.steps_inside(product.step));
+            let mut read = steps.into_iter().flat_map(|step| step.sources().chain(self.graph.headers(step)));
+            read.any(|file| paths::modified(&file) > made)
+        })
+    }
 }
 
 fn is_behind(facts: &DebugCopy) -> bool {
@@ -105,8 +114,8 @@ pub fn attempt(
         return Ok(Replayed::Unrecorded);
     }
     let holding = others.iter().position(|share| !share.readers(files).is_empty());
-    let share = others.remove(holding.or_else(|| others.iter().position(Share::is_out_of_date)).unwrap_or(0));
-    if let Some(stale) = others.iter().find(|other| other.is_out_of_date() || is_behind(&other.backlog())) {
+    let share = others.remove(holding.or_else(|| others.iter().position(Share::is_edited)).unwrap_or(0));
+    if let Some(stale) = others.iter().find(|other| other.is_edited()) {
         bail!(
             "{} is out of date, and a debug copy is made from one build folder, here {}; run your own build first",
             paths::shown(&stale.build.folder.path),

@@ -94,7 +94,7 @@ struct ProjectFlags {
     /// Judge this configuration instead of Debug, or with `--expect optimized` instead of Release
     #[arg(long, value_name = "NAME")]
     build_type: Option<String>,
-    /// Let CMake configure a copy of the project, and read its trace. This runs the project's CMake code
+    /// Let CMake configure the project in a sandbox, and read its trace. This runs the project's CMake code
     #[arg(long)]
     trace: bool,
     /// Make the smallest edit of the CMake files that gives Debug builds -g -G and leaves other configurations alone

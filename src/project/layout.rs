@@ -132,8 +132,3 @@ pub fn is_device_code(file: &Path) -> bool {
     let mut head = Vec::new();
     File::open(file).and_then(|file| file.take(HEAD).read_to_end(&mut head)).is_ok() && device::starts_file(&head)
 }
-
-/// The files of bare device code under a folder, which a program may hand to the driver.
-pub fn device_files(root: &Path) -> Vec<PathBuf> {
-    files::with_builds_under(root).filter(|file| !is_source(file) && is_device_code(file)).collect()
-}

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     artifact::{Artifact, name::Name},
-    base::{location::Location, paths, text, workspace},
+    base::{files, location::Location, paths, text, workspace},
     source::{Definition, Outline},
 };
 
@@ -135,6 +135,14 @@ impl Project {
             return layout::built_files(&self.root);
         }
         recorded.into_iter().filter(|file| file.is_file()).collect()
+    }
+
+    /// Its files of bare device code, which a program may hand to the driver.
+    pub fn device_files(&self) -> Vec<PathBuf> {
+        let is_bare = |step: &&Step| step.command().is_some_and(|command| command.makes_bare_device_code());
+        let recorded = self.steps().map(|origin| origin.step).filter(is_bare).map(|step| step.output().to_owned());
+        let found = files::with_builds_under(&self.root).filter(|file| !layout::is_source(file));
+        recorded.chain(found).filter(|file| layout::is_device_code(file)).collect()
     }
 
     pub fn source_files(&self) -> &[PathBuf] {

@@ -23,7 +23,7 @@ pub struct Settings {
     /// Whether the configurations for release are judged, not those for debugging, when none is named.
     pub is_for_release: bool,
     pub gpu: Option<Arch>,
-    /// Whether CMake may be run on a copy of the project.
+    /// Whether CMake may be run, in a sandbox.
     pub trace: bool,
 }
 

@@ -21,7 +21,7 @@ use crate::{
     artifact::{Kind, loader},
     base::{arch::Arch, location::Location, paths, place::Place},
     facts::breakpoint::{Breakpoint, OtherCopy, Reason, Verdict},
-    project::{layout, model::Origin},
+    project::model::Origin,
 };
 
 /// A verdict, with what it takes to act on it.
@@ -195,7 +195,7 @@ impl<'p> Program<'p> {
     fn assess_with_device_files(&self, location: &Location, gpu: Option<Arch>) -> Result<Option<Assessment<'p>>> {
         let (mut with_files, mut holders) = (self.clone(), Vec::new());
         let redirected = loader::redirected_files(&self.environment);
-        let files: BTreeSet<_> = layout::device_files(&self.project.root).into_iter().chain(redirected).collect();
+        let files: BTreeSet<_> = self.project.device_files().into_iter().chain(redirected).collect();
         // A program may put the name together from its stem.
         let is_named = |file: &PathBuf| {
             self.names(&paths::name(file)) || self.names(&format!("\0{}\0", paths::name(&file.with_extension(""))))

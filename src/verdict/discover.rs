@@ -8,7 +8,7 @@ use super::Program;
 use crate::{
     artifact::{Artifact, Kind, loader::Environment},
     base::{arch::Arch, location::Location, paths},
-    project::{layout, model::Project},
+    project::model::Project,
 };
 
 /// The project's programs that hold every location, or if none does, its shared libraries that do.
@@ -34,7 +34,7 @@ pub fn programs_holding(locations: &[Location], project: &Project, gpu: Option<A
         return programs;
     }
     let libraries = holding(Kind::SharedLibrary, false);
-    let has_nothing_to_open = libraries.is_empty() && layout::device_files(&project.root).is_empty();
+    let has_nothing_to_open = libraries.is_empty() && project.device_files().is_empty();
     let openers = if has_nothing_to_open { Vec::new() } else { holding(Kind::Executable, true) };
     if openers.is_empty() { libraries } else { openers }
 }

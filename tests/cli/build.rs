@@ -37,7 +37,7 @@ fn only_the_files_of_the_breakpoint_are_rebuilt_and_only_once() {
     assert_eq!(rebuilt(project, &first), ["right/same.cu"]);
     assert_eq!(project.verdict_of_copy(&first, "right/same.cu:6"), "stops");
     assert_eq!(project.verdict_of_copy(&first, "left/same.cu:6"), "misses");
-    assert!(first.stderr.contains("Compiling right/same.cu with -g -G"), "{first:#?}");
+    assert!(first.stderr.contains("Compiling right/same.cu with -G, device code only"), "{first:#?}");
     let launched = launch(&first.json());
     assert_eq!((launched.code, launched.stdout.as_str()), (0, "length 5\n"), "its libraries and data are found");
 
@@ -158,9 +158,12 @@ fn one_architecture_is_built_and_thrust_still_links() {
         ),
     ]);
     project.sh("cmake -S . -B build -G Ninja && cmake --build build");
-    let run = build(&project, "-b step");
-    let images = project.cubreak(&format!("inspect --format json {}", run.json()["program"])).json()["images"].clone();
-    assert_eq!(images.as_array().unwrap().iter().map(|image| &image["arch"]).collect::<Vec<_>>(), ["sm_90"]);
+    // By a swap, and with a host breakpoint by a replay.
+    for breakpoints in ["-b step", "-b step -b run"] {
+        let program = build(&project, breakpoints).json()["program"].clone();
+        let images = project.cubreak(&format!("inspect --format json {program}")).json()["images"].clone();
+        assert_eq!(images.as_array().unwrap().iter().map(|image| &image["arch"]).collect::<Vec<_>>(), ["sm_90"]);
+    }
 }
 
 #[test]

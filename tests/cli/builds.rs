@@ -1,6 +1,6 @@
 //! `cubreak build` with each build system, and what must survive on the way.
 
-use std::{fs, io::Read, process::Stdio, thread};
+use std::{fs, process::Stdio, thread, time::Duration};
 
 use serde_json::Value;
 
@@ -63,16 +63,23 @@ fn the_variable_that_turns_cuda_on_is_found() {
 
 #[test]
 fn a_killed_build_ends_with_cubreak_and_leaves_nothing_that_two_later_ones_trust() {
-    // The first compile leaves half an object, and hangs with the pipe open.
-    let project = made("if [ -n \"$$CUBREAK_HANG\" ]; then echo half > $@; sleep 600 > \"$$CUBREAK_HANG\"; fi; ");
-    project.sh("mkfifo ../hanging");
-    let pipe = project.root.with_file_name("hanging");
+    // The first compile leaves half an object, and hangs.
+    let project = made("if [ -n \"$$CUBREAK_HANG\" ]; then echo half > $@; sleep $$CUBREAK_HANG; fi; ");
+    let seconds = format!("600.{}", std::process::id());
+    let is_sleeping = || {
+        let mut commands = fs::read_dir("/proc").unwrap().flatten().map(|entry| fs::read(entry.path().join("cmdline")));
+        commands.any(|command| command.is_ok_and(|words| words == format!("sleep\0{seconds}\0").as_bytes()))
+    };
+    let wait_until = |is_wanted: bool| {
+        let mut looks = (0..600).inspect(|_| thread::sleep(Duration::from_millis(100)));
+        assert!(looks.any(|_| is_sleeping() == is_wanted));
+    };
     let mut command = project.command(&format!("{BUILD} -b k.cu:5"));
-    let mut first = command.env("CUBREAK_HANG", &pipe).stderr(Stdio::null()).spawn().unwrap();
-    let mut hanging = fs::File::open(pipe).unwrap();
+    let mut first = command.env("CUBREAK_HANG", &seconds).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(true);
     first.kill().unwrap();
     first.wait().unwrap();
-    assert_eq!(hanging.read(&mut [0]).unwrap(), 0);
+    wait_until(false);
     let reports = thread::scope(|scope| {
         [(); 2].map(|()| scope.spawn(|| copy(&project, "-b k.cu:5"))).map(|run| run.join().unwrap())
     });

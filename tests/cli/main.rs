@@ -34,6 +34,7 @@ mod saved;
 mod schemas;
 mod several_systems;
 mod support;
+mod swap;
 mod terminal;
 mod threads;
 mod tour;

@@ -116,8 +116,8 @@ fn the_macros_of_a_hand_typed_command_are_found_or_asked_for() {
     project.sh("nvcc -arch=sm_90 -DTWICE k.cu -o app");
     assert_eq!(printed(&build(&project, "-b k.cu:5 app")), "4 k.cu");
     project.sh("nvcc -arch=sm_90 -DN=5 k.cu -o app");
-    assert_refused(&build(&project, "-b k.cu:7 app"), "lack of N");
-    assert_eq!(printed(&build(&project, "-b k.cu:7 -D N=5 app")), "5 k.cu");
+    assert_refused(&build(&project, "-b k.cu:12 app"), "lack of N");
+    assert_eq!(printed(&build(&project, "-b k.cu:12 -D N=5 app")), "5 k.cu");
 }
 
 #[test]

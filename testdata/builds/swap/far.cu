@@ -1,0 +1,1 @@
+__device__ int far(int x) { return x + 1; }

@@ -1,0 +1,3 @@
+void (*hook)();
+
+int main() { hook(); }

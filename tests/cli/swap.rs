@@ -1,0 +1,95 @@
+//! A GPU breakpoint in unedited sources needs only new device code, in a copy of the user's own program.
+
+use std::{collections::BTreeSet, fs, process::Command};
+
+use serde_json::Value;
+
+use crate::support::{Project, Run};
+
+pub const LINE: &str = "k.cu:25";
+
+fn swapped(project: &Project, arguments: &str) -> Run {
+    let run = project.cubreak(&format!("build --format json --arch sm_90 {arguments}"));
+    assert!(run.code == 0 && !run.stderr.contains("in a sandbox") && !run.stderr.contains("-g -G"), "{run:#?}");
+    run
+}
+
+pub fn launch(report: &Value) -> String {
+    let mut copy = Command::new(report["program"].as_str().unwrap());
+    copy.envs(report["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
+    Run::of(&mut copy).stdout
+}
+
+/// The kernels that NVIDIA's own reader finds.
+fn kernels(project: &Project, file: &str) -> BTreeSet<String> {
+    let listed = project.sh(&format!("cuobjdump -symbols -ptx {file}"));
+    let entries = listed.lines().filter(|line| line.contains("STO_ENTRY") || line.starts_with(".entry"));
+    entries.filter_map(|line| Some(line.split_whitespace().last()?.trim_end_matches('(').into())).collect()
+}
+
+#[test]
+fn every_kind_of_link_keeps_its_host_code_and_its_kernels_names() {
+    let project = Project::copy("builds/swap");
+    // No search could find this word, and none needs to.
+    project.sh("make -j2 WORD=unguessable stripped relocatable by-library");
+    for (program, holder) in [("stripped", "stripped"), ("relocatable", "relocatable"), ("by-library", "libk.so")] {
+        let report = swapped(&project, &format!("-b {LINE} {program}")).json();
+        assert!(launch(&report).starts_with("unguessable "), "{program}");
+        let names = kernels(&project, &report["artifacts"][0].to_string());
+        assert!(names.len() == 1 && names == kernels(&project, holder), "{program}: {names:?}");
+    }
+}
+
+#[test]
+fn what_only_unoptimised_code_needs_is_cured_and_another_guard_costs_only_ptxas() {
+    let project = Project::copy("builds/swap");
+    project.sh("make dead-code");
+    let first = swapped(&project, &format!("-b {LINE} dead-code"));
+    assert!(first.stderr.contains("making that call trap") && first.stderr.contains("larger limit"), "{first:#?}");
+    let guarded = swapped(&project, "-b k.cu:36 --thread 7 dead-code");
+    assert!(guarded.stderr.contains("Running ptxas") && !guarded.stderr.contains("Compiling"), "{guarded:#?}");
+
+    // The other routes cure the same.
+    let driven = project.cubreak(&format!("build --arch sm_90 -b {LINE} -D WORD=given dead-code"));
+    assert!(driven.code == 0 && driven.stderr.contains("making that call trap"), "{driven:#?}");
+}
+
+#[test]
+fn a_command_that_makes_other_device_code_is_not_swapped_in_and_a_proof_outlasts_an_edit() {
+    let kernel = "#include <cstdio>\n#ifndef N\n#define N 4\n#endif\n__global__ void k(int *p) {\n    *p = N + 1;\n}\n\
+        int main(int n, char **) { if (n > 5) k<<<1, 1>>>(nullptr); puts(\"ran\"); }\n";
+    let makefile = "app: k.cu\n\tnvcc -arch=sm_90 $(FLAGS) k.cu -o $@\n";
+    let project = Project::of(&[("k.cu", kernel), ("Makefile", makefile)]);
+    project.sh("make FLAGS=-DN=5");
+    let refused = project.cubreak("build --arch sm_90 -b k.cu:6");
+    assert!(refused.code == 2 && refused.stderr.contains("cannot tell how app was built"), "{refused:#?}");
+
+    project.sh("make -B");
+    swapped(&project, "-b k.cu:6");
+    project.write("k.cu", kernel.replace("N + 1", "N + 2").replace("ran", "edited"));
+    let after = project.cubreak("build --format json --arch sm_90 -b k.cu:6");
+    assert_eq!(after.code, 0, "{after:#?}");
+    assert_eq!(launch(&after.json()), "edited\n");
+}
+
+#[test]
+fn a_file_of_device_code_is_replaced_however_the_program_reads_it() {
+    let main = "#include <fcntl.h>\n#include <stdio.h>\n#include <sys/stat.h>\n#include <unistd.h>\nint main(void) {\n\
+        struct stat data; stat(\"shade.bin\", &data); FILE *file = fopen(FOLDER \"/shade.bin\", \"r\"); fseek(file, 0, SEEK_END);\n\
+        printf(\"%ld %ld %ld\", data.st_size, ftell(file), lseek(open(\"./shade.bin\", O_RDONLY), 0, SEEK_END)); }\n";
+    let makefile = "all: app shade.bin\napp: main.c\n\tcc -DFOLDER='\"$(CURDIR)\"' $< -o $@\n\
+        shade.bin: shade.cu\n\tnvcc -arch=sm_90 -ptx $< -o $@\n";
+    let kernel = "extern \"C\" __global__ void shade(int *p) {\n    *p = 1;\n}\n";
+    let project = Project::of(&[("main.c", main), ("shade.cu", kernel), ("Makefile", makefile)]);
+    project.sh("make");
+    let run = project.cubreak("build --format json --arch sm_90 -b shade.cu:2 app");
+    assert_eq!(project.verdict_of_copy(&run, "shade.cu:2"), "stops", "{run:#?}");
+    let report = run.json();
+    let size = fs::metadata(report["artifacts"][0].as_str().unwrap()).unwrap().len();
+    let variables = report["env"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value} "));
+    assert_eq!(
+        project.sh(&format!("{}{}", String::from_iter(variables), report["program"])),
+        format!("{size} {size} {size}")
+    );
+    assert!(size > fs::metadata(project.root.join("shade.bin")).unwrap().len());
+}
