@@ -183,7 +183,9 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
     wanted.files.extend(request.fault.iter().map(|fault| fault.file.clone()));
     wanted.plugins = before.iter().flat_map(|found| &found.plugins).map(paths::real).collect();
     let holders = before.iter().filter_map(|found| found.facts.artifact.as_ref());
-    let own_program = subject.program.iter().filter(|program| paths::real(program).starts_with(&subject.project.root));
+    let is_built = subject.tool.as_ref().is_none_or(|tool| !tool.keeps_program());
+    let own_program =
+        subject.program.iter().filter(|it| is_built && paths::real(it).starts_with(&subject.project.root));
     wanted.holders = holders.chain(own_program).map(paths::real).collect();
     wanted.holders.dedup();
     // A kernel that cannot launch may end the program before the breakpoint.

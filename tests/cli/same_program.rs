@@ -128,7 +128,10 @@ fn a_recorded_command_means_what_it_means_to_its_own_tool() {
     for (generator, line) in [
         ("Ninja", "set(CMAKE_C_COMPILER_LAUNCHER sh ${CMAKE_SOURCE_DIR}/launch.sh)"),
         ("Ninja", "set(CMAKE_C_FLAGS \"`echo -DN=7`\")"),
-        ("Unix Makefiles", "add_compile_options(-DN=$(MAKELEVEL)*0+7)"),
+        (
+            "Unix Makefiles",
+            "set(CMAKE_C_FLAGS \"-DN=7$(NOTHING)\")\nset(CMAKE_C_LINK_EXECUTABLE \"cc <OBJECTS> -o <TARGET>\")",
+        ),
     ] {
         let project = c_project(("CMakeLists.txt", &lists(line)));
         project.write("launch.sh", "exec \"$@\" -DN=7");
