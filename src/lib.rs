@@ -8,10 +8,11 @@
 extern crate anstream;
 
 mod artifact;
+mod backend;
 mod base;
 mod build;
 mod cli;
-mod cluster;
+mod debugger;
 mod device;
 mod editor;
 mod facts;
@@ -22,14 +23,15 @@ mod gate;
 mod instrument;
 mod interpose;
 mod jit;
-mod launch;
 mod machine;
 mod nvcc;
 mod project;
 mod report;
 mod rules;
 mod sandbox;
+mod session;
 mod source;
+mod transport;
 mod verdict;
 
 pub use cli::run;

@@ -18,6 +18,8 @@ pub struct Dynamic {
     pub is_program: bool,
     /// Whether it calls `dlopen`.
     pub opens_libraries: bool,
+    /// Whether it calls `fork` or the like.
+    pub starts_processes: bool,
 }
 
 impl Dynamic {
@@ -50,9 +52,14 @@ impl Dynamic {
             header.program_headers(endian, bytes)?.iter().any(|part| part.p_type(endian) == elf::PT_INTERP);
         dynamic.is_program = interpreted && dynamic.soname.is_none();
         let symbols = sections.symbols(endian, bytes, elf::SHT_DYNSYM)?;
-        let mut imported = symbols.iter().filter(|symbol| symbol.is_undefined(endian));
-        dynamic.opens_libraries =
-            imported.any(|symbol| symbols.symbol_name(endian, symbol).is_ok_and(|name| name == b"dlopen"));
+        let imported = symbols.iter().filter(|symbol| symbol.is_undefined(endian));
+        for name in imported.filter_map(|symbol| symbols.symbol_name(endian, symbol).ok()) {
+            dynamic.opens_libraries |= name == b"dlopen";
+            dynamic.starts_processes |= matches!(
+                name,
+                b"fork" | b"vfork" | b"daemon" | b"system" | b"popen" | b"posix_spawn" | b"posix_spawnp"
+            );
+        }
         Ok(dynamic)
     }
 }

@@ -114,18 +114,32 @@ pub fn wake(child: &Child) {
 
 /// Kills a program and all that it has started, where they cannot be given a process group of their own.
 pub fn kill_tree(pid: u32) {
-    let threads = files::entries(format!("/proc/{pid}/task").as_ref());
-    let children: String = threads.filter_map(|thread| fs::read_to_string(thread.join("children")).ok()).collect();
-    if let Some(pid) = Pid::from_raw(pid as i32) {
+    // Parents go first, or a script would carry on with its next command.
+    for pid in [pid].into_iter().chain(descendants(pid)).filter_map(|pid| Pid::from_raw(pid as i32)) {
         kill_process(pid, Signal::KILL).ok();
     }
-    // These go second, or a script would carry on with its next command.
-    children.split_whitespace().filter_map(|child| child.parse().ok()).for_each(kill_tree);
+}
+
+/// The processes below one, each before its own children.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let threads = files::entries(format!("/proc/{pid}/task").as_ref());
+    let children: String = threads.filter_map(|thread| fs::read_to_string(thread.join("children")).ok()).collect();
+    let children = children.split_whitespace().filter_map(|child| child.parse().ok());
+    children.flat_map(|child| [child].into_iter().chain(descendants(child))).collect()
 }
 
 /// A command as a line of shell.
 pub fn shown(command: &Command) -> String {
     text::command_line([command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()))
+}
+
+/// As [`shown`], with the folder and the variables that it sets.
+pub fn shown_with_variables(command: &Command) -> String {
+    let folder = command.get_current_dir().map(|folder| format!("cd {} && ", text::quoted_path(folder)));
+    let variables = command.get_envs().filter_map(|(name, value)| {
+        Some(format!("{}={} ", name.to_string_lossy(), text::quoted(&value?.to_string_lossy())))
+    });
+    folder.into_iter().chain(variables).chain([shown(command)]).collect()
 }
 
 #[cfg(test)]

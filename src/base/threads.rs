@@ -53,7 +53,7 @@ impl Threads {
 }
 
 /// How many blocks a launch has, and how many threads each of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     pub grid: Index,
     pub block: Index,

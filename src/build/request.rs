@@ -124,6 +124,8 @@ impl Request {
 pub struct DebugBuild {
     pub program: PathBuf,
     pub environment: Environment,
+    /// Variables that the program must not inherit.
+    pub unset: Vec<String>,
     /// What goes before the user's own arguments.
     pub arguments: Vec<String>,
     /// The folder to launch in, if not the current one.

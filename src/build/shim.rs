@@ -66,6 +66,8 @@ pub fn preload(
         ensure!(finished.status.success(), Failure { command: process::shown(&command), output: finished.output });
         fresh.persist(&library)?;
     }
+    // AddressSanitizer refuses to start behind any preloaded library.
+    environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
     if library.to_string_lossy().contains(' ') {
         // By name through the search path, because LD_PRELOAD cannot hold a path with a space.
         environment.prepend("LD_LIBRARY_PATH", library.parent().unwrap_or(workspace));

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     fs::File,
     io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
@@ -69,10 +68,7 @@ impl Start {
     pub fn apply_to(&self, build: &mut DebugBuild) {
         build.arguments = self.arguments.clone();
         build.folder = self.folder.clone().or(build.folder.take());
-        for name in self.unset.iter().filter(|name| env::var_os(name).is_some()) {
-            // SAFETY: the build is over, so no other thread is at work. Every kind of launch inherits from us.
-            unsafe { env::remove_var(name) };
-        }
+        build.unset = self.unset.clone();
         for (name, value) in &self.variables {
             // What the copy sets are search paths, and its own folders stay in front.
             build

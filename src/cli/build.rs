@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Context, Status};
 use crate::{
+    backend,
     base::{
         arch::Arch,
         level::DebugLevel,
@@ -14,7 +15,8 @@ use crate::{
         place::Place,
         threads::{Index, Threads},
     },
-    build::{self, Architectures, Request, Selection, Settings},
+    build::{Architectures, Request, Selection, Settings},
+    debugger::Processor,
     jit,
     machine::gpu,
     project::model::Project,
@@ -28,14 +30,19 @@ use crate::{
                   cubreak build -b scale.cu:9 --build-command 'make GPU=1' ./app"
 )]
 pub struct Args {
-    #[command(flatten)]
-    options: Options,
     /// The program to copy [default: the one in this project that holds the breakpoints]
     program: Option<PathBuf>,
+    #[command(flatten)]
+    stops: Stops,
+    #[command(flatten)]
+    options: Options,
 }
 
+pub const WHERE: &str = "Where to stop";
+
 #[derive(clap::Args)]
-pub struct Options {
+#[command(next_help_heading = WHERE)]
+pub struct Stops {
     /// Where to stop: file:line, the name of a kernel or function, or file:function
     #[arg(short = 'b', long = "break", value_name = "LOCATION")]
     locations: Vec<Location>,
@@ -45,12 +52,17 @@ pub struct Options {
     /// Stop on the GPU only in this thread of a block: x, or x,y,z
     #[arg(long, value_name = "X[,Y,Z]", requires = "locations")]
     thread: Option<Index>,
-    /// Have threads take turns to access memory on this line, so that a fault there stops the thread that made it
+    /// Have threads access memory one at a time on this line, so that a fault there stops the thread that made it
     #[arg(long, value_name = "FILE:LINE", value_parser = source_line)]
     fault_at: Option<Place>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "How to build")]
+pub struct Options {
     /// The GPU to build for [default: this machine's, else every one that the build names]
     #[arg(long, value_name = "sm_90")]
-    pub arch: Option<Arch>,
+    arch: Option<Arch>,
     /// Give debug info to every file, not only to those of the breakpoints
     #[arg(long)]
     all: bool,
@@ -74,36 +86,37 @@ pub struct Options {
     test: Option<String>,
     /// Print what would be run, and build nothing
     #[arg(long)]
-    pub dry_run: bool,
+    dry_run: bool,
     #[command(flatten)]
     cargo: CargoOptions,
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "cargo")]
 struct CargoOptions {
     /// The package that has the program
-    #[arg(short, long, value_name = "NAME", help_heading = "cargo")]
+    #[arg(short, long, value_name = "NAME")]
     package: Option<String>,
     /// The binary target to use as the program
-    #[arg(long, value_name = "NAME", group = "target", help_heading = "cargo")]
+    #[arg(long, value_name = "NAME", group = "target")]
     bin: Option<String>,
     /// The example to use as the program
-    #[arg(long, value_name = "NAME", group = "target", help_heading = "cargo")]
+    #[arg(long, value_name = "NAME", group = "target")]
     example: Option<String>,
     /// Features to turn on, between commas or spaces
-    #[arg(short = 'F', long, help_heading = "cargo")]
+    #[arg(short = 'F', long)]
     features: Vec<String>,
     /// Turn on every feature
-    #[arg(long, help_heading = "cargo")]
+    #[arg(long)]
     all_features: bool,
     /// Leave the default features off
-    #[arg(long, help_heading = "cargo")]
+    #[arg(long)]
     no_default_features: bool,
     /// Build in the release profile, but for the code of the breakpoints
-    #[arg(short, long, conflicts_with = "profile", help_heading = "cargo")]
+    #[arg(short, long, conflicts_with = "profile")]
     release: bool,
     /// Build in this profile, but for the code of the breakpoints
-    #[arg(long, value_name = "NAME", help_heading = "cargo")]
+    #[arg(long, value_name = "NAME")]
     profile: Option<String>,
 }
 
@@ -117,25 +130,25 @@ enum Level {
 }
 
 impl Options {
-    pub fn request(&self, program: Option<PathBuf>, gpu: Option<Arch>) -> Request {
+    pub fn request(&self, stops: &Stops, program: Option<PathBuf>) -> Request {
         let level = match self.level {
             Level::Full => DebugLevel::Full,
             Level::Lines => DebugLevel::Lines,
         };
         let cargo = &self.cargo;
         Request {
-            locations: self.locations.clone(),
+            locations: stops.locations.clone(),
             program,
             all: self.all,
             settings: Settings {
-                gpu,
+                gpu: self.arch,
                 architectures: Architectures::needed(self.arch.is_none()),
                 level,
                 asserts: self.asserts,
                 ..Settings::default()
             },
-            threads: Threads { block: self.block, thread: self.thread },
-            fault: self.fault_at.clone(),
+            threads: Threads { block: stops.block, thread: stops.thread },
+            fault: stops.fault_at.clone(),
             instrumentation: Default::default(),
             preset: self.preset.clone(),
             definitions: self.definitions.clone(),
@@ -168,11 +181,12 @@ fn source_line(text: &str) -> Result<Place> {
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let project = Project::of(args.program.as_deref());
-    if let Some(location) = args.options.locations.iter().find(|location| jit::is_run_time_line(location, &project)) {
+    if let Some(location) = args.stops.locations.iter().find(|location| jit::is_run_time_line(location, &project)) {
         bail!("{location} is compiled as the program runs, so there is nothing to build; `cubreak debug` stops there");
     }
-    let gpu = args.options.arch.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
-    let prepared = build::prepare(&args.options.request(args.program.clone(), gpu), &context.rules)?;
+    let mut request = args.options.request(&args.stops, args.program.clone());
+    request.settings.gpu = request.settings.gpu.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
+    let prepared = backend::of(Processor::Gpu).prepare(&request, &context.rules)?;
     report::print(&Built::new(&prepared, args.options.dry_run), context.format)?;
     Ok(if prepared.is_ready { Status::Fine } else { Status::Faulty })
 }

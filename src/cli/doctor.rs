@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::{Context, Status};
 use crate::{
+    backend::gpu::trial,
     base::{paths, text},
     facts::host::{DriverState, Host, Tool, Trial},
-    launch::trial,
     machine,
     report::{self, Outcome, Report, State, human},
     rules::Judgement,
@@ -31,11 +31,6 @@ struct Examination {
     is_untried: bool,
     #[serde(flatten)]
     judgement: Judgement,
-}
-
-/// What is wrong with this machine, for a command whose launch has gone wrong.
-pub fn judge_machine(context: &Context) -> Result<Judgement> {
-    context.rules.judge(&machine::examine())
 }
 
 /// `None` if a tool or the GPU is missing, which the other findings say.

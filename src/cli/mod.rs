@@ -19,12 +19,13 @@ use anyhow::{Context as _, Result};
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::{
-    base::{paths, text},
+    base::{paths, text, verbosity},
     build::intercept,
-    cluster::node,
     jit,
-    report::Format,
+    report::{Format, progress::Progress},
     rules::RuleSet,
+    session::Frontend,
+    transport::node,
 };
 
 /// Says why a breakpoint in a CUDA kernel never stops, and gets you stopped there.
@@ -33,6 +34,7 @@ use crate::{
 #[command(
     after_help = "Examples:\n  cubreak why src/kernels.cu:42\n  cubreak debug -b src/kernels.cu:42\n  cubreak check"
 )]
+#[command(next_help_heading = "Reports")]
 struct Cli {
     /// How to print the report
     #[arg(long, global = true, value_enum, default_value_t)]
@@ -40,6 +42,9 @@ struct Cli {
     /// When to use colour; `auto` follows the terminal and NO_COLOR
     #[arg(long, global = true, value_enum, default_value_t, value_name = "WHEN")]
     color: ColorChoice,
+    /// Say more: each step, long lists in full
+    #[arg(short, long, global = true)]
+    verbose: bool,
     #[command(flatten)]
     rules: config::RuleFlags,
     #[command(subcommand)]
@@ -123,7 +128,7 @@ fn serve_hidden(arguments: &[OsString]) -> Option<Result<u8>> {
     Some(match word.to_str()? {
         intercept::INTERCEPTED => intercept::stand_in(rest),
         crate::sandbox::SUBCOMMAND => crate::sandbox::start(rest),
-        node::SUBCOMMAND => node::serve(rest).map(fine),
+        node::SUBCOMMAND => node::serve(rest, &|notice| Progress.notify(notice)).map(fine),
         jit::CAPTURED => jit::serve(rest).context("a kernel gets no debug info").map(fine),
         jit::inline::CAPTURED_NVCC => jit::inline::serve(rest),
         _ => return None,
@@ -150,6 +155,7 @@ fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
         ColorChoice::Never => anstream::ColorChoice::Never,
     }
     .write_global();
+    verbosity::set(cli.verbose);
     let project = match &cli.command {
         Command::Check(check::Args { paths, .. }) if paths.len() == 1 => &paths[0],
         _ => paths::current(),

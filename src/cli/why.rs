@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use super::{Context, Status};
 use crate::{
     artifact::loader::Environment,
+    backend,
     base::{arch::Arch, location::Location},
     facts::breakpoint::Verdict,
     jit,
@@ -43,6 +44,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         }
         None => {
             let (mut assessment, program) = judged?;
+            let on_device = assessment.targets.first().filter(|target| target.device);
+            assessment.facts.gdb_commands = on_device.map(backend::gpu::plain_commands);
             let explanation = verdict::explain(&mut assessment, &program, gpu, &context.rules)?;
             (assessment.facts, explanation)
         }

@@ -12,18 +12,20 @@ use std::{
     sync::LazyLock,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use regex::Regex;
 use serde_json::{Value, json};
 use settings_file::{Kind, SettingsFile};
 
 use crate::{
+    backend,
     base::{
         paths, process, text,
         workspace::{self, Workspace},
     },
-    launch::{Session, interactive},
+    debugger::{LaunchSpec, script},
     machine::tools,
+    session::DebugRequest,
 };
 
 /// What the editor is given for one session.
@@ -39,37 +41,36 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// `rebuild` is the arguments with which cubreak makes the same copy and script again.
-    pub fn of(session: &Session, rebuild: &[String]) -> Result<Self> {
-        let root = root();
-        let locations: Vec<_> = session.breakpoints.iter().map(|breakpoint| breakpoint.location.as_str()).collect();
+    pub fn of(spec: &LaunchSpec, request: &DebugRequest) -> Result<Self> {
+        let root = root(&request.folder);
+        let locations: Vec<_> = spec.breakpoints.iter().map(|breakpoint| breakpoint.location.as_str()).collect();
         let at = if locations.is_empty() { String::new() } else { format!(" at {}", locations.join(", ")) };
-        let subject = text::printable(&format!("{}{at}", paths::name(&session.program))).replace("${", "$ {");
+        let subject = text::printable(&format!("{}{at}", paths::name(&spec.program))).replace("${", "$ {");
         let (name, label) = (format!("cubreak: {subject}"), format!("cubreak: build {subject}"));
         let script_file = Workspace::path_for(&root)?.join(format!("editor-{}.gdb", workspace::digest([&name])));
 
-        let (arguments, spelled) = arguments(&session.arguments);
+        let (arguments, spelled) = arguments(&spec.arguments);
         // gdb starts the program through `$SHELL`, and the arguments are quoted for this one.
-        let variables = [("SHELL".to_owned(), "/bin/sh".to_owned())].into_iter().chain(spelled);
-        let program = literal(&session.program)?;
+        let variables = [("SHELL".to_owned(), script::SHELL.to_owned())].into_iter().chain(spelled);
+        let program = literal(&spec.program)?;
         let configuration = json!({
             "name": name,
             "type": "cuda-gdb",
             "request": "launch",
             "program": program,
             "args": arguments,
-            "cwd": literal(session.folder.as_deref().unwrap_or(paths::current()))?,
-            "debuggerPath": literal(&session.debugger.path)?,
+            "cwd": literal(spec.folder.as_deref().unwrap_or(&request.folder))?,
+            "debuggerPath": literal(&spec.debugger.path)?,
             "environment": variables.map(|(name, value)| json!({ "name": name, "value": value })).collect::<Value>(),
             "initCommands": [format!("source {}", literal(&script_file)?)],
             "preLaunchTask": label,
         });
         // The folder is left to the configuration, where the user can change it.
-        let preparation = interactive::script(&Session { folder: None, ..session.clone() }, None)?;
-        let preparation = preparation.strip_suffix("run\n").context("an editor can only start a program anew")?;
-        let preparation = out_of_reach(preparation);
+        let preparation =
+            script::standalone(&LaunchSpec { folder: None, ..spec.clone() }, backend::of(spec.processor))?;
+        let preparation = as_linespecs(&preparation);
         let script = format!("file {}\n{preparation}", text::c_string(&program));
-        Ok(Self { name, configuration, task: task(&label, rebuild)?, script, script_file, root })
+        Ok(Self { name, configuration, task: task(&label, request)?, script, script_file, root })
     }
 
     pub fn files(&self) -> [PathBuf; 2] {
@@ -94,7 +95,7 @@ impl Setup {
 
 /// Writes each `break` as `FILE:LINE`. The extension takes one with `-source` for its own, and deletes it
 /// as soon as the user has a breakpoint in the same file.
-fn out_of_reach(script: &str) -> Cow<'_, str> {
+fn as_linespecs(script: &str) -> Cow<'_, str> {
     static BREAK: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?m)^break -source ('[^']*'|"[^"]*") -line "#).expect("a valid pattern"));
     BREAK.replace_all(script, "break $1:")
@@ -102,16 +103,16 @@ fn out_of_reach(script: &str) -> Cow<'_, str> {
 
 /// The nearest folder that has `.vscode` or is a checkout, or else the current one.
 /// The `.vscode` in a home folder holds extensions, not a project's settings.
-fn root() -> PathBuf {
+fn root(start: &Path) -> PathBuf {
     let home = dirs::home_dir().map(paths::real);
-    let mut folders = paths::current().ancestors().take_while(|folder| Some(*folder) != home.as_deref());
+    let mut folders = start.ancestors().take_while(|folder| Some(*folder) != home.as_deref());
     let found = folders.find(|folder| folder.join(".vscode").is_dir() || folder.join(".git").exists());
-    found.unwrap_or(paths::current()).into()
+    found.unwrap_or(start).into()
 }
 
-fn task(label: &str, rebuild: &[String]) -> Result<Value> {
+fn task(label: &str, request: &DebugRequest) -> Result<Value> {
     let mut command = literal(&process::own_program()?)?;
-    let mut arguments = rebuild.to_vec();
+    let mut arguments = task_arguments(request);
     if arguments.iter().any(|word| word.contains("${")) {
         arguments = vec!["-c".into(), unexpanded(&text::command_line([&command].into_iter().chain(&arguments)))];
         command = "/bin/sh".into();
@@ -127,9 +128,24 @@ fn task(label: &str, rebuild: &[String]) -> Result<Value> {
         "type": "process",
         "command": command,
         "args": arguments,
-        "options": { "cwd": literal(paths::current())?, "env": variables },
+        "options": { "cwd": literal(&request.folder)?, "env": variables },
         "problemMatcher": [],
     }))
+}
+
+/// The arguments that cubreak was given, but for the program's own and those that are about this one run.
+fn task_arguments(request: &DebugRequest) -> Vec<String> {
+    let own = request.words.len().saturating_sub(request.arguments.len());
+    let (mut kept, mut words) = (Vec::new(), request.words.iter().take(own).skip(1).cloned());
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "--vscode" => kept.push("--vscode-task".into()),
+            "--format" => drop(words.next()),
+            _ if word == "--dry-run" || word.starts_with("--format=") => {}
+            _ => kept.push(word),
+        }
+    }
+    kept
 }
 
 /// A path that the editor will take as it is. It has no escape for `${`, and sends gdb one line at a time.

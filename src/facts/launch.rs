@@ -19,6 +19,8 @@ pub struct Launch {
     pub device: bool,
     /// Whether launches were made to wait for their kernels.
     pub blocking: bool,
+    /// Whether it was Ctrl-C that cut the run short.
+    pub interrupted: bool,
     /// The breakpoint as it was typed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,

@@ -5,7 +5,7 @@ use std::{fs, path::Path, thread};
 use super::Target;
 use crate::{
     base::level::DebugLevel,
-    launch::mi::{self, Record},
+    debugger::mi::{self, Record},
     nvcc::CompilerCommand,
     project::{cmake, query::Settings},
 };

@@ -102,8 +102,15 @@ static int nvrtc_function(const char *symbol);
 static void *look_up_nvrtc(void *handle, int name, const void *caller);
 #endif
 
+#ifdef ON_LOOKUP
+__attribute__((noinline)) static void on_lookup(void);
+#endif
+
 void *dlsym(void *handle, const char *symbol)
 {
+#ifdef ON_LOOKUP
+    on_lookup();
+#endif
     for (int name = 0; handle != RTLD_NEXT && symbol[0] == 'c' && name < DRIVER_FUNCTION_COUNT; name++)
         if (!strcmp(symbol, driver_symbols[name]))
             return look_up_driver(handle, name);

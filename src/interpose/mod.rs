@@ -24,8 +24,6 @@ impl Library<'_> {
         let listed: String = self.driver_functions.iter().map(|name| format!(" X({name})")).collect();
         let (definitions, driver, source) = (self.definitions, include_str!("driver.c"), self.source);
         let source = format!("#define DRIVER_FUNCTIONS(X){listed}\n{definitions}\n{driver}{source}");
-        // AddressSanitizer refuses to start behind any preloaded library.
-        environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
         build::preload(self.name, &source, self.flags, folder, environment, dry_run)
     }
 }

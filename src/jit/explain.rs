@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Why a breakpoint was not reached, if the reason lies in what was compiled.
-pub fn miss(sought: &JitBreakpoint, all: &[CapturedCode]) -> Option<Capture> {
+pub fn miss(sought: &JitBreakpoint, all: &[CapturedCode], follows_children: bool) -> Option<Capture> {
     let about = |trouble, found: Option<&CapturedCode>| Capture {
         trouble,
         location: Some(sought.location.clone()),
@@ -28,7 +28,7 @@ pub fn miss(sought: &JitBreakpoint, all: &[CapturedCode]) -> Option<Capture> {
         return Some(Capture { next_line, ..about(Trouble::LineWithoutCode, None) });
     }
     if !holding.is_empty() {
-        let is_unseen = holding.iter().all(|found| !found.record.is_traced);
+        let is_unseen = !follows_children && holding.iter().all(|found| !found.record.is_traced);
         let is_unloaded = |marks: &[PathBuf]| !marks.is_empty() && !marks.iter().any(|mark| mark.exists());
         let is_unloaded = holding.iter().all(|found| is_unloaded(&found.record.at_load));
         let trouble = is_unseen.then_some(Trouble::InChildProcess).or(is_unloaded.then_some(Trouble::NotLoaded));

@@ -22,9 +22,9 @@ mod sources;
 mod static_verdict;
 mod variant;
 
-pub use breakpoint::is_run_time_line;
+pub use breakpoint::{is_run_time_line, runs_python};
 pub use compile::{CAPTURED, serve};
-pub use plan::Plan;
+pub use plan::{Options, Plan};
 pub use record::Captured;
 pub use run::Run;
 pub use static_verdict::static_verdict;

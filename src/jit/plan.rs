@@ -17,6 +17,14 @@ use crate::{
     verdict::{self, Program},
 };
 
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Whether every kernel is captured, whatever the breakpoints.
+    pub is_forced: bool,
+    /// Whether the program itself gets the debug code, and not only the driver.
+    pub is_direct: bool,
+}
+
 pub struct Plan {
     pub(super) breakpoints: Vec<JitBreakpoint>,
     /// The text of the other breakpoints, which a run-time kernel may share with the program's own.
@@ -37,8 +45,13 @@ struct Existing<'p> {
 }
 
 impl Plan {
-    /// Takes the run-time locations out of the request. `None` if there is nothing to capture.
-    pub fn take_from(request: &mut Request, is_forced: bool, is_direct: bool) -> Result<Option<Self>> {
+    /// Divides a request into what has to be built and, if anything has to be captured, that.
+    pub fn split(mut request: Request, options: Options) -> Result<(Request, Option<Self>)> {
+        let plan = Self::take_from(&mut request, options)?;
+        Ok((request, plan))
+    }
+
+    fn take_from(request: &mut Request, Options { is_forced, is_direct }: Options) -> Result<Option<Self>> {
         let project = Project::of(request.program.as_deref());
         let is_ordinary = match &request.locations[..] {
             [] => request.program.is_none(),

@@ -22,12 +22,12 @@ use crate::{
         workspace::{self, Workspace},
     },
     build::Request,
+    debugger::{Breakpoint, LaunchSpec},
     device,
     facts::{
         capture::{Capture, Trouble},
         launch::{Launch, Miss},
     },
-    launch::{Breakpoint, Session},
     project::model::Project,
     verdict::Program,
 };
@@ -37,44 +37,44 @@ const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub struct Run {
     pub folder: PathBuf,
-    /// Whether every program that is compiled gets debug info.
-    pub covers_all: bool,
     /// Whether the program has no kernels but those that it compiles.
     expects_kernels: bool,
     breakpoints: Vec<JitBreakpoint>,
 }
 
 impl Run {
-    /// Adds the capture and the plan's breakpoints to a session.
-    pub fn arrange(plan: &Plan, request: &Request, session: &mut Session) -> Result<Self> {
+    /// Adds the capture and the plan's breakpoints to a launch.
+    pub fn arrange(plan: &Plan, request: &Request, spec: &mut LaunchSpec) -> Result<Self> {
         let workspace = Workspace::open(&plan.root)?;
         let runs = workspace.folder.join("run-time");
         let folder = runs.join(&workspace::digest([format!("{:?}", (SystemTime::now(), std::process::id()))])[..8]);
         let (config_file, covers_all) = (folder.join("config-1.json"), plan.is_forced || request.all);
 
-        let caches = frameworks::divert_caches(&folder, &mut session.environment);
+        let caches = frameworks::divert_caches(&folder, &mut spec.environment);
         // Numba's switches slow its host code too.
         if plan.breakpoints.is_empty() || request.all || plan.breakpoints.iter().any(|sought| sought.may_be_python) {
-            frameworks::debug_python_kernels(request.settings.level, &mut session.environment);
+            frameworks::debug_python_kernels(request.settings.level, &mut spec.environment);
         }
         let project = Project::at(&plan.root, Vec::new());
-        let program = Program::load(&session.program, &session.environment, &project).ok();
+        let program = Program::load(&spec.program, &spec.environment, &project).ok();
         let statics = program.as_ref().map(shim::static_functions).unwrap_or_default();
-        shim::install(session, &statics, &config_file, &folder, &workspace.folder, request.dry_run)?;
+        shim::install(spec, &statics, &config_file, &folder, &workspace.folder, request.dry_run)?;
         if plan.compiles_inline {
-            inline::intercept(&config_file, &workspace.folder, &mut session.environment)?;
+            inline::intercept(&config_file, &workspace.folder, &mut spec.environment)?;
         }
         let anchored =
             plan.breakpoints.iter().filter(|sought| sought.last_line.is_some()).flat_map(|sought| &sought.targets);
-        shim::anchor(anchored, &mut session.environment, &workspace.folder, request.dry_run)?;
+        shim::anchor(anchored, &mut spec.environment, &workspace.folder, request.dry_run)?;
 
-        session.breakpoints.extend(plan.breakpoints.iter().map(|sought| Breakpoint {
+        spec.breakpoints.extend(plan.breakpoints.iter().map(|sought| Breakpoint {
             location: sought.location.clone(),
             function: sought.function().map_or("its kernel".into(), |name| format!("`{name}`")),
             targets: sought.targets.clone(),
+            ..Breakpoint::default()
         }));
+        spec.captures = true;
         let recorded = PathBuf::from(device::as_recorded(&folder));
-        session.source_folders.extend((recorded != folder).then(|| (recorded, folder.clone())));
+        spec.source_folders.extend((recorded != folder).then(|| (recorded, folder.clone())));
 
         if !request.dry_run {
             forget_old(&runs);
@@ -86,23 +86,18 @@ impl Run {
                 CaptureConfig { folder, settings, covers_all, breakpoints, patterns, is_direct: plan.is_direct };
             workspace::write_whole(&config_file, serde_json::to_vec(&config)?)?;
         }
-        Ok(Self {
-            folder,
-            covers_all,
-            expects_kernels: plan.unchanged().is_some(),
-            breakpoints: plan.breakpoints.clone(),
-        })
+        Ok(Self { folder, expects_kernels: plan.unchanged().is_some(), breakpoints: plan.breakpoints.clone() })
     }
 
     /// What was compiled, and what is amiss. The misses that this explains in full are removed.
-    pub fn conclude(&self, misses: &mut Vec<Launch>) -> (Vec<Captured>, Vec<Capture>) {
+    pub fn conclude(&self, misses: &mut Vec<Launch>, follows_children: bool) -> (Vec<Captured>, Vec<Capture>) {
         let all = record::read_all(&self.folder);
         let mut facts = Vec::new();
         misses.retain(|miss| {
             let sought = self.breakpoints.iter().find(|sought| Some(&sought.location) == miss.location.as_ref());
             let ran_out = !matches!(miss.miss, Miss::TimedOut | Miss::Crashed | Miss::LaunchFailed | Miss::NoLine);
             // A run that was cut short might have compiled the kernel later.
-            let cause = sought.and_then(|sought| explain::miss(sought, &all));
+            let cause = sought.and_then(|sought| explain::miss(sought, &all, follows_children));
             let cause = cause.filter(|cause| ran_out || cause.trouble == Trouble::CompileFailed);
             let is_explained = cause.is_some() && ran_out;
             facts.extend(cause.map(|cause| Capture { exit_code: miss.exit_code, ..cause }));

@@ -9,8 +9,8 @@ use crate::{
     artifact::{Artifact, loader::Environment},
     base::{paths, process, text},
     build,
+    debugger::{Hook, LaunchSpec},
     interpose::Library,
-    launch::{Hook, Session},
     verdict::{Program, Target},
 };
 
@@ -69,9 +69,9 @@ pub fn static_functions(program: &Program) -> Vec<&'static str> {
     FUNCTIONS.into_iter().filter(|name| can_divert && is_defined(name)).collect()
 }
 
-/// Has the session's program captured, as the file `config` says, into the folder `run`.
+/// Has the program captured, as the file `config` says, into the folder `run`.
 pub fn install(
-    session: &mut Session,
+    spec: &mut LaunchSpec,
     statics: &[&str],
     config: &Path,
     run: &Path,
@@ -88,7 +88,7 @@ pub fn install(
         source: &[include_str!("capture.c"), include_str!("load.c"), shared].concat(),
         flags: &[],
     };
-    let environment = &mut session.environment;
+    let environment = &mut spec.environment;
     library
         .preload(workspace, environment, dry_run)
         .context("cannot build the library that captures NVRTC's sources")?;
@@ -96,9 +96,9 @@ pub fn install(
     for (name, file) in [("CUBREAK_CAPTURER", &*own), ("CUBREAK_CAPTURE", config), ("CUBREAK_VARIANTS", &variants)] {
         environment.0.insert(name.into(), file.to_string_lossy().into());
     }
-    session.hooks.extend(statics.iter().map(|name| diversion(name, statics)));
+    spec.hooks.extend(statics.iter().map(|name| diversion(name, statics)));
     // Each compile starts a process, which gdb would announce.
-    session.setup.push("set print inferior-events off".into());
+    spec.setup.push("set print inferior-events off".into());
     Ok(())
 }
 
@@ -148,5 +148,5 @@ fn diversion(name: &str, statics: &[&str]) -> Hook {
         set(format!("$pc = &cubreak_{name}")),
         "end".into(),
     ]);
-    Hook { place: format!("-qualified nvrtc{name}"), commands }
+    Hook { function: format!("nvrtc{name}"), commands }
 }

@@ -55,7 +55,7 @@ impl<'a> Configured<'a> {
         Self { files: setup.files().into(), summary, ..Self::refreshed(prepared, setup) }
     }
 
-    pub fn rehearsed(prepared: &'a Prepared, setup: &'a Setup) -> Self {
+    pub fn dry_run(prepared: &'a Prepared, setup: &'a Setup) -> Self {
         let [launch, tasks] = setup.files().map(|file| paths::shown(&file));
         let mut summary: String = prepared.build.commands.iter().map(|command| format!("{command}\n")).collect();
         summary += &format!("\n# For {launch}\n{:#}\n\n# For {tasks}\n{:#}\n", setup.configuration, setup.task);

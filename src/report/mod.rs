@@ -1,7 +1,7 @@
 //! Printing what a command found, one file per output format.
 
 pub mod build;
-pub mod captured;
+mod captured;
 pub mod check;
 pub mod clean;
 pub mod debug;
@@ -12,6 +12,7 @@ pub mod inspect;
 mod json;
 mod junit;
 pub mod listing;
+pub mod progress;
 mod sarif;
 mod stops;
 mod table;

@@ -1,10 +1,10 @@
-//! The stops of a batch session, for people.
+//! Stops and waiting threads, for people.
 
 use std::collections::BTreeSet;
 
 use crate::{
     base::{place::Place, text},
-    launch::Stop,
+    debugger::{Stop, Waiting},
 };
 
 /// A table of values if there are several stops, and a paragraph for each that has more to show.
@@ -32,7 +32,7 @@ fn table(stops: &[Stop]) -> String {
     super::table::aligned(rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell)).collect()).collect())
 }
 
-fn paragraph(stop: &Stop, with_values: bool) -> String {
+pub fn paragraph(stop: &Stop, with_values: bool) -> String {
     let side = match (stop.block, stop.thread) {
         (Some(block), Some(thread)) if stop.inexact => {
             format!("on the GPU in block {block}, in the warp of thread {thread}")
@@ -41,13 +41,42 @@ fn paragraph(stop: &Stop, with_values: bool) -> String {
         _ => "on the host".into(),
     };
     let event = stop.exception.as_deref().unwrap_or("Stopped");
-    let mut shown = format!("{event} at {} in {}, {side}\n", place(stop.place()), stop.frame.function);
+    format!("{event} at {} in {}, {side}\n{}", place(stop.place()), stop.frame.function, values(stop, with_values))
+}
+
+/// What was read at a stop, one to a line.
+pub fn values(stop: &Stop, with_values: bool) -> String {
+    let mut shown = String::new();
     let locals = stop.locals.iter().filter(|(name, _)| !stop.values.contains_key(*name));
     let values = stop.values.iter().filter(|_| with_values);
     shown.extend(values.chain(locals).map(|(name, value)| format!("  {name} = {value}\n")));
     let frames = stop.backtrace.iter().enumerate();
     shown.extend(frames.map(|(depth, frame)| format!("  #{depth} {} at {}\n", frame.function, place(frame.place()))));
     shown
+}
+
+/// A line for each place, as far as a screen can hold them.
+pub fn waiting(all: &[Waiting]) -> String {
+    const MAX_LINES: usize = 12;
+    let line = |group: &Waiting| {
+        let (count, is_one) = (group.threads, group.threads == 1);
+        let noun = if group.device { "thread" } else { "host thread" };
+        let verb = match (group.barrier, is_one) {
+            (true, true) => "waits at the barrier on",
+            (true, false) => "wait at the barrier on",
+            (false, true) => "is at",
+            (false, false) => "are at",
+        };
+        let first = group
+            .block
+            .zip(group.thread)
+            .map(|(block, thread)| format!("{} block {block}, thread {thread}", if is_one { ":" } else { ", from" }));
+        let (threads, frame) = (text::counted(count as usize, noun), &group.frame);
+        format!("{threads} {verb} {} in {}{}\n", place(frame.place()), frame.function, first.unwrap_or_default())
+    };
+    let rest: u64 = all.iter().skip(MAX_LINES).map(|group| group.threads).sum();
+    let rest = (rest > 0).then(|| format!("{} on other lines\n", text::counted(rest as usize, "thread")));
+    all.iter().take(MAX_LINES).map(line).chain(rest).collect()
 }
 
 fn place(place: Option<Place>) -> String {

@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use super::{Outcome, Report, State, human};
 use crate::{
-    base::{paths, place::Place, text},
+    base::{paths, place::Place, text, verbosity::is_verbose},
     facts::breakpoint::{Breakpoint, Reason, Verdict},
     rules::{Judgement, Severity},
     verdict::Explanation,
 };
+
+/// A longer list of flags is shown only with `-v`.
+const MAX_FLAGS: usize = 12;
 
 #[derive(Serialize)]
 pub struct Answer {
@@ -65,7 +68,7 @@ impl Report for Answer {
             (_, Some(place)) => headline += &format!(": it stops at {place}"),
             _ if self.verdict == Verdict::Stops => {
                 headline += if self.device { ", on the GPU with variables" } else { ", on the host with variables" };
-                if !self.flags.is_empty() {
+                if !self.flags.is_empty() && (self.flags.len() <= MAX_FLAGS || is_verbose()) {
                     headline += &format!("\ncompiled with {}", text::command_line(&self.flags));
                 }
             }

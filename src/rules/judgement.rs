@@ -40,6 +40,11 @@ impl Judgement {
         self.findings.sort_by_key(|finding| finding.level);
     }
 
+    /// Makes warnings of the errors, for a run that goes ahead in spite of them.
+    pub fn soften(&mut self) {
+        self.findings.iter_mut().for_each(|finding| finding.level = finding.level.max(Severity::Warning));
+    }
+
     pub fn has_errors(&self) -> bool {
         self.findings.iter().any(|finding| finding.level == Severity::Error)
     }

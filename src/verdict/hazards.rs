@@ -86,10 +86,7 @@ pub fn describe(facts: &mut Breakpoint, evidence: &Evidence, ruling: &Ruling, ta
     }
     if let Some(target) = target.filter(|target| target.device) {
         facts.recorded_as = (target.recorded.contains('\\') && !target.file.to_string_lossy().is_ascii())
-            .then(|| target.breakable_name().into());
-        let breaks = target.specifications().into_iter().map(|specification| format!("\nbreak {specification}"));
-        facts.gdb_commands =
-            Some(format!("set breakpoint pending on\nset cuda launch_blocking on{}", breaks.collect::<String>()));
+            .then(|| target.plain_ending().into());
     }
 }
 

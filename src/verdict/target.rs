@@ -1,11 +1,11 @@
-//! A breakpoint as cuda-gdb must be told it.
+//! The place in the code that a breakpoint is for.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{evidence::Evidence, line::Ruling};
-use crate::{artifact::symbol, base::paths, facts::breakpoint::Reason};
+use crate::facts::breakpoint::Reason;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
@@ -55,48 +55,11 @@ impl Target {
         })
     }
 
-    /// What follows `break`, once for each breakpoint that is needed.
-    pub fn specifications(&self) -> Vec<String> {
-        if self.symbols.is_empty() {
-            return vec![self.at_line(self.line)];
-        }
-        // gdb demangles a symbol, and would then match it in every namespace.
-        let exactly = |name| if symbol::is_mangled(name) { "-qualified " } else { "" };
-        self.symbols.iter().map(|name| format!("{}-function {}", exactly(name), quoted(name))).collect()
-    }
-
-    pub fn at_line(&self, line: u32) -> String {
-        format!("-source {} -line {line}", quoted(&self.shared_ending().unwrap_or(self.breakable_name().into())))
-    }
-
-    /// The end that a moved file's two paths share. Under `substitute-path`, gdb knows a source that
-    /// was compiled by a relative name under either path, depending on which files exist.
-    fn shared_ending(&self) -> Option<String> {
-        self.substitution()?;
-        let real = self.file.to_string_lossy();
-        let pairs = self.breakable_name().rsplit('/').zip(real.rsplit('/'));
-        let mut shared: Vec<_> = pairs.take_while(|(a, b)| a == b && !a.is_empty()).map(|(part, _)| part).collect();
-        shared.reverse();
-        (shared.len() > 1).then(|| shared.join("/"))
-    }
-
-    /// As much of the recorded path as gdb can be given: it has no escapes in a location.
-    pub fn breakable_name(&self) -> &str {
+    /// The end of the recorded path that has no escape and can be quoted, which is all that a debugger can match.
+    pub fn plain_ending(&self) -> &str {
         let has_both_quotes = self.recorded.contains('\'') && self.recorded.contains('"');
         let unusable = self.recorded.rfind(|c: char| c == '\\' || c.is_control() || has_both_quotes && c == '"');
         let after = unusable.and_then(|at| self.recorded[at..].split_once('/'));
         after.map_or(&self.recorded, |(_, rest)| rest)
     }
-
-    /// The recorded path and the real one, where gdb could not find the source by itself.
-    pub fn substitution(&self) -> Option<(String, String)> {
-        let is_found = paths::real(&self.recorded) == self.file;
-        (!is_found && self.file.is_file()).then(|| (self.recorded.clone(), self.file.to_string_lossy().into()))
-    }
-}
-
-/// A name in gdb's quotes. Whatever would end the command early is left unmatchable, not run.
-fn quoted(name: &str) -> String {
-    let quote = if name.contains('\'') { '"' } else { '\'' };
-    format!("{quote}{}{quote}", name.replace(|c: char| c.is_control() || c == quote, "?"))
 }

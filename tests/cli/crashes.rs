@@ -179,5 +179,5 @@ fn a_core_file_shows_the_faulting_line_and_its_variables() {
     assert_eq!(stop["locals"]["bad"], (1u64 << 40).to_string());
 
     let run = Run::of(project.command("debug --core 'a b;$x.core'").stdin(typed("print blockIdx.x\nquit\n")));
-    assert!(run.stdout.contains("Line 17 of") && run.stdout.contains("$1 = 2"), "{run:#?}");
+    assert!(run.stderr.contains("faults.cu:17 in") && run.stdout.contains("$1 = 2"), "{run:#?}");
 }

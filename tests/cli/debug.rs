@@ -76,7 +76,7 @@ fn breakpoints_that_share_a_line_or_a_function_each_get_their_answer() {
 fn an_interactive_session_starts_on_the_line_and_reads_the_init_file() {
     let home = Project::of(&[(".cuda-gdbinit", "set $mine = 42\n"), (".gdbinit", "set $mine = 42\n")]);
     let file = typed("print $mine\ninfo breakpoints\nnext\nprint length\nkill\nquit\n");
-    let run = Run::of(tour::DEBUG.command(&format!("debug -b {HOST_LINE}")).env("HOME", &home.root).stdin(file));
+    let run = Run::of(tour::DEBUG.command(&format!("debug -v -b {HOST_LINE}")).env("HOME", &home.root).stdin(file));
     for shown in ["$1 = 42", "$2 = 5", "std::getline(std::cin, input);"] {
         assert!(run.stdout.contains(shown), "{shown}: {run:#?}");
     }
@@ -103,7 +103,7 @@ fn the_notice_names_a_file_that_was_built_elsewhere() {
     let [elsewhere, project] = [(); 2].map(|()| Project::of(&[("k.cu", source)]));
     elsewhere.sh(&format!("nvcc -arch=sm_90 -G k.cu -o '{}/app'", project.root.display()));
     // With --jit, the program is launched where there is no GPU too.
-    let run = project.cubreak("debug --batch --jit --arch sm_90 -b k.cu:3 ./app");
+    let run = project.cubreak("debug -v --batch --jit --arch sm_90 -b k.cu:3 ./app");
     assert!(run.stderr.contains("GPU breakpoints stop with variables in: k.cu\n"), "{run:#?}");
 }
 

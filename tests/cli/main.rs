@@ -26,6 +26,7 @@ mod loading;
 mod manual;
 mod names;
 mod other_systems;
+mod prompt;
 mod rules;
 mod run_time;
 mod same_program;

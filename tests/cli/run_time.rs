@@ -105,7 +105,7 @@ fn an_nvrtc_that_is_linked_statically_is_captured_by_the_debugger() {
 
 #[test]
 fn an_interactive_session_lists_what_was_captured() {
-    let mut command = PROJECT.command("debug --jit -- ./app");
+    let mut command = PROJECT.command("debug -v --jit -- ./app");
     let run = Run::of(command.env("CUDA_VISIBLE_DEVICES", "").stdin(typed("quit\n")));
     for shown in ["compiled\n", "shift.cu (full debug info)", "shift<7>", "/scale.cu/factor.h"] {
         assert!(run.code == 0 && run.stdout.contains(shown), "{shown}: {run:#?}");
@@ -171,7 +171,7 @@ fn a_miss_is_explained_by_what_was_compiled() {
     assert_eq!(unloaded.rules(), ["run-time-code-not-loaded"], "{unloaded:#?}");
 
     let in_child = PROJECT.untouched_by(&mut debug(&PROJECT, "-b scale -- /bin/sh -c './app; true'"));
-    assert_eq!(in_child.rules(), ["compiled-in-child-process"], "{in_child:#?}");
+    assert_eq!(in_child.rules(), ["run-time-code-not-loaded"], "{in_child:#?}");
 
     let idle = PROJECT.untouched_by(&mut debug(&PROJECT, "-- /bin/true"));
     assert_eq!((idle.code, idle.rules()), (0, vec!["nothing-captured".into()]), "{idle:#?}");

@@ -1,5 +1,6 @@
 //! Stops on a real GPU, which must be of architecture sm_90 because the example projects are built for that.
 
+mod engine;
 mod run_time;
 mod threads;
 

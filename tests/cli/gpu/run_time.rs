@@ -25,7 +25,7 @@ fn place(stop: &Value) -> String {
     format!("{}:{}", stop["file"].as_str().unwrap().rsplit('/').next().unwrap(), stop["line"])
 }
 
-fn can_import(modules: &str) -> bool {
+pub fn can_import(modules: &str) -> bool {
     let can = Run::of(Command::new("python3").args(["-c", &format!("import {modules}")])).code == 0;
     if !can {
         crate::support::skip(&format!("python3 cannot import {modules}"));

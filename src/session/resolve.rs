@@ -1,0 +1,37 @@
+//! What a request means in this project: which program, and which of its breakpoints no build can serve.
+
+use anyhow::Result;
+
+use super::wrapper::Wrapper;
+use crate::{backend::support::Feature, build::Request, jit};
+
+pub struct Resolved {
+    /// The program that holds the breakpoints, and those of them that are compiled ahead of time.
+    pub build: Request,
+    /// The others, if any kernel is to be captured as the program runs.
+    pub capture: Option<jit::Plan>,
+    /// What the user starts, if that only leads to the program.
+    pub(super) wrapper: Option<Wrapper>,
+}
+
+impl Resolved {
+    pub fn of(mut build: Request, arguments: &[String], capture: jit::Options) -> Result<Self> {
+        // With one of cargo's targets or a test, the first word is an argument.
+        let named = build.program.as_deref().filter(|_| build.selection.is_empty());
+        let wrapper = named.and_then(|named| Wrapper::of(named, arguments));
+        if let Some(wrapper) = &wrapper {
+            build.program = wrapper.program();
+        }
+        let (build, capture) = jit::Plan::split(build, capture)?;
+        Ok(Self { build, capture, wrapper })
+    }
+
+    pub(super) fn as_asked(build: Request) -> Self {
+        Self { build, capture: None, wrapper: None }
+    }
+
+    pub(super) fn features(&self) -> Vec<Feature> {
+        let capture = self.capture.iter().map(|_| Feature::RunTimeKernels);
+        capture.chain(self.wrapper.iter().map(|_| Feature::Wrapper)).collect()
+    }
+}
