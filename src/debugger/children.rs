@@ -8,9 +8,13 @@ use std::{
     io::Read,
     os::{
         linux::net::SocketAddrExt,
-        unix::net::{SocketAddr, UnixListener, UnixStream},
+        unix::{
+            net::{SocketAddr, UnixListener, UnixStream},
+            process::CommandExt,
+        },
     },
     path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
     time::{Duration, SystemTime},
 };
 
@@ -53,6 +57,23 @@ impl Plan<'_> {
         spec.environment.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value)));
         spec.children = Some(Children { rank: self.rank });
         Ok(())
+    }
+}
+
+/// Kills a process, and the group that it leads, if cubreak itself is killed. A debugger would only let a child go.
+pub(super) struct Reaper(Child);
+
+impl Reaper {
+    pub fn of(pid: u32) -> Result<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &format!("read -r _; kill -s KILL -- -{pid} {pid}")]).process_group(0);
+        Ok(Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?))
+    }
+}
+
+impl Drop for Reaper {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
     }
 }
 

@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 use super::{
     Advice, Device, Entry, LaunchSpec, MiClient, Observed, TypedBreakpoint,
     breakpoints::{self, GdbBreakpoint},
+    children::Reaper,
     console::{self, Console},
     mi::{Record, Value},
     script::{self, LAST_OWN, PAGINATION, SHELL},
@@ -52,6 +53,8 @@ pub(super) struct Session {
     /// The process, once it has started.
     pub pid: Option<u32>,
     pub has_exited: bool,
+    has_children: bool,
+    reaper: Option<Reaper>,
     /// Our breakpoints, by gdb's numbers.
     pub own: BTreeMap<u32, GdbBreakpoint>,
     /// Higher numbers are the user's.
@@ -143,6 +146,8 @@ impl Session {
             entry: spec.entry.clone(),
             pid: None,
             has_exited: false,
+            has_children: spec.children.is_some(),
+            reaper: None,
             own,
             last_own: u32::MAX,
             typed,
@@ -287,7 +292,9 @@ impl Session {
             }
             "thread-group-started" => {
                 (self.pid, self.has_exited) = (results.text("pid").and_then(|pid| pid.parse().ok()), false);
+                self.reaper = self.pid.filter(|_| self.has_children).map(Reaper::of).transpose()?;
             }
+            "thread-group-exited" => self.reaper = None,
             "breakpoint-deleted" => {
                 let number = results.text("id").and_then(|id| id.parse().ok()).unwrap_or_default();
                 self.typed.remove(&number);

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::mi::Value;
-use crate::base::{paths, place::Place, threads::Index};
+use crate::{
+    artifact::symbol,
+    base::{paths, place::Place, threads::Index},
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,13 +44,19 @@ pub struct Frame {
     pub function: String,
 }
 
+fn readable(function: &str) -> String {
+    // Numba's names end in a hundred characters of tags.
+    let name = function.split("[abi:v").next().unwrap_or(function);
+    // cuda-gdb leaves the name of a static kernel under -rdc as it is.
+    if name.starts_with("__nv_static_") { symbol::plain(&symbol::readable(name)) } else { name.into() }
+}
+
 impl Frame {
     pub fn read(frame: &Value) -> Self {
         Self {
             file: frame.text("fullname").or(frame.text("file")).map(paths::real),
             line: frame.text("line").and_then(|line| line.parse().ok()),
-            // Numba's names end in a hundred characters of tags.
-            function: frame.text("func").and_then(|name| name.split("[abi:v").next()).unwrap_or("??").into(),
+            function: frame.text("func").map_or("??".into(), readable),
         }
     }
 
