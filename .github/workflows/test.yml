@@ -17,4 +17,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0
       - run: .ci/run
+        env:
+          # A release has no base, and so runs everything.
+          CI_BASE: ${{ github.ref_type == 'tag' && 'none' || github.event.pull_request.base.sha || github.event.before }}

@@ -1,6 +1,6 @@
 //! The projects of `testdata/cmake/`, each compared with the commands that the real CMake writes for it.
 
-use std::{panic, sync::LazyLock};
+use std::panic;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,13 +20,6 @@ struct Case {
     sub: Option<String>,
 }
 
-/// A configured project whose findings about the compilers are reused, which saves seconds each time.
-static PROBED: LazyLock<Project> = LazyLock::new(|| {
-    let project = Project::of(&[("CMakeLists.txt", OPENING)]);
-    project.sh("cmake -G Ninja -B build -DCMAKE_CUDA_ARCHITECTURES=90");
-    project
-});
-
 impl Case {
     fn project(&self) -> Project {
         let top = if self.top.contains("project(") { self.top.clone() } else { format!("{OPENING}{}", self.top) };
@@ -42,11 +35,9 @@ impl Case {
 /// Configures the project afresh in `build`.
 pub fn configure(project: &Project, build_type: &str) {
     project.sh(&format!(
-        "rm -rf build; mkdir -p build/CMakeFiles; cp -r {}/build/CMakeFiles/[0-9]* build/CMakeFiles
-         echo CMAKE_PLATFORM_INFO_INITIALIZED:INTERNAL=1 > build/CMakeCache.txt
+        "rm -rf build
          cmake -G Ninja -B build -DCMAKE_BUILD_TYPE={build_type} -DCMAKE_CUDA_ARCHITECTURES=90 \
-             -DCUDA_NVCC_EXECUTABLE=$(command -v nvcc)",
-        PROBED.root.display()
+             -DCUDA_NVCC_EXECUTABLE=$(command -v nvcc)"
     ));
 }
 

@@ -31,16 +31,19 @@ fn is_diagnosed_and_cured(cmake: &str, generator: &str) {
 }
 
 #[test]
+#[ignore = "run by scripts/test-slow"]
 fn makefiles_of_cmake_3_18() {
     is_diagnosed_and_cured("cmake-3.18", "Unix Makefiles");
 }
 
 #[test]
+#[ignore = "run by scripts/test-slow"]
 fn ninja_files_of_cmake_3_18() {
     is_diagnosed_and_cured("cmake-3.18", "Ninja");
 }
 
 #[test]
+#[ignore = "run by scripts/test-slow"]
 fn makefiles_of_cmake_3_25() {
     is_diagnosed_and_cured("cmake-3.25", "Unix Makefiles");
 }

@@ -18,6 +18,10 @@ pub fn testdata(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata").join(path)
 }
 
+fn first_on_path(folder: &Path) -> String {
+    format!("{}:{}", folder.display(), env::var("PATH").unwrap())
+}
+
 /// Reports that the test cannot run here; the caller then returns. With `CI=true` it fails instead.
 ///
 /// libtest counts such a test as passed, so `scripts/test` corrects the total from the file that it names.
@@ -77,9 +81,21 @@ impl Project {
         fs::read_to_string(self.root.join(path)).unwrap()
     }
 
+    fn in_project(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root).stdin(Stdio::null());
+        command.env("CUBREAK_DIR", &self.cache).env("NO_COLOR", "1");
+        command.env("CPLUS_INCLUDE_PATH", testdata("shortcuts/include"));
+        command
+    }
+
     /// Runs a shell script in the project, as its user would, and gives its output. It must succeed.
     pub fn sh(&self, script: &str) -> String {
-        let output = Command::new("sh").args(["-ec", script]).current_dir(&self.root).output().unwrap();
+        let mut command = self.in_project("sh");
+        command
+            .env("PATH", first_on_path(&testdata("shortcuts/bin")))
+            .env("CUBREAK_TEST_TMP", env!("CARGO_TARGET_TMPDIR"));
+        let output = command.args(["-ec", script]).output().unwrap();
         let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
         assert!(output.status.success(), "`{script}` failed; scripts/test sets up the toolchain\n{stdout}{stderr}");
         stdout.into_owned()
@@ -87,19 +103,16 @@ impl Project {
 
     /// cubreak with these arguments, split as a shell would, not yet started.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cubreak"));
-        command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).stdin(Stdio::null());
-        command.env("CUBREAK_DIR", &self.cache).env("NO_COLOR", "1");
+        let mut command = self.in_project(env!("CARGO_BIN_EXE_cubreak"));
+        command.args(shlex::split(arguments).unwrap());
         command
     }
 
     /// A line of shell with cubreak on its `PATH`, not yet started.
     pub fn shell(&self, line: &str) -> Command {
         let folder = Path::new(env!("CARGO_BIN_EXE_cubreak")).parent().unwrap();
-        let mut command = Command::new("sh");
-        command.args(["-c", line]).current_dir(&self.root).stdin(Stdio::null());
-        command.env("PATH", format!("{}:{}", folder.display(), env::var("PATH").unwrap()));
-        command.env("CUBREAK_DIR", &self.cache).env("NO_COLOR", "1");
+        let mut command = self.in_project("sh");
+        command.args(["-c", line]).env("PATH", first_on_path(folder));
         command
     }
 

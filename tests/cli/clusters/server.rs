@@ -8,7 +8,7 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{installed, skip, with_tools};
+use super::{installed, with_tools};
 use crate::support::testdata;
 
 pub struct Server {
@@ -27,13 +27,11 @@ impl Server {
         Self::shared(&SERVER, "sshd.sh")
     }
 
-    /// The packages of some systems cannot run from another folder. The script then prints the server's log.
+    /// A server that is installed and does not start fails the test. Its script then prints the log.
     fn shared(cell: &'static OnceLock<Option<Self>>, script: &str) -> Option<&'static Self> {
         let system = installed("system")?;
         let server = cell.get_or_init(|| Self::start(script, system)).as_ref();
-        if server.is_none() {
-            skip(&format!("the server of {script} does not start on this machine"));
-        }
+        assert!(server.is_some(), "the server of {script} does not start");
         server
     }
 
