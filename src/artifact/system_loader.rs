@@ -11,7 +11,7 @@ use std::{
 use regex::{Captures, Regex};
 
 use super::loader::Environment;
-use crate::base::paths;
+use crate::base::{paths, text};
 
 /// The variables that change which subfolders are searched.
 const TUNING: [&str; 2] = ["GLIBC_TUNABLES", "LD_HWCAP_MASK"];
@@ -57,8 +57,7 @@ impl SystemLoader {
 
     /// A path with `$ORIGIN`, `$LIB` and `$PLATFORM` filled in, as seen by the file at `origin`.
     pub fn expand(&self, path: &str, origin: &Path) -> String {
-        static TOKEN: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?-u)\$(?:\{(\w+)\}|(\w+))").expect("it is valid"));
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(?-u)\$(?:\{(\w+)\}|(\w+))"));
         let value = |token: &Captures| {
             let value = match token.extract() {
                 (_, ["ORIGIN"]) => origin.parent().map(|folder| folder.to_string_lossy().into()),

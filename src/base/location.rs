@@ -17,7 +17,7 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
         // Python: `File "k.py", line 5, in step`
         r#"(?:File )?"(.+)", line ([0-9]+)(?:,.*)?"#,
     ];
-    Regex::new(&format!("^(?:{})$", forms.join("|"))).expect("it is valid")
+    super::text::pattern(&format!("^(?:{})$", forms.join("|")))
 });
 
 /// A breakpoint as it was typed.

@@ -49,6 +49,12 @@ pub fn shown(path: &Path) -> String {
     }
 }
 
+/// The way from the folder `base` to `path`, both absolute.
+pub fn relative(path: &Path, base: &Path) -> PathBuf {
+    let shared = path.components().zip(base.components()).take_while(|(a, b)| a == b).count();
+    base.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared)).collect()
+}
+
 /// The last part of a path, as text.
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()

@@ -93,6 +93,11 @@ pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
     near.into_iter().take(3).map(|(_, candidate)| candidate).collect()
 }
 
+/// A regular expression that is written in the source.
+pub fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("a valid pattern")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

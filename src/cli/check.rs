@@ -32,6 +32,7 @@ use crate::{
 #[command(after_help = "Examples:
   cubreak check                                    # this project's build files
   cubreak check setup.py                           # one of its build systems alone
+  cubreak check --fix --for src/solver.cu          # -G for one file, in Debug
   cubreak check build/app -b solver.cu:42          # this line can be debugged
   cubreak check --expect optimized dist/           # no -G in a release
   cubreak check --expect lines --require-arch sm_80,sm_90 --format sarif solver.whl
@@ -88,7 +89,7 @@ struct ProjectFlags {
     /// Configure with this CMake preset
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
-    /// Configure with this CMake cache entry or MSBuild property
+    /// Judge the build with this CMake cache entry, Make variable or MSBuild property
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
     definitions: Vec<(String, String)>,
     /// Judge this configuration instead of Debug, or with `--expect optimized` instead of Release
@@ -100,6 +101,9 @@ struct ProjectFlags {
     /// Make the smallest edit of the CMake files that gives Debug builds -g -G and leaves other configurations alone
     #[arg(long)]
     fix: bool,
+    /// Judge and fix only this target or source file, and leave the flags of all others as they are
+    #[arg(long = "for", value_name = "TARGET|FILE")]
+    subjects: Vec<String>,
     /// Show what --fix would change, and change nothing
     #[arg(long)]
     diff: bool,
@@ -163,7 +167,7 @@ fn plan_fix(path: &Path, settings: &Settings, survey: &Survey, context: &Context
 
 /// Gives the gate one folder or build file, after the edits that were asked for, which it returns.
 fn add_project(gate: &mut Gate, path: &Path, args: &Args, context: &Context) -> Result<Vec<Edit>> {
-    let ProjectFlags { preset, definitions, build_type, trace, fix, diff } = &args.project;
+    let ProjectFlags { preset, definitions, build_type, trace, fix, diff, subjects } = &args.project;
     let settings = Settings {
         preset: preset.clone(),
         definitions: definitions.clone(),
@@ -173,7 +177,8 @@ fn add_project(gate: &mut Gate, path: &Path, args: &Args, context: &Context) -> 
         ..Settings::default()
     };
     let (is_editing, mut rewrites) = (*fix || *diff, Vec::new());
-    let mut project = gate.read_project(path, &settings);
+    let read = || gate.read_project(path, &settings)?.limited_to(subjects);
+    let mut project = read();
     // The fault of a lone source folder leaves nothing to report. Other paths, and what is built, can still be judged.
     if args.paths.len() == 1 && !BuildFolder::is_at(folder_of(path)) {
         project = Ok(project?);
@@ -182,11 +187,11 @@ fn add_project(gate: &mut Gate, path: &Path, args: &Args, context: &Context) -> 
         rewrites = plan_fix(path, &settings, survey, context)?;
         if !diff && !rewrites.is_empty() {
             rewrites.iter().try_for_each(Rewrite::write)?;
-            project = gate.read_project(path, &settings);
+            project = read();
         }
     }
     // What was built before an edit cannot show it.
-    let has_products = !is_editing && args.only != Some(Side::BuildFiles);
+    let has_products = !is_editing && subjects.is_empty() && args.only != Some(Side::BuildFiles);
     let is_for_windows = path.is_file() && BuildSystem::of(path) == Some(BuildSystem::Msbuild);
     gate.add_project(path, project, Some(folder_of(path)).filter(|_| has_products && !is_for_windows))?;
     Ok(rewrites.iter().map(|rewrite| Edit::new(&rewrite.file, rewrite.diff(), !diff)).collect())

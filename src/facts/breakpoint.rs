@@ -1,12 +1,12 @@
 //! Facts about one breakpoint in one program.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
-use crate::base::{level::DebugLevel, place::Place};
+use crate::base::{level::DebugLevel, paths, place::Place, text};
 
 /// A location, judged in a program and the libraries that it loads.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -37,6 +37,8 @@ pub struct Breakpoint {
     /// The line on which the debugger stops instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lands_on: Option<Place>,
+    /// The `cubreak debug` command that stops there.
+    pub debug_command: String,
     /// For a function's signature, the line on which `cubreak debug` stops.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_statement: Option<Place>,
@@ -121,6 +123,20 @@ impl Verdict {
     }
 }
 
+impl Breakpoint {
+    /// Makes the facts of a library those of the script or interpreter that loads it.
+    pub fn run_by(&mut self, program: &Path) {
+        self.debug_command = debug_command(&self.location, Some(program));
+        self.artifact.get_or_insert(std::mem::replace(&mut self.program, program.into()));
+    }
+}
+
+/// The command that stops at a location in `program`, or else in the project's program that holds it.
+pub fn debug_command(location: &str, program: Option<&Path>) -> String {
+    let program = program.map(paths::shown);
+    text::command_line(["cubreak", "debug", "-b", location].into_iter().chain(program.as_deref()))
+}
+
 /// What stands between a line and a stop with variables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -154,6 +170,8 @@ pub enum Reason {
     NotLinked,
     /// The file is no part of the program.
     NotInProgram,
+    /// Nothing that holds it is built, so the answer rests on the build files.
+    NotBuilt,
     /// There is no such file.
     UnknownFile,
     /// There is no such function.

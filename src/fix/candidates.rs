@@ -4,7 +4,7 @@ use std::{ops::Range, rc::Rc};
 
 use super::edit::Edit;
 use crate::{
-    base::level::DebugLevel,
+    base::{level::DebugLevel, paths},
     project::cmake::{
         CmakeProject,
         compile::Compile,
@@ -145,6 +145,9 @@ impl Finder<'_> {
             let lines = debug_lines::for_target(site.target()?, &flags, for_link);
             Some(site.after(&Vec::from_iter(lines.iter().map(String::as_str))))
         }));
+        let source = paths::relative(&self.compile.source, &model.directories[declared.directory].source);
+        let line = debug_lines::for_source(&source.to_string_lossy(), &flags);
+        edits.extend(site(declared.at).filter(|_| is_native && !flags.is_empty()).map(|site| site.after(&[&line])));
         edits
     }
 

@@ -44,7 +44,9 @@ pub struct Judged<'a> {
 }
 
 fn distance(compile: &Compile, prediction: &Prediction, conflicts: &Conflicts) -> Option<usize> {
-    prediction.level().filter(|_| compile.route != Route::Custom && compile.dialect == Dialect::Nvcc)?;
+    prediction
+        .level()
+        .filter(|_| matches!(compile.route, Route::Native | Route::Findcuda) && compile.dialect == Dialect::Nvcc)?;
     let is_forced = !prediction.is_full() && compile.configuration.known().is_some_and(|name| name != "Debug");
     let one = |alternative: &Alternative| {
         let effect = &alternative.effect;
@@ -81,7 +83,7 @@ fn keeps_flags(Judged { alternative: before, conflicts, .. }: &Judged, after: &A
 
 impl State {
     pub fn of(setup: &Setup, files: Rc<Files>) -> Result<Self> {
-        let debug = CmakeProject::evaluate(setup.with(BUILD_TYPE, "Debug"), files)?;
+        let (debug, _) = CmakeProject::with_cuda(setup.with(BUILD_TYPE, "Debug"), files)?;
         let predictions: Vec<_> = debug.compiles.all.iter().map(Prediction::of).collect();
         let (scan, was_full) = (debug.scan().clone(), predictions.iter().map(Prediction::is_full).collect());
         Ok(Self { debug, predictions, others: OnceCell::new(), scan, was_full })

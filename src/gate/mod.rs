@@ -48,6 +48,8 @@ pub struct Checked {
     /// Those that were found and set aside.
     pub vendor_libraries: Vec<String>,
     pub baseline: Option<BaselineUse>,
+    /// The settings that were added in order to turn CUDA on.
+    pub switches: Vec<String>,
     /// What could not be checked.
     pub gaps: Vec<Gap>,
     /// Those of the gaps that are files which are corrupt, or could not be opened.

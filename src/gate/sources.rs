@@ -129,6 +129,7 @@ impl Gate<'_> {
         // Several paths may name one project.
         let gaps: Vec<_> = gaps.filter(|gap| !self.checked.gaps.contains(gap)).collect();
         self.checked.gaps.extend(gaps);
+        self.checked.switches.extend(survey.switches.iter().cloned());
         let key = |unit: &Unit| (unit.build_file.clone(), unit.file.clone(), unit.target.clone(), unit.flags.clone());
         let units: Vec<_> = survey.units.iter().filter(|unit| !self.judged_sources.contains(&key(unit))).collect();
         self.judged_sources.extend(survey.units.iter().map(key));

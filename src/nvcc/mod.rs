@@ -8,8 +8,10 @@ mod quoting;
 mod rewrite;
 mod spellings;
 mod targets;
+mod wrapper;
 
 pub use command::{Argument, CompilerCommand, Dialect};
 pub use effect::{Effect, Obstacle, ObstacleKind};
 pub use rewrite::Narrowing;
 pub use targets::Code;
+pub use wrapper::is_nvcc_wrapper;

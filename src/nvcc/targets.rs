@@ -97,6 +97,11 @@ impl CompilerCommand {
                     let ptx = name.replace("sm_", "compute_");
                     let codes = if ptx == name { vec![name] } else { vec![name, &ptx] };
                     add(name, &mut codes.into_iter(), option.index)?;
+                    // nvcc adds portable PTX to code that is for one GPU or one family.
+                    let portable = ptx.trim_end_matches(['a', 'f']);
+                    if portable != ptx && self.dialect == Dialect::Nvcc {
+                        add(portable, &mut [portable].into_iter(), option.index)?;
+                    }
                 }
             }
         }
@@ -120,6 +125,11 @@ mod tests {
         assert_eq!(codes("nvcc -arch=compute_75 -code=sm_80"), Some(vec![machine]));
         assert_eq!(codes("nvcc --generate-code=arch=compute_80,code=[compute_80,sm_80]"), Some(vec![ptx, machine]));
         assert_eq!(codes(r#"nvcc -gencode 'arch=compute_80,code="sm_80,compute_80"'"#), Some(vec![machine, ptx]));
+        let [exact, family] = ["90a", "100f"].map(|name| name.parse().unwrap());
+        let with_portable = vec![Code::Machine(exact), Code::Ptx(exact), Code::Ptx(Arch::new(90))];
+        assert_eq!(codes("nvcc -arch=sm_90a"), Some(with_portable));
+        assert_eq!(codes("nvcc -arch=compute_100f"), Some(vec![Code::Ptx(family), Code::Ptx(Arch::new(100))]));
+        assert_eq!(codes("nvcc -gencode arch=compute_90a,code=sm_90a"), Some(vec![Code::Machine(exact)]));
         assert_eq!(codes("nvcc -arch=native"), None);
         assert_eq!(codes("nvcc -O3"), None);
     }

@@ -19,11 +19,20 @@ use crate::{
 /// The ways in which one source is compiled.
 pub fn source(question: &Question) -> Result<Vec<Unit>> {
     if question.is_about_cmake() {
-        return cmake::source(question);
+        let units = cmake::source(question)?;
+        if !units.is_empty() {
+            return Ok(units);
+        }
     }
     let &Question { source, program, built, command, gpu, .. } = question;
-    let units =
-        from_build_files(Inquiry { source: Some(source), program: Some(program), built, recorded: command, gpu })?;
+    let units = from_build_files(Inquiry {
+        source: Some(source),
+        program: Some(program),
+        built,
+        recorded: command,
+        gpu,
+        definitions: &[],
+    })?;
     match units.is_empty().then(|| cmake_build_folder(source, program)).flatten() {
         Some(build) => cmake::source(&Question { build: Some(&build), ..*question }),
         None => Ok(units),
@@ -69,7 +78,11 @@ fn build_files_around(files: &[&Path], program: Option<&Path>) -> Vec<(BuildSyst
     // The outer Makefile first, for what it exports; of other kinds the nearest.
     let depth =
         |system, file: &PathBuf| file.components().count() as isize * if system == BuildSystem::Make { 1 } else { -1 };
-    found.sort_by_key(|(system, file)| (is_unlikely(*system), *system, depth(*system, file), file.clone()));
+    // Of two projects that share a source, the program's own comes first.
+    let is_elsewhere = |file: &PathBuf| !file.parent().is_some_and(|folder| program.starts_with(folder));
+    found.sort_by_key(|(system, file)| {
+        (is_unlikely(*system), is_elsewhere(file), *system, depth(*system, file), file.clone())
+    });
     found.dedup();
     found
 }

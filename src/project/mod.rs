@@ -11,6 +11,7 @@ pub mod make;
 mod meson;
 pub mod model;
 pub mod msbuild;
+pub mod python;
 pub mod query;
 pub mod recorded;
 mod script;

@@ -67,7 +67,8 @@ impl Project {
             [BuildFolder { source: Some(source), .. }] => source.clone(),
             _ => layout::root_of(paths::current()),
         };
-        Self::at(&root, folders.into_iter().map(Build::new).collect())
+        let nested: Vec<_> = folders.iter().flat_map(BuildFolder::nested).collect();
+        Self::at(&root, folders.into_iter().chain(nested).map(Build::new).collect())
     }
 
     pub fn at(root: &Path, builds: Vec<Build>) -> Self {

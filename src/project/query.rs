@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::recorded::BuildFolder;
 use crate::{
-    base::{arch::Arch, level::DebugLevel, place::Place},
+    base::{arch::Arch, level::DebugLevel, paths, place::Place},
     facts::unit::Unit,
     nvcc::CompilerCommand,
 };
@@ -17,7 +18,7 @@ pub const BUILD_TYPE: &str = "CMAKE_BUILD_TYPE";
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub preset: Option<String>,
-    /// CMake's `-D` options, each a name and its value.
+    /// The `-D` options, each a name and its value.
     pub definitions: Vec<(String, String)>,
     pub configuration: Option<String>,
     /// Whether the configurations for release are judged, not those for debugging, when none is named.
@@ -52,12 +53,29 @@ impl std::fmt::Display for Gap {
 pub struct Survey {
     pub units: Vec<Unit>,
     pub gaps: Vec<Gap>,
+    /// The settings that were added in order to turn CUDA on.
+    pub switches: Vec<String>,
 }
 
 impl Survey {
     pub fn extend(&mut self, other: Self) {
         self.units.extend(other.units);
         self.gaps.extend(other.gaps);
+        self.switches.extend(other.switches);
+    }
+
+    /// Only the sources of these targets, and these files. With none named, all.
+    pub fn limited_to(mut self, subjects: &[String]) -> Result<Self> {
+        let is_meant = |unit: &Unit, subject: &String| {
+            unit.target.as_ref() == Some(subject)
+                || unit.file.ends_with(subject)
+                || paths::real(subject) == paths::real(&unit.file)
+        };
+        if let Some(subject) = subjects.iter().find(|subject| !self.units.iter().any(|unit| is_meant(unit, subject))) {
+            bail!("`{subject}` is no CUDA source or target of this project; `--format json` lists those");
+        }
+        self.units.retain(|unit| subjects.is_empty() || subjects.iter().any(|subject| is_meant(unit, subject)));
+        Ok(self)
     }
 
     /// Notes the file at which the build of these sources starts.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    flow::{Evaluation, Inquiry, Reader, Switch},
+    flow::{Evaluation, GOAL, Inquiry, Reader, Switch},
     make, setuptools,
 };
 use crate::{
@@ -42,19 +42,15 @@ pub fn that_compiles(folder: &Path, source: &PathBuf) -> Option<String> {
     let makefile = make::Makefile { file: make::file_in(folder)?, inquiry: Inquiry::default() };
     let compiles = |evaluation: &Evaluation| evaluation.compiles.iter().any(|compile| compile.sources.contains(source));
     let plain = makefile.evaluate(&[]).ok().filter(|plain| !compiles(plain))?;
-    let mut variables = plain.switches.iter().filter(|switch| switch.name != make::GOAL);
+    let mut variables = plain.switches.iter().filter(|switch| switch.name != GOAL);
     variables
         .find(|&switch| makefile.evaluate(std::slice::from_ref(switch)).is_ok_and(|with| compiles(&with)))
-        .map(typed)
-}
-
-fn typed(switch: &Switch) -> String {
-    if switch.name == make::GOAL { switch.value.clone() } else { format!("{}={}", switch.name, switch.value) }
+        .map(Switch::typed)
 }
 
 fn beside(reader: &dyn Reader, definitions: &[String]) -> Switches {
     let switch = |definition: &String| {
-        let (name, value) = definition.split_once('=').unwrap_or((make::GOAL, definition));
+        let (name, value) = definition.split_once('=').unwrap_or((GOAL, definition));
         Switch::option(name, value, Place::line("", 1), String::new())
     };
     let set: Vec<_> = definitions.iter().map(switch).collect();
@@ -66,7 +62,7 @@ fn beside(reader: &dyn Reader, definitions: &[String]) -> Switches {
         with.is_some_and(|with| with.iter().any(|command| !own.contains(command)) && seen.insert(with))
     };
     let unset = plain.switches.iter().filter(|other| set.iter().all(|given| given.name != other.name));
-    let definitions = unset.take(MAX_SWITCHES).filter(changes_commands).map(typed).collect();
+    let definitions = unset.take(MAX_SWITCHES).filter(changes_commands).map(Switch::typed).collect();
 
     let texts: String = plain.files.iter().filter_map(|file| text::read(file).ok()).collect();
     let flags = plain.compiles.iter().flat_map(|compile| &compile.flags).filter(|flag| flag.unknown.is_none());

@@ -53,10 +53,14 @@ impl Report for CheckReport {
         }
         shown += &self.findings();
         // The command prints those as errors.
-        for gap in self.checked.gaps.iter().filter(|gap| !self.checked.unreadable.contains(gap)) {
+        let gaps: Vec<_> = self.checked.gaps.iter().filter(|gap| !self.checked.unreadable.contains(gap)).collect();
+        for gap in gaps.iter().take(MAX_SHOWN) {
             shown += &text::printable(&format!("\nnot checked: {gap}\n"));
         }
-        let totals = [self.binaries(), self.breakpoints(), self.vendor_libraries(), self.baseline()];
+        if gaps.len() > MAX_SHOWN {
+            shown += &format!("\nnot checked: {} more (--format json lists them all)\n", gaps.len() - MAX_SHOWN);
+        }
+        let totals = [self.switches(), self.binaries(), self.breakpoints(), self.vendor_libraries(), self.baseline()];
         let totals: String =
             self.sources().iter().chain(totals.iter().flatten()).map(|line| text::one_line(line) + "\n").collect();
         if !totals.is_empty() {
@@ -128,6 +132,11 @@ impl CheckReport {
             format!("{name}{count}{}: {counts}", configuration.unwrap_or_default())
         };
         groups.iter().map(line).collect()
+    }
+
+    fn switches(&self) -> Option<String> {
+        let all = &self.checked.switches;
+        (!all.is_empty()).then(|| format!("CUDA is off by default, and was judged with {}", text::command_line(all)))
     }
 
     fn binaries(&self) -> Option<String> {

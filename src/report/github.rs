@@ -1,6 +1,6 @@
 //! `--format github`: the workflow commands that GitHub Actions shows as annotations.
 
-use super::{Outcome, State};
+use super::{Outcome, State, checkout};
 use crate::{
     base::{place::Place, text},
     rules::{Finding, Severity},
@@ -31,7 +31,7 @@ fn command(kind: &str, title: &str, place: Option<&Place>, message: &str) -> Str
     let property = |value: &str| escaped(value).replace(':', "%3A").replace(',', "%2C");
     let mut properties = Vec::new();
     if let Some(Place { file, line, column, width }) = place {
-        properties.push(format!("file={}", property(&file.to_string_lossy())));
+        properties.push(format!("file={}", property(&checkout::path(file).to_string_lossy())));
         properties.extend(line.map(|line| format!("line={line}")));
         properties.extend(column.map(|column| format!("col={column}")));
         properties.extend(column.zip(*width).map(|(column, width)| format!("endColumn={}", column + width)));

@@ -3,6 +3,7 @@
 pub mod build;
 mod captured;
 pub mod check;
+mod checkout;
 pub mod clean;
 pub mod debug;
 pub mod editor;

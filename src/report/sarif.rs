@@ -10,7 +10,7 @@ use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value as Json, json};
 
-use super::{Outcome, State, json};
+use super::{Outcome, State, checkout, json};
 use crate::{
     base::{paths, place::Place, text, workspace},
     rules::Finding,
@@ -32,7 +32,7 @@ pub fn render(findings: &[Finding], outcomes: &[Outcome]) -> Result<String> {
     let notifications = outcomes.iter().filter(|outcome| outcome.state != State::Passed).map(
         |outcome| json!({"level": "error", "message": message(&outcome.text), "locations": locations(&outcome.at)}),
     );
-    let root = format!("{}/", uri(paths::current()).trim_end_matches('/'));
+    let root = format!("{}/", uri(checkout::top()).trim_end_matches('/'));
     json::document(&json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -108,7 +108,7 @@ fn locations(place: &Option<Place>) -> Vec<Json> {
 }
 
 fn physical(place: &Place) -> Json {
-    let file = place.file.strip_prefix(paths::current()).unwrap_or(&place.file);
+    let file = &checkout::path(&place.file);
     let mut physical = json!({"artifactLocation": {"uri": uri(file)}});
     if file.is_relative() {
         physical["artifactLocation"]["uriBaseId"] = ROOT.into();

@@ -8,6 +8,7 @@ use super::{Outcome, Report, State, human};
 use crate::{
     base::{paths, place::Place, text, verbosity::is_verbose},
     facts::breakpoint::{Breakpoint, Reason, Verdict},
+    project::python,
     rules::{Judgement, Severity},
     verdict::Explanation,
 };
@@ -48,7 +49,9 @@ impl Answer {
     }
 
     fn headline(&self) -> String {
-        format!("{} {} in {}", self.location, self.verdict.outcome(), paths::shown(&self.program))
+        let library = self.artifact.as_ref().filter(|_| python::runs_python(&self.program));
+        let library = library.map(|file| format!(" ({})", paths::shown(file))).unwrap_or_default();
+        format!("{} {} in {}{library}", self.location, self.verdict.outcome(), paths::shown(&self.program))
     }
 }
 

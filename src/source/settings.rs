@@ -5,10 +5,10 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 
 use super::lexer;
+use crate::base::text;
 
-static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^[ \t]*#[ \t]*(if|elif|ifdef|ifndef|elifdef|elifndef|define|endif)\b(.*)").unwrap()
-});
+static DIRECTIVE: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"(?m)^[ \t]*#[ \t]*(if|elif|ifdef|ifndef|elifdef|elifndef|define|endif)\b(.*)"));
 
 /// `NAME` or `NAME=VALUE` for each macro that the texts test and leave open, with values that it has not by default.
 pub fn open_macros<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     artifact::{Kind, loader},
     base::{arch::Arch, location::Location, paths, place::Place},
-    facts::breakpoint::{Breakpoint, OtherCopy, Reason, Verdict},
+    facts::breakpoint::{Breakpoint, OtherCopy, Reason, Verdict, debug_command},
     project::model::Origin,
 };
 
@@ -93,6 +93,10 @@ impl<'p> Program<'p> {
         facts.curable = (is_curable(facts.reason) || needs_machine_code) && !assessment.is_incurable;
         facts.location = location.to_string();
         facts.program = self.path().into();
+        facts.debug_command = match self.files[0].artifact.kind {
+            Kind::Executable => debug_command(&facts.location, Some(self.path())),
+            _ => debug_command(&facts.location, None) + " -- YOUR_PROGRAM",
+        };
         facts.gpu = gpu.map(|gpu| gpu.to_string());
         facts.missing_libraries = self.missing_libraries.clone();
         facts.unreadable_build = self.project.unreadable();

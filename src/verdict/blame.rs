@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Assessment, Program};
 use crate::{
-    base::{arch::Arch, files, level::DebugLevel, text},
+    base::{arch::Arch, files, level::DebugLevel, paths},
     facts::{breakpoint::Reason, unit::Unit},
     nvcc::CompilerCommand,
     project::{blame, layout, query::Question, recorded::BuildFolder},
@@ -26,7 +26,7 @@ pub struct Explanation {
 }
 
 /// A compile that reads the line: its source, and its build folder and command if they are recorded.
-type Compile<'a> = (PathBuf, Option<&'a BuildFolder>, Option<&'a CompilerCommand>);
+type Compile<'a> = (PathBuf, Option<&'a BuildFolder>, Option<CompilerCommand>);
 
 pub fn explain(
     assessment: &mut Assessment,
@@ -44,12 +44,12 @@ pub fn explain(
     };
     let gpu = gpu.filter(|_| reason == Reason::NoImage);
     let compiles = compiles(assessment, program);
-    let mut questions = compiles.iter().map(|&(ref source, build, command)| Question {
+    let mut questions = compiles.iter().map(|(source, build, command)| Question {
         source,
         program: &holder,
         built,
-        build,
-        command,
+        build: *build,
+        command: command.as_ref(),
         gpu,
     });
     match reason {
@@ -64,15 +64,16 @@ pub fn explain(
                 !is_about_device || gpu.is_some() || command.effect().device != DebugLevel::Full
             };
             for question in questions.filter(|question| question.command.is_none_or(falls_short)).take(MAX_COMPILES) {
-                for unit in or_said(blame::source(&question)) {
+                for unit in or_noted(blame::source(&question), &mut assessment.facts.unreadable_build) {
                     add_cause(&mut causes, unit, is_about_device, rules)?;
                 }
             }
         }
         Reason::Inactive => {
             let asked = assessment.switch.as_ref().zip(questions.next());
-            let switch =
-                asked.and_then(|((name, wanted), question)| or_said(blame::macro_switch(&question, name, *wanted)));
+            let switch = asked.and_then(|((name, wanted), question)| {
+                or_noted(blame::macro_switch(&question, name, *wanted), &mut assessment.facts.unreadable_build)
+            });
             if let Some((switch, condition)) = switch.zip(assessment.facts.condition.as_mut()) {
                 condition.switches = switch.option.into_iter().chain(switch.definition).collect();
                 condition.remedy = Some(switch.remedy);
@@ -87,12 +88,15 @@ pub fn explain(
     Ok(Explanation { causes, symptoms: rules.judge(&assessment.facts)? })
 }
 
-fn compiles<'p>(assessment: &Assessment<'p>, program: &Program) -> Vec<Compile<'p>> {
+fn compiles<'p>(assessment: &Assessment<'p>, program: &Program<'p>) -> Vec<Compile<'p>> {
+    let commands = || assessment.steps.iter().filter_map(|origin| Some((origin, origin.step.command()?)));
+    // Device code that no CUDA compile accounts for has come through a wrapper.
+    let is_wrapped = assessment.facts.device && !commands().any(|(_, command)| command.compiles_cuda());
     let recorded =
-        assessment.steps.iter().filter(|origin| origin.step.command().is_some_and(CompilerCommand::compiles_cuda));
-    let recorded = recorded.flat_map(|origin| {
-        origin.step.sources().map(|source| (source, Some(&origin.build.folder), origin.step.command()))
-    });
+        commands().filter(|(_, command)| is_wrapped || command.compiles_cuda()).flat_map(|(origin, command)| {
+            let command = if is_wrapped { command.as_wrapped() } else { command.clone() };
+            origin.step.sources().map(move |source| (source, Some(&origin.build.folder), Some(command.clone())))
+        });
     let unrecorded = if assessment.includers.is_empty() { &assessment.files } else { &assessment.includers };
     match assessment.steps[..] {
         [] => {
@@ -100,22 +104,23 @@ fn compiles<'p>(assessment: &Assessment<'p>, program: &Program) -> Vec<Compile<'
             let included = assessment.files.iter().filter(|file| assessment.facts.curable && files::is_cuda(file));
             let mut outer = includes::includers(&Vec::from_iter(included.cloned()), program.project.source_files());
             outer.retain(|source| layout::is_compiled(source) && !unrecorded.contains(source));
-            unrecorded.iter().cloned().chain(outer).map(|source| (source, None, None)).collect()
+            let folders = program.project.builds.iter().map(|build| &build.folder);
+            let is_around =
+                |folder: &&BuildFolder| folder.cache.is_some() && paths::real(program.path()).starts_with(&folder.path);
+            let build = folders.filter(is_around).next_back();
+            unrecorded.iter().cloned().chain(outer).map(|source| (source, build, None)).collect()
         }
         _ => recorded.collect(),
     }
 }
 
 /// Build files that cannot be read cost the blame, and not the verdict, which rests on the program.
-fn or_said<T: Default>(result: Result<T>) -> T {
-    result.unwrap_or_else(|error| {
-        eprintln!("warning: the build line at fault is not known: {}", text::printable(&format!("{error:#}")));
-        T::default()
-    })
+fn or_noted<T: Default>(result: Result<T>, note: &mut Option<String>) -> T {
+    result.map_err(|error| *note = Some(format!("{error:#}"))).unwrap_or_default()
 }
 
 /// Adds what the rules say about the line's own side, unless another file has the same cause.
-fn add_cause(causes: &mut Judgement, unit: Unit, is_about_device: bool, rules: &RuleSet) -> Result<()> {
+pub(super) fn add_cause(causes: &mut Judgement, unit: Unit, is_about_device: bool, rules: &RuleSet) -> Result<()> {
     let unit = match is_about_device {
         true => Unit {
             stripped: None,

@@ -8,8 +8,11 @@ use super::Program;
 use crate::{
     artifact::{Artifact, Kind, loader::Environment},
     base::{arch::Arch, location::Location, paths},
-    project::model::Project,
+    project::{model::Project, python},
 };
+
+/// How many programs an error lists.
+const MAX_LISTED: usize = 10;
 
 /// The project's programs that hold every location, or if none does, its shared libraries that do.
 /// With no locations, those that hold device code.
@@ -53,7 +56,9 @@ pub fn the_program(locations: &[Location], project: &Project, gpu: Option<Arch>)
     let wanted = locations.iter().map(Location::to_string).collect::<Vec<_>>().join(" and ");
     let wanted = if wanted.is_empty() { "device code" } else { &wanted };
     let listed = |programs: &[PathBuf]| {
-        programs.iter().map(|program| format!("\n  {}", paths::shown(program))).collect::<String>()
+        let named = programs.iter().take(MAX_LISTED).map(|program| format!("\n  {}", paths::shown(program)));
+        let more = (programs.len() > MAX_LISTED).then(|| format!("\n  and {} more", programs.len() - MAX_LISTED));
+        named.chain(more).collect::<String>()
     };
     match &programs_holding(locations, project, gpu)[..] {
         [] => {}
@@ -65,6 +70,19 @@ pub fn the_program(locations: &[Location], project: &Project, gpu: Option<Arch>)
         [program] => Ok(Some(program.clone())),
         several => bail!("no program that is built holds {wanted}; name one of these to learn why:{}", listed(several)),
     }
+}
+
+/// The library that holds a location, of those that a Python program would load. Without one, of those installed.
+pub fn python_library(
+    location: &Location,
+    python: Option<&Path>,
+    project: &Project,
+    gpu: Option<Arch>,
+) -> Option<PathBuf> {
+    python::libraries(project, python).into_iter().find(|library| {
+        let program = Program::load(library, &Environment::default(), project);
+        program.and_then(|program| program.assess_loaded(location, gpu)).is_ok_and(|found| !found.is_absent())
+    })
 }
 
 /// Whether every location is known to be host code of a program that is already built.

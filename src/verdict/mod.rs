@@ -22,10 +22,12 @@ mod program;
 mod resolve;
 mod same_file;
 mod target;
+mod unbuilt;
 
 pub use assessment::Assessment;
 pub use blame::{Explanation, explain};
-pub use discover::{all_on_host, programs_holding, the_program};
+pub use discover::{all_on_host, programs_holding, python_library, the_program};
 pub use listing::{Listing, MarkedLine};
 pub use program::Program;
 pub use target::Target;
+pub use unbuilt::from_build_files;

@@ -1,8 +1,9 @@
 //! The projects in `testdata/cases`, whose outcomes were observed in cuda-gdb.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, sync::LazyLock};
 
 use rayon::prelude::*;
+use regex::Regex;
 use serde::Deserialize;
 
 use crate::support::{Project, testdata};
@@ -67,13 +68,26 @@ fn diagnose(case: &Case, project: &Project) {
 
     let findings = report["findings"].as_array().unwrap();
     let said: String = findings.iter().map(|found| format!("{} {}", found["message"], found["help"])).collect();
-    let pattern = regex::Regex::new(&format!("(?i){}", case.mentions.as_deref().unwrap_or(""))).unwrap();
+    let pattern = Regex::new(&format!("(?i){}", case.mentions.as_deref().unwrap_or(""))).unwrap();
     assert!(pattern.is_match(&said), "{name}: {said}");
     let places =
         findings.iter().flat_map(|found| [&found["location"]].into_iter().chain(found["related"].as_array().unwrap()));
     let blamed: Vec<_> =
         places.filter_map(|place| Some(format!("{}:{}", place["file"].as_str()?, place["line"].as_u64()?))).collect();
     assert!(case.cause.is_empty() || case.cause.iter().any(|cause| blamed.contains(cause)), "{name}: {blamed:?}");
+    for help in findings.iter().filter_map(|found| found["help"].as_str()) {
+        try_suggestions(project, help);
+    }
+}
+
+/// Runs each `cubreak` command of a piece of advice as it is printed, but for the launch itself.
+fn try_suggestions(project: &Project, help: &str) {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:: |`)cubreak (\w+)( [^`\n]+)").unwrap());
+    for (_, [command, arguments]) in COMMAND.captures_iter(help).map(|found| found.extract()) {
+        let without_gpu = if command == "debug" { " --dry-run --arch sm_90" } else { "" };
+        let run = project.cubreak(&format!("{command}{without_gpu}{}", arguments.replace("YOUR_PROGRAM", "/bin/true")));
+        assert_eq!(run.code, 0, "{help}\n{run:#?}");
+    }
 }
 
 fn cure(case: &Case, project: &Project) {

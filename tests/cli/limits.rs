@@ -46,6 +46,7 @@ fn cmake_files_and_presets() {
     let lists = [
         (nested("if(1)\n", "endif()\n").replace("\n1", "\n"), "nest"),
         ("cmake_language(EVAL CODE \"include(CMakeLists.txt)\")".into(), "nest more than 200 deep"),
+        ("add_subdirectory(.)".into(), "nest more than 200 deep"),
         (" ".repeat(5 << 20), "larger than 4 MiB"),
     ];
     refused("CMakeLists.txt", "check", &[], &lists);

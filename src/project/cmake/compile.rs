@@ -16,7 +16,10 @@ use super::{
     model::{Event, Model, Route, Target, Wrapped},
     setup::{BUILD_TYPE, Setup},
 };
-use crate::{base::paths, nvcc::Dialect};
+use crate::{
+    base::paths,
+    nvcc::{Dialect, is_nvcc_wrapper},
+};
 
 /// One CUDA source in one target.
 #[derive(Clone, Debug)]
@@ -81,11 +84,16 @@ impl Compiles {
         for wrapped in &model.wrapped {
             compiles.add_wrapped(model, setup, wrapped);
         }
+        let compiler = model.variable(0, "CMAKE_CXX_COMPILER");
+        let is_wrapper = setup.compiles_cxx_as_cuda || is_nvcc_wrapper(Path::new(compiler.text()));
         for target in model.targets.iter().filter(|target| target.kind != "INTERFACE_LIBRARY") {
-            compiles.add_native(model, setup, target);
+            compiles.add_sources(model, setup, target, Route::Native);
+            if is_wrapper {
+                compiles.add_sources(model, setup, target, Route::Wrapper);
+            }
         }
         // CMake is taken not to stop with an error. That may come of an unknown command, so it never hides a source.
-        let stops = model.refusals.iter().map(|refusal| refusal.1).filter(|&guard| guard != Guard::ALWAYS);
+        let stops = model.refusals.iter().map(|refusal| refusal.when).filter(|&guard| guard != Guard::ALWAYS);
         let configures = Guard::ALWAYS.sample(stops.map(|stops| !stops));
         compiles.all.iter_mut().for_each(|compile| compile.exists = compile.exists.sample([configures]));
         compiles.all.retain(|compile| compile.exists.is_possible());
@@ -148,11 +156,12 @@ impl Compiles {
         });
     }
 
-    fn add_native(&mut self, model: &Model, setup: &Setup, target: &Target) {
+    fn add_sources(&mut self, model: &Model, setup: &Setup, target: &Target, route: Route) {
         let (declared, index) = (target.declared, target.declared.directory);
         let (directory, configuration) = (&model.directories[index], configuration(model, setup, index));
-        let context = Context::new(model, &configuration, index, Some(target), declared.at);
-        let is_clang = model.variable(index, "CMAKE_CUDA_COMPILER_ID").text() == "Clang";
+        let context =
+            Context::new(model, &configuration, index, Some(target), declared.at).for_language(route.language());
+        let is_clang = route == Route::Native && model.variable(index, "CMAKE_CUDA_COMPILER_ID").text() == "Clang";
         let dialect = if is_clang { Dialect::Gnu } else { Dialect::Nvcc };
         let is_rdc = is_on(&context.own("CUDA_SEPARABLE_COMPILATION")).is_some_and(Guard::is_possible);
         let (mut shared, mut seen) = (None, HashSet::new());
@@ -170,9 +179,14 @@ impl Compiles {
                 self.gaps.push((at, format!("some sources of `{}` are not known", target.name)));
             }
             let language = property("LANGUAGE");
-            let named_cuda =
-                language.cases(listed).unwrap_or_default().into_iter().filter(|(_, name)| name.text() == "CUDA");
-            let by_extension = listed & !language.exists() & name.text().ends_with(".cu").into();
+            let named_cuda = language
+                .cases(listed)
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|(_, name)| name.text() == route.language());
+            let extensions: &[_] = if route == Route::Native { &[".cu"] } else { &[".cpp", ".cc", ".cxx", ".C"] };
+            let by_extension =
+                listed & !language.exists() & extensions.iter().any(|end| name.text().ends_with(end)).into();
             let listed = named_cuda.fold(by_extension, |any, (guard, _)| any | guard);
             let is_wrapped = || {
                 model.wrapped.iter().any(|other| {
@@ -182,10 +196,15 @@ impl Compiles {
             if !listed.is_possible() || !is_false_constant(property("HEADER_FILE_ONLY").text()) || is_wrapped() {
                 continue;
             }
-            let Some((_, enabled)) = model.language else {
+            let enabled =
+                if route == Route::Native { model.language.map(|(_, when)| when) } else { Some(Guard::ALWAYS) };
+            let Some(enabled) = enabled else {
                 self.gaps.push((
                     declared.at,
-                    format!("`{}` lists .cu files, but CUDA is not enabled as a language", target.name),
+                    format!(
+                        "`{}` lists .cu files, and no line that can be read enables CUDA as a language",
+                        target.name
+                    ),
                 ));
                 return;
             };
@@ -199,7 +218,7 @@ impl Compiles {
             }
             let (flags, link) = shared.get_or_insert_with(|| {
                 (
-                    target_flags(&context, model, index, &configuration, dialect),
+                    target_flags(&context, model, index, &configuration, route, dialect),
                     link_flags(&context, model, target, &configuration),
                 )
             });
@@ -213,7 +232,7 @@ impl Compiles {
             self.add(Compile {
                 source,
                 target,
-                route: Route::Native,
+                route,
                 dialect,
                 declared,
                 exists,
@@ -272,14 +291,15 @@ fn target_flags(
     model: &Model,
     directory: usize,
     configuration: &Value,
+    route: Route,
     dialect: Dialect,
 ) -> Vec<Flags> {
-    const FLAGS: &str = "CMAKE_CUDA_FLAGS";
+    let base = format!("CMAKE_{}_FLAGS", route.language());
     let variable = |name: &str| model.variable(directory, name);
     let mut flags =
-        vec![Flags::Words(definitions(context, model, directory)), Flags::Line(FLAGS.into(), variable(FLAGS))];
+        vec![Flags::Words(definitions(context, model, directory)), Flags::Line(base.clone(), variable(&base))];
     flags.extend(
-        per_configuration(FLAGS, configuration, variable).into_iter().map(|(name, value)| Flags::Line(name, value)),
+        per_configuration(&base, configuration, variable).into_iter().map(|(name, value)| Flags::Line(name, value)),
     );
     let added = model.directories[directory].properties.get("DEFINITIONS").map(Value::items).unwrap_or_default();
     let (macros, others): (Vec<_>, Vec<_>) =

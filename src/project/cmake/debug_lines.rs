@@ -19,18 +19,29 @@ pub fn for_folder(compile: &Compile, flags: &[String]) -> (&'static str, String)
             ("CUDA_NVCC_FLAGS", format!("list(APPEND CUDA_NVCC_FLAGS {})", each_in_debug(flags)))
         }
         Route::Findcuda => ("CUDA_NVCC_FLAGS_DEBUG", format!("list(APPEND CUDA_NVCC_FLAGS_DEBUG {joined})")),
+        Route::Wrapper => ("CMAKE_CXX_FLAGS_DEBUG", format!("string(APPEND CMAKE_CXX_FLAGS_DEBUG \" {joined}\")")),
         _ => ("CMAKE_CUDA_FLAGS_DEBUG", format!("string(APPEND CMAKE_CUDA_FLAGS_DEBUG \" {joined}\")")),
     }
 }
 
 /// The commands that give flags to one target's compiles, and one to its device link.
 pub fn for_target(target: &str, flags: &[String], link: Option<&String>) -> Vec<String> {
-    let options = format!("$<$<AND:{IN_DEBUG},$<COMPILE_LANGUAGE:CUDA>>:{}>", flags.join(";"));
-    let options = if flags.len() > 1 { format!("\"{options}\"") } else { options };
+    let options = as_option(&format!("$<AND:{IN_DEBUG},$<COMPILE_LANGUAGE:CUDA>>"), flags);
     let for_compiles = (!flags.is_empty()).then(|| format!("target_compile_options({target} PRIVATE {options})"));
     let for_link =
         link.map(|flag| format!("target_link_options({target} PRIVATE $<DEVICE_LINK:$<{IN_DEBUG}:{flag}>>)"));
     for_compiles.into_iter().chain(for_link).collect()
+}
+
+/// The command that gives flags to one source file, named as from its target's folder.
+pub fn for_source(file: &str, flags: &[String]) -> String {
+    let file = file.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$").replace(';', "\\;");
+    format!("set_property(SOURCE \"{file}\" APPEND PROPERTY COMPILE_OPTIONS {})", as_option(IN_DEBUG, flags))
+}
+
+fn as_option(condition: &str, flags: &[String]) -> String {
+    let option = format!("$<{condition}:{}>", flags.join(";"));
+    if flags.len() > 1 { format!("\"{option}\"") } else { option }
 }
 
 /// The command that makes a target's sources relocatable device code.

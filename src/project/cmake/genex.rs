@@ -24,6 +24,7 @@ pub struct Context<'a> {
     target: Option<&'a Target>,
     /// What is blamed for an unknown that has no origin of its own.
     at: Origin,
+    language: &'static str,
     depth: Cell<usize>,
     evaluated: Cell<usize>,
 }
@@ -36,7 +37,20 @@ impl<'a> Context<'a> {
         target: Option<&'a Target>,
         at: Origin,
     ) -> Self {
-        Self { model, configuration, directory, target, at, depth: Cell::new(0), evaluated: Cell::new(0) }
+        Self {
+            model,
+            configuration,
+            directory,
+            target,
+            at,
+            language: "CUDA",
+            depth: Cell::new(0),
+            evaluated: Cell::new(0),
+        }
+    }
+
+    pub fn for_language(self, language: &'static str) -> Self {
+        Self { language, ..self }
     }
 
     /// A property of the target itself.
@@ -167,10 +181,10 @@ impl<'a> Context<'a> {
                 let upper = |name: &Value| name.mapped(str::to_ascii_uppercase);
                 among(&upper(self.configuration), &names.iter().map(upper).collect::<Vec<_>>()).into()
             }
-            ("COMPILE_LANGUAGE", names) => is_one_of("CUDA".into(), names),
+            ("COMPILE_LANGUAGE", names) => is_one_of(self.language.into(), names),
             ("PLATFORM_ID", names) => is_one_of("Linux".into(), names),
             ("COMPILE_LANG_AND_ID", [language, names @ ..]) => {
-                (Guard::from(language.text() == "CUDA") & among(&compiler("CUDA"), names)).into()
+                (Guard::from(language.text() == self.language) & among(&compiler(self.language), names)).into()
             }
             ("BOOL", [value]) => self.test(value, |text| (!is_false_constant(text)).into()).into(),
             ("NOT", [value]) => (!self.truth(value)).into(),

@@ -4,9 +4,11 @@
 //! flags and [`prediction`] its debug level. Where that falls short, [`diagnose`] finds the cause.
 
 pub mod compile;
+mod cuda_switch;
 pub mod debug_lines;
 mod diagnose;
 mod eval;
+mod external;
 mod genex;
 pub mod language;
 mod macros;
@@ -120,11 +122,11 @@ impl CmakeProject {
 
     /// The project after a change, unless CMake would refuse it or trying has cost too much already.
     fn variant(&self, change: &Change) -> Option<Rc<Self>> {
-        const MAX_STEPS_IN_ALL: usize = 1_000_000;
+        const MAX_WORK: usize = 1_000_000;
         if let Some(known) = self.variants.borrow().get(change) {
             return known.clone();
         }
-        if self.variants.borrow().len() * self.model.steps > MAX_STEPS_IN_ALL {
+        if self.variants.borrow().len() * self.model.work > MAX_WORK {
             return None;
         }
         let mut setup = self.setup.clone();

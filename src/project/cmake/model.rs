@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::language::{files::Origin, guard::Guard, value::Value};
+use crate::project::query::CmakeCall;
 
 pub type Properties = HashMap<String, Value>;
 pub type Variables = HashMap<Rc<str>, Rc<Variable>>;
@@ -71,8 +72,18 @@ pub enum Route {
     /// A target with CUDA as a language.
     Native,
     Findcuda,
+    /// A C++ source, where the C++ compiler is a wrapper around nvcc.
+    Wrapper,
+
     /// A custom command that calls nvcc.
     Custom,
+}
+
+impl Route {
+    /// The language that CMake takes the source for.
+    pub fn language(self) -> &'static str {
+        if self == Self::Wrapper { "CXX" } else { "CUDA" }
+    }
 }
 
 /// A source that is not compiled natively, with the flags that it had at the call.
@@ -134,6 +145,16 @@ pub struct Switch {
     pub declared: bool,
 }
 
+/// An error with which CMake stops.
+#[derive(Debug)]
+pub struct Refusal {
+    pub at: Origin,
+    pub when: Guard,
+    pub message: String,
+    /// Whether all that led to it was read.
+    pub is_proved: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct Model {
     /// The top folder first.
@@ -160,7 +181,15 @@ pub struct Model {
     /// What could not be read, and may hold CUDA sources.
     pub gaps: Vec<(Origin, String)>,
     /// Each `message(FATAL_ERROR)` that may run.
-    pub refusals: Vec<(Origin, Guard, String)>,
+    pub refusals: Vec<Refusal>,
+    /// Whether a variable was taken to be unset which code that was not read may have set.
+    pub has_guessed: bool,
+    /// How the project spells CUDA as the value of a switch, by the switch's name.
+    pub cuda_values: BTreeMap<String, String>,
+    /// The projects of `ExternalProject_Add`.
+    pub external: Vec<(Origin, CmakeCall)>,
+    /// What evaluating cost, in about the time of one command.
+    pub work: usize,
     /// How many commands ran.
     pub steps: usize,
 }
@@ -173,7 +202,7 @@ impl Model {
     /// A variable as it was when a folder ended.
     pub fn variable(&self, directory: usize, name: &str) -> Value {
         let cached = self.cache.get(name).map(|entry| &**entry);
-        match self.directories[directory].variables.get(name) {
+        match self.directories.get(directory).and_then(|directory| directory.variables.get(name)) {
             Some(variable) => variable.or(cached).value,
             None => cached.map(|entry| entry.value.clone()).unwrap_or_default(),
         }
@@ -184,9 +213,9 @@ impl Model {
         std::iter::successors(self.directories[directory].entered, |event| self.directories[event.directory].entered)
     }
 
-    /// The `message(FATAL_ERROR)` that is sure to stop CMake.
-    pub fn refusal(&self) -> Option<(Origin, &str)> {
-        self.refusals.iter().find(|refusal| refusal.1 == Guard::ALWAYS).map(|refusal| (refusal.0, &*refusal.2))
+    /// The first error that hangs on no unknown.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusals.iter().find(|refusal| refusal.when == Guard::ALWAYS)
     }
 }
 

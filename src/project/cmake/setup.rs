@@ -29,6 +29,8 @@ pub struct Setup {
     /// The build folder. Without one, this is a folder that does not exist.
     pub binary: PathBuf,
     pub is_configured: bool,
+    /// Whether the C++ compiler is known to hand its sources to nvcc.
+    pub compiles_cxx_as_cuda: bool,
     pub cache: BTreeMap<String, Value>,
     /// What a preset adds to the environment.
     pub environment: BTreeMap<String, String>,

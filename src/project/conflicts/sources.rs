@@ -11,7 +11,10 @@ use std::{
 use regex::Regex;
 
 use crate::{
-    base::{paths, text},
+    base::{
+        paths,
+        text::{self, pattern},
+    },
     device::Function,
     project::layout,
     source::{Outline, Side, includes},
@@ -28,10 +31,6 @@ static BOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"__(launch_bounds|maxn
 static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?m-u)(?:#\s*define\s+(\w+)[ \t]+\(?(\d+)\)?\s*(?:$|/[/*])|const[\w ]* (\w+) *= *(\d+)u? *;)")
 });
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// The sources of one build. Nothing is read until it is asked about.
 pub struct SourceScan {

@@ -8,7 +8,7 @@ use std::{cell::OnceCell, path::Path};
 use anyhow::Result;
 
 use super::{
-    Compile, Evaluation, Flag, Inquiry, Reader, Switch, UNKNOWN, Unknown,
+    Compile, Evaluation, Flag, GOAL, Inquiry, Reader, Switch, UNKNOWN, Unknown,
     strays::{self, cause},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     project::{
         conflicts::{self, Conflicts, Context, SourceScan},
         layout,
-        query::CmakeCall,
+        query::{CmakeCall, Survey},
     },
 };
 
@@ -29,11 +29,11 @@ const FEW_SWITCHES: usize = 16;
 
 /// Every compile of the sources that are asked about.
 pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
-    Ok(units_and_cmake_calls(reader, inquiry)?.0)
+    Ok(survey(reader, inquiry)?.0.units)
 }
 
 /// The same, with the CMake projects that the build starts when no switch is set.
-pub fn units_and_cmake_calls(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(Vec<Unit>, Vec<CmakeCall>)> {
+pub fn survey(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(Survey, Vec<CmakeCall>)> {
     let is_asked = |source: &Path| inquiry.source.is_none_or(|asked| asked == source);
     let compiles_any = |evaluation: &Evaluation| {
         evaluation.compiles.iter().flat_map(|compile| &compile.sources).any(|source| is_asked(source))
@@ -43,13 +43,14 @@ pub fn units_and_cmake_calls(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(
     if !compiles_any(&diagnoser.evaluation) {
         // CUDA itself is often optional.
         let may_enable = |switch: &Switch| {
-            diagnoser.alternatives.len() <= FEW_SWITCHES || name_says(switch, &["gpu", "cuda", "nvcc"])
+            (diagnoser.alternatives.len() <= FEW_SWITCHES || name_says(switch, &["gpu", "cuda", "nvcc"]))
+                && (switch.value != "debug" || switch.name == GOAL)
         };
         let found = diagnoser
             .alternatives(may_enable)
             .find(|(_, other)| compiles_any(other))
             .map(|(switch, _)| vec![switch.clone()]);
-        let Some(switches) = found else { return Ok((Vec::new(), calls)) };
+        let Some(switches) = found else { return Ok((Survey::default(), calls)) };
         let evaluation = reader.evaluate(&switches)?;
         diagnoser = Diagnoser::new(reader, inquiry, switches, evaluation);
     }
@@ -63,7 +64,8 @@ pub fn units_and_cmake_calls(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(
     if units.iter().any(|unit| unit.cause.kind != CauseKind::NotRecorded) {
         units.retain(|unit| unit.cause.kind != CauseKind::NotRecorded);
     }
-    Ok((units, calls))
+    let switches = diagnoser.set.iter().map(Switch::typed).collect();
+    Ok((Survey { units, switches, ..Survey::default() }, calls))
 }
 
 struct Diagnoser<'a> {
@@ -81,7 +83,9 @@ struct Diagnoser<'a> {
 impl<'a> Diagnoser<'a> {
     fn new(reader: &'a dyn Reader, inquiry: &'a Inquiry, set: Vec<Switch>, evaluation: Evaluation) -> Self {
         let mut switches: Vec<&Switch> = Vec::new();
-        for switch in &evaluation.switches {
+        for switch in
+            evaluation.switches.iter().filter(|it| inquiry.definitions.iter().all(|(name, _)| *name != it.name))
+        {
             if !switches.iter().any(|known| (&known.name, &known.value) == (&switch.name, &switch.value)) {
                 switches.push(switch);
             }

@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::Result;
-pub use diagnosis::{units, units_and_cmake_calls};
+pub use diagnosis::{survey, units};
 pub use libraries::link_lines;
 
 use super::query::CmakeCall;
@@ -24,6 +24,9 @@ use crate::{
 
 /// Stands in text for a part that only running the build would tell.
 pub const UNKNOWN: char = '\u{fffc}';
+
+/// The name of the switch whose value is a target for Make to build.
+pub const GOAL: &str = "the make target";
 
 /// What is being asked about a project.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +40,8 @@ pub struct Inquiry<'a> {
     /// The command that a build folder recorded for it, which beats what the build files suggest.
     pub recorded: Option<&'a CompilerCommand>,
     pub gpu: Option<Arch>,
+    /// The variables that the user gives to Make, each with its value.
+    pub definitions: &'a [(String, String)],
 }
 
 /// A project's build files.
@@ -56,6 +61,8 @@ pub struct Evaluation {
     pub configuration: Option<String>,
     pub compiles: Vec<Compile>,
     pub links: Vec<Link>,
+    /// Whether it makes a static library, which any program may hold.
+    pub has_archive: bool,
     pub cmake_calls: Vec<CmakeCall>,
     /// What the user could have set otherwise, the likeliest first.
     pub switches: Vec<Switch>,
@@ -129,6 +136,8 @@ pub struct Compile {
     pub flags: Vec<Flag>,
     pub at: Place,
     pub target: Option<String>,
+    /// The folder of the Make run that it belongs to.
+    pub folder: Option<PathBuf>,
     /// How this kind of call is given `-G`.
     pub advice: String,
     /// Why it lacks `-G`, where the reader knows better than the flags can tell.
@@ -137,7 +146,16 @@ pub struct Compile {
 
 impl Compile {
     pub fn by_nvcc(sources: Vec<PathBuf>, flags: Vec<Flag>, at: Place, advice: &str) -> Self {
-        Self { sources, dialect: Dialect::Nvcc, flags, at, target: None, advice: advice.into(), cause: None }
+        Self {
+            sources,
+            dialect: Dialect::Nvcc,
+            flags,
+            at,
+            target: None,
+            folder: None,
+            advice: advice.into(),
+            cause: None,
+        }
     }
 
     /// Of compiles that are alternatives, keeps each source's last. Its level is unknown if they differ in that.
@@ -188,6 +206,11 @@ pub struct Switch {
 impl Switch {
     pub fn option(name: &str, value: &str, at: Place, advice: String) -> Self {
         Self { name: name.into(), value: value.into(), at, kind: CauseKind::BehindOption, advice }
+    }
+
+    /// As it is typed after `make`, or before another command.
+    pub fn typed(&self) -> String {
+        if self.name == GOAL { self.value.clone() } else { format!("{}={}", self.name, self.value) }
     }
 
     /// The value that these switches give to `name`.

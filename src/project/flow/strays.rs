@@ -44,9 +44,8 @@ pub fn mentioned(evaluation: &Evaluation) -> Option<Cause> {
 }
 
 fn mentions(file: &Path) -> Vec<Cause> {
-    static FLAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)[ \t"',=(#](-G|--device-debug)(?:$|[ \t"',)\\#])"#).expect("a valid pattern")
-    });
+    static FLAG: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r#"(?-u)[ \t"',=(#](-G|--device-debug)(?:$|[ \t"',)\\#])"#));
     let opener = if file.extension().is_some_and(|extension| extension == "rs") { "//" } else { "#" };
     let source = text::read(file).unwrap_or_default();
     // To CMake, `-G` names a generator.

@@ -6,6 +6,7 @@
 mod expand;
 mod functions;
 mod lines;
+mod ownership;
 mod plan;
 mod reader;
 mod recipe;
@@ -23,7 +24,7 @@ use anyhow::{Result, bail, ensure};
 use spanned::{Origins, Text, UnknownId};
 use variables::{Rank, Variable};
 
-use super::flow::{Evaluation, Inquiry, Reader, Switch};
+use super::flow::{Evaluation, GOAL, Inquiry, Reader, Switch};
 use crate::{
     base::{files::WildcardMeter, paths, text},
     facts::unit::System,
@@ -31,8 +32,7 @@ use crate::{
 
 /// In the order that Make looks for them.
 const FILE_NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
-/// The name of the switch whose value is a target to build.
-pub const GOAL: &str = "the make target";
+
 /// How deep variables, includes, prerequisites and recursive makes may nest, all counted together.
 const MAX_DEPTH: usize = 150;
 /// How many characters may be expanded in all.
@@ -62,12 +62,14 @@ impl Reader for Makefile<'_> {
         let mut shared = Shared::default();
         let mut make = Make::new(&mut shared, self.file.parent().unwrap_or(&self.file), HashMap::new());
         let goals = Vec::from_iter(Switch::value_of(switches, GOAL).map(String::from));
-        for switch in switches.iter().filter(|switch| switch.name != GOAL) {
-            make.variables.insert(switch.name.clone(), Variable::new(spanned::plain(&switch.value), Rank::CommandLine));
+        let given = self.inquiry.definitions.iter().map(|(name, value)| (name, value));
+        for (name, value) in given.chain(switches.iter().filter(|it| it.name != GOAL).map(|it| (&it.name, &it.value))) {
+            make.variables.insert(name.clone(), Variable::new(spanned::plain(value), Rank::CommandLine));
         }
         make.start(&self.file, &goals)?;
         make.plan(&goals, &self.inquiry)?;
         shared.evaluation.files.extend(shared.origins.files);
+        self.inquiry.program.iter().for_each(|program| ownership::keep_own(&mut shared.evaluation, program));
         Ok(shared.evaluation)
     }
 

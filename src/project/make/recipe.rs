@@ -75,6 +75,7 @@ impl Make<'_> {
             let Some((program, arguments)) = words[start..].split_first() else { continue };
             match paths::name(Path::new(&spanned::string(program))).as_str() {
                 "cd" => folder = paths::resolve(&folder, spanned::string(&spanned::joined(arguments))),
+                name if name == "ar" || name.ends_with("-ar") => self.shared.evaluation.has_archive = true,
                 "make" | "gmake" => self.nested(line, |make| make.recurse(&folder, arguments))?,
                 "cmake" | "cmake3" => self.shared.evaluation.cmake_calls.extend(cmake_call(&folder, arguments)),
                 // An `echo` that may be absent is a dry-run switch before the real command.
@@ -95,6 +96,7 @@ impl Make<'_> {
         if ["-E", "-M", "-MM"].iter().any(|option| command.has(option)) {
             return Ok(());
         }
+        self.shared.evaluation.has_archive |= command.has("-lib");
         if !command.only_compiles() {
             let output = Some(paths::name(Path::new(command.value("-o").unwrap_or("a.out"))));
             self.shared.evaluation.links.push(Link {
@@ -127,6 +129,7 @@ impl Make<'_> {
         self.shared.evaluation.compiles.push(Compile {
             dialect,
             target: Some(spanned::string(&rule.target)),
+            folder: Some(folder.into()),
             ..compile
         });
         Ok(())

@@ -10,7 +10,10 @@ use super::{
     steps::Steps,
     value::{Known, Value, unknown_at},
 };
-use crate::{base::paths, project::flow::Unknown};
+use crate::{
+    base::{paths, text},
+    project::flow::Unknown,
+};
 
 const MAX_BYTES: usize = 1 << 18;
 /// How deep parentheses may nest in one reference or condition.
@@ -46,7 +49,7 @@ impl Scope<'_> {
     }
 
     pub fn expand(&self, mut text: &str, at: &Span) -> Value {
-        static OPENER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[$%@]\(").expect("a valid pattern"));
+        static OPENER: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"[$%@]\("));
         let unreadable =
             || Value::unknown(unknown_at("a value that is too long, too deeply nested or not closed", at), at);
         let (mut value, mut bytes) = (Value::default(), text.len());
@@ -165,7 +168,7 @@ pub fn reference_length(text: &str) -> Option<usize> {
 
 /// MSBuild writes its special characters as `%3B` and the like.
 fn unescaped(text: &str) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new("%([2-7][0-9A-Fa-f])").expect("a valid pattern"));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| text::pattern("%([2-7][0-9A-Fa-f])"));
     let character = |code: &regex::Captures| u8::from_str_radix(&code[1], 16).map_or('%', char::from).to_string();
     ESCAPE.replace_all(text, character).into()
 }

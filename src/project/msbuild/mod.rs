@@ -69,8 +69,7 @@ pub fn survey(path: &Path, settings: &Settings) -> Result<Survey> {
 }
 
 fn projects_of(solution: &Path) -> Result<Vec<PathBuf>> {
-    static NAMED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?i)"([^"\n]+\.vcxproj)""#).expect("a valid pattern"));
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"(?i)"([^"\n]+\.vcxproj)""#));
     let (source, folder) = (text::read(solution)?, solution.parent().unwrap_or(solution));
     let mut projects: Vec<_> = NAMED.captures_iter(&source).map(|named| disk::locate(folder, &named[1])).collect();
     projects.sort();

@@ -9,6 +9,7 @@ use std::{
 use super::{
     Action, Step,
     headers::{self, NinjaDeps},
+    moves::Moves,
     ninja, ninja_log,
 };
 use crate::{
@@ -22,6 +23,7 @@ pub struct Graph {
     pub folder: PathBuf,
     pub steps: Vec<Step>,
     producers: HashMap<PathBuf, usize>,
+    moves: Moves,
     ninja_deps: OnceLock<NinjaDeps>,
     made_otherwise: OnceLock<HashSet<PathBuf>>,
 }
@@ -44,6 +46,10 @@ impl Graph {
             step.inputs.extend(named.filter(|file| !known.contains(file)));
         }
         Self { folder: folder.into(), steps, producers, ..Self::default() }
+    }
+
+    pub(super) fn after(self, moves: Moves) -> Self {
+        Self { moves, ..self }
     }
 
     /// The step that makes `file`.
@@ -87,7 +93,8 @@ impl Graph {
     pub fn headers(&self, step: &Step) -> Vec<PathBuf> {
         let Some(command) = step.command().filter(|_| step.compiles()) else { return Vec::new() };
         let from_ninja = || self.ninja_deps.get_or_init(|| NinjaDeps::read(&self.folder)).of(step.output());
-        headers::beside_object(step).or_else(from_ninja).unwrap_or_else(|| {
+        let recorded = headers::beside_object(step).or_else(from_ninja);
+        recorded.map(|all| all.iter().map(|header| self.moves.path(header)).collect()).unwrap_or_else(|| {
             let folders = command.include_folders(&step.folder);
             step.sources().flat_map(|source| includes::reachable(&source, &folders)).collect()
         })
@@ -95,7 +102,8 @@ impl Graph {
 
     /// Whether configuring has changed a step's command since Ninja last ran it.
     pub fn was_made_otherwise(&self, step: &Step) -> bool {
-        paths::modified(&self.folder.join(ninja::FILE)) > paths::modified(step.output())
+        self.moves.0.is_empty()
+            && paths::modified(&self.folder.join(ninja::FILE)) > paths::modified(step.output())
             && self.made_otherwise.get_or_init(|| ninja_log::made_otherwise(&self.folder)).contains(step.output())
     }
 

@@ -7,15 +7,20 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::step::{Call, Edge, calls_in};
+use super::{
+    moves::Moves,
+    step::{Call, Edge, calls_in},
+};
 use crate::base::{paths, text};
 
-pub fn edges(folder: &Path) -> Result<Vec<Edge>> {
+pub fn edges(folder: &Path, moves: &Moves) -> Result<Vec<Edge>> {
     let targets = text::read(&folder.join("CMakeFiles/TargetDirectories.txt"))
         .with_context(|| format!("CMake did not finish generating {}", paths::shown(folder)))?;
     let mut edges = Vec::new();
-    for makefile in targets.lines().map(|target| Path::new(target).join("build.make")).filter(|file| file.is_file()) {
-        let mut target = BuildMake { top: folder, variables: HashMap::new(), edges: BTreeMap::new() };
+    for makefile in
+        targets.lines().map(|target| moves.path(target.as_ref()).join("build.make")).filter(|file| file.is_file())
+    {
+        let mut target = BuildMake { top: folder, moves, variables: HashMap::new(), edges: BTreeMap::new() };
         target.read(&makefile, true)?;
         edges.extend(target.edges.into_values());
     }
@@ -33,6 +38,7 @@ pub fn generated_from(folder: &Path) -> Option<(PathBuf, Vec<PathBuf>)> {
 /// The rules of one target's `build.make`.
 struct BuildMake<'a> {
     top: &'a Path,
+    moves: &'a Moves,
     variables: HashMap<String, String>,
     edges: BTreeMap<PathBuf, Edge>,
 }
@@ -72,7 +78,7 @@ impl BuildMake<'_> {
         for call in calls_in(&line.replace("$$", "$"), self.top) {
             match call.words.get(2).map(String::as_str).zip(call.words.get(3)) {
                 Some(("cmake_link_script", script)) => {
-                    let script = text::read(&call.folder.join(script))?;
+                    let script = text::read(&self.moves.path(&call.folder).join(script))?;
                     // CMake runs these with no shell.
                     let listed = script.lines().flat_map(|line| calls_in(line, &call.folder));
                     calls.extend(listed.map(|call| Call { is_literal: true, ..call }));

@@ -9,6 +9,7 @@ mod folder;
 mod graph;
 mod headers;
 mod makefiles;
+mod moves;
 mod ninja;
 mod ninja_log;
 mod step;

@@ -37,6 +37,7 @@ pub fn run(script: &Expr, host: &mut dyn Host) -> Result<Effects> {
         outcome: Effects::default(),
         unknown: None,
         exit: Exit::default(),
+        running: Vec::new(),
         depth: 0,
         work: 0,
         wildcards: WildcardMeter::default(),
@@ -69,6 +70,8 @@ struct Interpreter<'a> {
     /// The unknown condition that the code being followed is under.
     unknown: Option<Rc<Unknown>>,
     exit: Exit,
+    /// Where the functions that are being followed are defined.
+    running: Vec<Place>,
     depth: usize,
     work: usize,
     wildcards: WildcardMeter,
@@ -302,6 +305,10 @@ impl Interpreter<'_> {
     fn apply(&mut self, function: &Value, arguments: Vec<Value>, named: &[(String, Value)]) -> Result<Value> {
         let Kind::Function(code) = &function.kind else { return Ok(function.derived()) };
         let Node::Function { parameters, body } = &*code.node else { return Ok(function.derived()) };
+        // Where an unknown condition decides whether a function calls itself, one round stands for all.
+        if self.unknown.is_some() && self.running.contains(&code.at) {
+            return Ok(Value::unknown("a function that calls itself", &code.at));
+        }
         let (mut variables, mut arguments) = (Vec::new(), arguments.into_iter());
         for (name, default) in parameters {
             let given =
@@ -309,7 +316,9 @@ impl Interpreter<'_> {
             variables.push((name.clone(), given.map_or_else(|| self.evaluate(default), Ok)?));
         }
         let outer = mem::replace(&mut self.exit, Exit { called_under: self.unknown.clone(), ..Exit::default() });
+        self.running.push(code.at.clone());
         let last = self.scoped(variables, body)?;
+        self.running.pop();
         let mut exit = mem::replace(&mut self.exit, outer);
         self.unknown = exit.called_under.take();
         let returned = exit.value.take().unwrap_or(last);

@@ -11,7 +11,11 @@ use regex::Regex;
 
 use super::read;
 use crate::{
-    base::{files, paths, place::Place, text},
+    base::{
+        files, paths,
+        place::Place,
+        text::{self, pattern},
+    },
     project::{
         cmake, msbuild,
         query::{Gap, Settings, Survey},
@@ -42,10 +46,6 @@ static NAMES_CUDA: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)nvcc|cuda(?:
 static COMPILES_CUDA: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bnvcc\b|\bNVCC\b|CUDAExtension|\w\.cu["']"#));
 static STARTS_ANOTHER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)cmake|skbuild|meson|cargo (?:build|run|test)|pip3? install|setup\.py"));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// A file at which a build system starts.
 struct BuildFile {
@@ -124,14 +124,16 @@ struct Search<'a> {
     builders: Vec<(BuildSystem, PathBuf)>,
     /// The folders whose `CMakeLists.txt` files need no reading of their own.
     cmake_projects: Vec<PathBuf>,
+    /// The CMake projects that have been evaluated, whatever came of it.
+    cmake_tops: HashSet<PathBuf>,
     /// The systems without a reader that have been named, or that were judged through a file which they wrote.
     unread: HashSet<BuildSystem>,
 }
 
 impl<'a> Search<'a> {
     fn new(top: &'a Path, settings: &'a Settings, sources: Vec<PathBuf>) -> Self {
-        let (survey, covered, builders, cmake_projects, unread) = Default::default();
-        Self { top, settings, sources, survey, covered, builders, cmake_projects, unread }
+        let (survey, covered, builders, cmake_projects, cmake_tops, unread) = Default::default();
+        Self { top, settings, sources, survey, covered, builders, cmake_projects, cmake_tops, unread }
     }
 
     fn sources_under(&self, file: &'a BuildFile) -> impl Iterator<Item = PathBuf> {
@@ -159,6 +161,8 @@ impl<'a> Search<'a> {
             BuildSystem::Cmake => {
                 !self.cmake_projects.iter().any(|done| folder.starts_with(done))
                     && (folder == self.top || is_promising())
+                    && cmake::top_of(folder)
+                        .is_some_and(|top| self.cmake_tops.insert(top.into()) || !top.starts_with(self.top))
             }
             // An outer file knows what it hands down to an inner one.
             BuildSystem::Make | BuildSystem::Cargo => {

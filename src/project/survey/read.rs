@@ -22,11 +22,12 @@ pub fn project(system: BuildSystem, file: &Path, settings: &Settings) -> Result<
     let survey = match system {
         BuildSystem::Cmake => return Ok((cmake_project(file.parent().unwrap_or(file), settings)?, Vec::new())),
         BuildSystem::Msbuild => msbuild::survey(file, settings)?,
-        BuildSystem::Unread(name) => Survey { units: Vec::new(), gaps: vec![unread(name, file)] },
+        BuildSystem::Unread(name) => Survey { gaps: vec![unread(name, file)], ..Survey::default() },
         _ => {
-            let inquiry = Inquiry { gpu: settings.gpu, ..Inquiry::default() };
-            let (units, calls) = flow::units_and_cmake_calls(&*system.open(file, inquiry)?, &inquiry)?;
-            return Ok((Survey { units, gaps: Vec::new() }.read_from(file), calls));
+            let definitions = if system == BuildSystem::Make { &settings.definitions[..] } else { &[] };
+            let inquiry = Inquiry { gpu: settings.gpu, definitions, ..Inquiry::default() };
+            let (survey, calls) = flow::survey(&*system.open(file, inquiry)?, &inquiry)?;
+            return Ok((survey.read_from(file), calls));
         }
     };
     Ok((survey.read_from(file), Vec::new()))
@@ -82,7 +83,7 @@ fn meson_build_folder(folder: &Path, settings: &Settings) -> Result<Survey> {
             }
         }
     }
-    Ok(Survey { units, gaps: Vec::new() }.read_from(&file))
+    Ok(Survey { units, ..Survey::default() }.read_from(&file))
 }
 
 /// Refuses options that none of these systems would take.
@@ -96,8 +97,13 @@ pub fn ensure_options_apply(settings: &Settings, systems: &[BuildSystem], path: 
         return Ok(());
     }
     ensure!(
-        !is_for_cmake && settings.configuration.is_none() && settings.definitions.is_empty(),
-        "--preset, -D, --build-type and --trace are for CMake, and {} is no CMake project",
+        !is_for_cmake && settings.configuration.is_none(),
+        "--preset, --build-type and --trace are for CMake, and {} is no CMake project",
+        paths::shown(path)
+    );
+    ensure!(
+        settings.definitions.is_empty() || systems.contains(&BuildSystem::Make),
+        "-D is for CMake, Make and Visual Studio, and {} is none of these",
         paths::shown(path)
     );
     Ok(())

@@ -102,7 +102,7 @@ impl<'a> Diagnoser<'a> {
                 .or_else(|| self.debug_would_do())
                 .unwrap_or_else(|| self.never_requested());
         }
-        if self.compile.route == Route::Custom {
+        if matches!(self.compile.route, Route::Custom | Route::Wrapper) {
             let in_settings = || self.debug_would_do().or_else(|| self.behind_switch());
             return self
                 .fault_in_flags()

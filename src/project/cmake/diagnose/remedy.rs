@@ -80,6 +80,7 @@ impl Diagnoser<'_> {
                     None => format!("add `{line}` before {}", project.place(declared.at)),
                 }
             }
+            Route::Wrapper => format!("add `{line}` before {}", project.place(declared.at)),
             Route::Custom => {
                 format!("add `{}` to the command, with COMMAND_EXPAND_LISTS", debug_lines::each_in_debug(&flags))
             }

@@ -64,6 +64,7 @@ impl Diagnoser<'_> {
             Route::Native => self.is_variant_of(NATIVE, name),
             Route::Findcuda if self.compile.is_object => self.is_variant_of(FINDCUDA, name),
             Route::Findcuda => name == FINDCUDA,
+            Route::Wrapper => self.is_variant_of("CMAKE_CXX_FLAGS", name),
             Route::Custom => false,
         }
     }
@@ -169,7 +170,7 @@ impl Diagnoser<'_> {
                     Some(copy) => self.too_late(moved, copy),
                     None => self.for_other_language(moved),
                 },
-                Route::Custom => None,
+                Route::Custom | Route::Wrapper => None,
             },
             Holder::Directory { property } if is_near && property.starts_with("LINK") => move_it(CauseKind::LinkOnly),
             Holder::Target { name, property } if self.is_own_target(name) => match route {

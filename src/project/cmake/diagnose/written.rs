@@ -91,7 +91,7 @@ impl CmakeProject {
     }
 
     /// The `if` and `elseif` commands that decide whether a spot runs, outermost first.
-    pub(super) fn conditions_around(&self, origin: Origin) -> Vec<Command> {
+    pub(in crate::project::cmake) fn conditions_around(&self, origin: Origin) -> Vec<Command> {
         let file = self.files.get(origin);
         let heads = file
             .syntax
@@ -145,7 +145,7 @@ impl CmakeProject {
     }
 
     /// Whether `-D` is a way to set this name. CMake's own variables and those that describe the machine are not.
-    fn is_switch(&self, name: &str) -> bool {
+    pub(in crate::project::cmake) fn is_switch(&self, name: &str) -> bool {
         const OF_MACHINE: [&str; 9] = ["WIN32", "WIN64", "MSVC", "APPLE", "MINGW", "CYGWIN", "ANDROID", "IOS", "XCODE"];
         let is_declared = self.model.switches.get(name).map(|switch| switch.declared);
         let is_reserved = name.starts_with("CMAKE_")

@@ -22,6 +22,14 @@ impl Evaluator<'_> {
             let is_internal = values[at + 1].text() == "INTERNAL";
             if !is_internal && !is_forced {
                 self.declare_switch(name);
+                let help = values[at + 2].text().split(|c: char| !c.is_alphanumeric());
+                if values[at + 1].text() == "STRING"
+                    && ["backend", "device", "gpu", "accel", "target", "platform"]
+                        .iter()
+                        .any(|word| name.to_lowercase().contains(word))
+                {
+                    help.for_each(|word| self.offer_value(name, word));
+                }
             }
             self.set_cache(name, &Value::join(&values[..at], ";"), is_forced || is_internal);
         } else if let [values @ .., last] = values

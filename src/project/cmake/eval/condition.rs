@@ -238,6 +238,14 @@ impl Evaluator<'_> {
         variable
     }
 
+    /// Notes that a cache entry may be set to a value, if that is how the project spells CUDA.
+    pub(super) fn offer_value(&mut self, name: &str, value: &str) {
+        if value.eq_ignore_ascii_case("cuda") && !self.is_bound(name).is_possible() && !name.is_empty() {
+            self.tested(name);
+            self.model.cuda_values.insert(name.into(), value.into());
+        }
+    }
+
     fn unary(&mut self, operator: &str, operand: &Value) -> Guard {
         self.test(operand, operator, |this, operand| {
             let text = operand.known()?;
@@ -273,6 +281,7 @@ impl Evaluator<'_> {
         if !is_comparison && !matches!(operator, "MATCHES" | "IN_LIST" | "IS_NEWER_THAN") {
             return None;
         }
+        self.offer_value(left.keyword(), right.value().text());
         let left = self.operand(left);
         Some(match operator {
             "MATCHES" => self.test(&right.value(), "pattern", |this, pattern| {
@@ -281,7 +290,7 @@ impl Evaluator<'_> {
             }),
             "IN_LIST" => {
                 let items = self.value(right.value().text()).all_items();
-                items.iter().fold(Guard::NEVER, |any, item| any | self.equal(&left, item))
+                self.is_among(&left, &items)
             }
             "IS_NEWER_THAN" => Guard::unknown(self.event.at),
             _ => {
@@ -289,6 +298,17 @@ impl Evaluator<'_> {
                 self.compared(&left, operator, &right)
             }
         })
+    }
+
+    pub(super) fn is_among(&mut self, item: &Value, others: &[Value]) -> Guard {
+        if item.known().is_some() && others.iter().any(|other| other.known() == item.known()) {
+            return Guard::ALWAYS;
+        }
+        // Comparing unknown text with each item would only make many unknowns of one.
+        if has_holes(item.text()) && others.len() > MAX_CASES {
+            return Guard::unknown(self.event.at);
+        }
+        others.iter().fold(Guard::NEVER, |any, other| any | self.equal(item, other))
     }
 
     pub(super) fn equal(&mut self, left: &Value, right: &Value) -> Guard {

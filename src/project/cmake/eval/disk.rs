@@ -1,6 +1,6 @@
 //! The commands that look at files and paths. Nothing is ever written: what the project writes is kept in memory.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -14,11 +14,6 @@ const WILDCARDS: Wildcards = Wildcards { ignore_case: false, match_hidden: true,
 
 fn path_value(path: &Path, like: &Value) -> Value {
     Value::derived(&path.to_string_lossy(), like.origin())
-}
-
-fn relative(path: &Path, base: &Path) -> PathBuf {
-    let shared = path.components().zip(base.components()).take_while(|(a, b)| a == b).count();
-    base.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared)).collect()
 }
 
 /// One part of a path, by the name that `get_filename_component` or `cmake_path` has for it.
@@ -64,7 +59,7 @@ impl Evaluator<'_> {
             "REAL_PATH" => (2, self.path(&input).map(|path| path_value(&paths::real(path), &input))),
             "RELATIVE_PATH" => {
                 let both = self.path(&arguments.value(3)).zip(self.path(&arguments.value(2)));
-                (1, both.map(|(path, base)| path_value(&relative(&path, &base), &input)))
+                (1, both.map(|(path, base)| path_value(&paths::relative(&path, &base), &input)))
             }
             mode @ ("WRITE" | "APPEND") => {
                 let Some(path) = self.path(&input) else { return };
@@ -128,7 +123,7 @@ impl Evaluator<'_> {
                     let mut files = matching_files(&self.path(pattern)?, recurse)?;
                     files.retain(|file| lists_folders || !file.is_dir());
                     let shown =
-                        files.iter().map(|file| base.as_ref().map_or(file.clone(), |base| relative(file, base)));
+                        files.iter().map(|file| base.as_ref().map_or(file.clone(), |base| paths::relative(file, base)));
                     found.extend(shown.map(|file| path_value(&file, pattern)));
                 }
             }
@@ -190,7 +185,7 @@ impl Evaluator<'_> {
             "ABSOLUTE_PATH" => (changed, self.absolute(&path, base).map(|whole| path_value(&whole, &path))),
             "RELATIVE_PATH" => {
                 let both = self.path(&path).zip(self.absolute(&Value::default(), base));
-                (changed, both.map(|(whole, base)| path_value(&relative(&whole, &base), &path)))
+                (changed, both.map(|(whole, base)| path_value(&paths::relative(&whole, &base), &path)))
             }
             mode if mode.starts_with("RE") || mode == "APPEND_STRING" => (changed, None),
             _ => (arguments.last(), None),

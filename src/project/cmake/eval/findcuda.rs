@@ -15,7 +15,7 @@ const REMOVED: &str = "find_package(CUDA) fails with a policy version of 3.27 or
 impl Evaluator<'_> {
     pub(super) fn load_findcuda(&mut self, is_required: bool) {
         if is_required && self.policy_is_new("CMP0146", "3.27") && self.module("FindCUDA").is_none() {
-            self.model.refusals.push((self.event.at, self.guard, REMOVED.into()));
+            self.refuse(REMOVED.into());
         }
         self.model.findcuda.get_or_insert(self.event);
         self.packages.push(("CUDA_".into(), self.event.at));

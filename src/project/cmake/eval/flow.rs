@@ -4,7 +4,7 @@ use std::{collections::HashMap, mem, rc::Rc};
 
 use anyhow::{Result, ensure};
 
-use super::{Arguments, Evaluator, MAX_STEPS, scope::Scope};
+use super::{Arguments, Evaluator, limits::MAX_STEPS, scope::Scope};
 use crate::project::cmake::language::{
     files::Origin,
     guard::Guard,
@@ -17,9 +17,9 @@ const UNCERTAIN_ROUNDS: usize = 2;
 
 /// A function or a macro.
 pub struct Definition {
-    is_macro: bool,
+    pub is_macro: bool,
     parameters: Vec<String>,
-    body: Rc<[Statement]>,
+    pub body: Rc<[Statement]>,
     at: Origin,
     guard: Guard,
     /// The arguments of the macro that defined it, which CMake has already put into its text.
@@ -136,10 +136,13 @@ impl Evaluator<'_> {
         let (mut left, mut uncertain) = (Guard::NEVER, 0);
         while self.guard.is_possible() && uncertain <= UNCERTAIN_ROUNDS {
             self.event.at = clause.head.start;
-            let (before, holds) = (self.guard, self.condition(&clause.head.arguments)?);
+            let (before, asked) = (self.guard, self.asked);
+            let holds = self.condition(&clause.head.arguments)?;
+            // The same question has the same answer in each round, though the body works to change it.
+            let is_guess = self.asked > asked;
             self.guard = before & holds;
             left = left | (before & !holds) | self.round(clause, Guard::ALWAYS, &[])?;
-            uncertain += usize::from(self.guard != before);
+            uncertain += usize::from(is_guess || self.guard != before);
         }
         self.guard = self.guard | left;
         Ok(())
@@ -246,7 +249,7 @@ impl Evaluator<'_> {
             bindings.for_each(|(name, value)| self.set(&name, &value));
             self.set_text("CMAKE_CURRENT_FUNCTION", name);
             self.set_path("CMAKE_CURRENT_FUNCTION_LIST_DIR", file.path.parent().unwrap_or(&file.path));
-            self.run(&definition.body)?;
+            self.run_function(name, &definition.body)?;
             self.scopes.pop();
             self.guard = guard;
         }

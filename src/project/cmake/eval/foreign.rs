@@ -4,7 +4,7 @@ use super::{Arguments, Evaluator};
 use crate::project::cmake::language::value::{Hole, Value};
 
 /// The beginnings of commands that neither change flags nor set a variable.
-const INERT: [&str; 39] = [
+const INERT: [&str; 40] = [
     "add_dependencies",
     "add_feature_info",
     "add_subdirectory",
@@ -41,6 +41,7 @@ const INERT: [&str; 39] = [
     "set_tests_",
     "source_group",
     "target_",
+    "thrust_create_target",
     "variable_watch",
     "write_basic_",
     "write_file",
@@ -138,6 +139,7 @@ impl Evaluator<'_> {
 
     /// A command that nothing in sight defines may do anything to the targets that it names, or else to the folder.
     fn unknown_command(&mut self, arguments: Arguments) {
+        self.has_unread_code = true;
         let (sources, others): (Vec<_>, Vec<_>) =
             arguments.0.iter().cloned().partition(|word| word.text().ends_with(".cu"));
         let name = Arguments(&others).after("NAME").or(others.first()).cloned();

@@ -25,6 +25,7 @@ impl Evaluator<'_> {
     pub(super) fn describe_platform(&mut self) {
         let setup = self.setup;
         self.set_path("CMAKE_SOURCE_DIR", &setup.source);
+        self.set_path("CMAKE_HOME_DIRECTORY", &setup.source);
         self.set_path("CMAKE_BINARY_DIR", &setup.binary);
         let mut version = ASSUMED_VERSION;
         for (number, part) in version.iter_mut().zip(["MAJOR", "MINOR", "PATCH"]) {
@@ -37,7 +38,7 @@ impl Evaluator<'_> {
         }
         self.set_text("CMAKE_HOST_SYSTEM_NAME", "Linux");
         self.set_text("CMAKE_HOST_SYSTEM_PROCESSOR", env::consts::ARCH);
-        self.set_text("CMAKE_FILES_DIRECTORY", "/CMakeFiles");
+
         self.cache_default("CMAKE_GENERATOR", &"Unix Makefiles".into());
         self.cache_default("CMAKE_INSTALL_PREFIX", &"/usr/local".into());
         for tool in ["COMMAND", "ROOT", "STRIP"] {
@@ -54,7 +55,12 @@ impl Evaluator<'_> {
 
     pub(super) fn policies(&mut self, arguments: Arguments) {
         match arguments.word(0) {
-            "VERSION" => self.set_text(POLICY_VERSION, arguments.word(1).rsplit("...").next().unwrap_or_default()),
+            "VERSION" => {
+                let (minimum, newest) =
+                    arguments.word(1).split_once("...").unwrap_or((arguments.word(1), arguments.word(1)));
+                self.set_text("CMAKE_MINIMUM_REQUIRED_VERSION", minimum);
+                self.set_text(POLICY_VERSION, newest);
+            }
             "SET" => self.set(&format!("{{{}}}", arguments.word(1)), &arguments.value(2)),
             "GET" => self.unknown_outputs(Arguments(arguments.from(2)), Hole::Harmless),
             _ => {}
@@ -90,6 +96,9 @@ impl Evaluator<'_> {
         for (fact, value) in &facts {
             self.set(&format!("PROJECT_{fact}"), value);
             self.set(&format!("{name}_{fact}"), value);
+            if is_top && fact.starts_with("VERSION") {
+                self.set(&format!("CMAKE_PROJECT_{fact}"), value);
+            }
         }
         self.set("PROJECT_NAME", &arguments.value(0));
         if is_top {
@@ -124,6 +133,7 @@ impl Evaluator<'_> {
         if self.is_bound("CMAKE_SYSTEM_LOADED") != Guard::ALWAYS {
             self.load_system()?;
         }
+        self.enabled_languages.extend(languages.0.iter().map(|language| language.text().into()));
         for language in languages.0.iter().filter(|language| ["C", "CXX", "CUDA"].contains(&language.text())) {
             let outer = self.guard;
             self.guard = outer & language.exists();
@@ -216,17 +226,6 @@ impl Evaluator<'_> {
         self.set_text(&variable("_ID"), vendor);
         if vendor == "GNU" {
             self.set_text(&format!("CMAKE_COMPILER_IS_GNU{}", if language == "C" { "CC" } else { "CXX" }), "1");
-        }
-        let of_toolkit = [
-            "TOOLKIT_INCLUDE_DIRECTORIES",
-            "IMPLICIT_LINK_DIRECTORIES",
-            "ARCHITECTURES_NATIVE",
-            "ARCHITECTURES_ALL",
-            "ARCHITECTURES_ALL_MAJOR",
-        ];
-        for fact in ["COMPILER_VERSION"].iter().chain(if language == "CUDA" { &of_toolkit[..] } else { &[] }) {
-            let unknown = self.hole(Hole::Harmless);
-            self.set(&format!("CMAKE_{language}_{fact}"), &unknown);
         }
     }
 }

@@ -74,10 +74,6 @@ impl Evaluator<'_> {
         Value::join(&narrowed.collect::<Vec<_>>(), ";")
     }
 
-    fn is_among(&mut self, item: &Value, others: &[Value]) -> Guard {
-        others.iter().fold(Guard::NEVER, |any, other| any | self.equal(item, other))
-    }
-
     fn item_matches(&mut self, pattern: &str, item: &Value) -> Guard {
         let regex = self.patterns.get(pattern);
         self.test(item, &format!("matches {pattern}"), |_, item| Some(regex.as_ref()?.is_match(item.known()?).into()))

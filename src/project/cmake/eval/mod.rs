@@ -9,10 +9,13 @@ mod condition;
 mod custom;
 mod disk;
 mod expand;
+mod external;
 mod findcuda;
 mod flow;
 mod foreign;
+mod helpers;
 mod languages;
+mod limits;
 mod lists;
 mod modules;
 mod packages;
@@ -20,16 +23,17 @@ mod pattern;
 mod properties;
 mod scope;
 mod strings;
+mod supplied;
 mod targets;
 pub mod trace;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     rc::Rc,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 pub use self::condition::{compare_versions, is_false_constant};
 use self::{arguments::Arguments, flow::Definition, scope::Scope};
@@ -41,19 +45,13 @@ use super::{
         syntax::{Command, Statement},
         value::{Hole, MAX_CASES, Value},
     },
-    model::{Directory, Event, Holder, Model, Properties, Variable, debug_flags},
+    model::{Directory, Event, Holder, Model, Properties, Refusal, Variable, debug_flags},
     setup::Setup,
 };
 use crate::base::{files::WildcardMeter, paths};
 
-/// How many commands may run, each round of a loop counted.
-const MAX_STEPS: usize = 1_000_000;
-/// How many bytes of arguments the commands may expand in all.
-const MAX_EXPANDED: usize = 1 << 30;
 /// How deeply calls, files and blocks may nest.
-const DEEPEST: usize = 200;
-/// How much work conditions that cannot be evaluated may cost.
-const MAX_EFFORT: usize = 2_000_000;
+const MAX_DEPTH: usize = 200;
 
 /// Evaluates the project that `setup` names.
 pub fn evaluate(setup: &Setup, files: &Files) -> Result<Model> {
@@ -62,7 +60,7 @@ pub fn evaluate(setup: &Setup, files: &Files) -> Result<Model> {
     let entered = evaluator.enter_directory(&setup.source, &setup.binary);
     evaluator.describe_platform();
     evaluator.run_file(&top.path)?;
-    evaluator.run_deferred()?;
+    evaluator.within_limits(Evaluator::run_deferred)?;
     evaluator.leave_directory(entered);
     Ok(evaluator.model)
 }
@@ -86,8 +84,11 @@ struct Evaluator<'a> {
     global_properties: Properties,
     /// The beginnings, in capitals, of the variables that packages may have set, each with its `find_package`.
     packages: Vec<(String, Origin)>,
-    /// The variables of packages that have been looked at.
-    package_variables: HashMap<String, Variable>,
+    /// The variables of CMake and of packages that have been looked at.
+    supplied: HashMap<String, Variable>,
+    enabled_languages: HashSet<String>,
+    /// Whether code that is not the project's, or that cannot be read, has run.
+    has_unread_code: bool,
     /// When each file that runs only once has run, by the folder that this holds for.
     included: HashMap<(PathBuf, usize), Guard>,
     /// What the project writes into files of its own.
@@ -99,6 +100,12 @@ struct Evaluator<'a> {
     patterns: pattern::Patterns,
     /// Whether the commands come from a trace, which has those of every file that ran.
     is_replaying: bool,
+    /// How often a question could not be answered.
+    asked: usize,
+    /// How many commands passed a limit.
+    skipped: usize,
+    /// The work by which the running [helper](helpers) must end, and `asked` when it began.
+    helper_deadline: Option<(usize, usize)>,
     holes: usize,
     depth: usize,
     expanded: usize,
@@ -122,13 +129,18 @@ impl<'a> Evaluator<'a> {
             environment: setup.environment.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect(),
             global_properties: Properties::new(),
             packages: Vec::new(),
-            package_variables: HashMap::new(),
+            supplied: HashMap::new(),
+            enabled_languages: HashSet::new(),
+            has_unread_code: false,
             included: HashMap::new(),
             written: HashMap::new(),
             deferred: Vec::new(),
             questions: HashMap::new(),
             patterns: pattern::Patterns::default(),
             is_replaying: false,
+            asked: 0,
+            skipped: 0,
+            helper_deadline: None,
             holes: 0,
             depth: 0,
             expanded: 0,
@@ -149,7 +161,7 @@ impl<'a> Evaluator<'a> {
     fn run_directory(&mut self, source: &Path, binary: &Path) -> Result<()> {
         let entered = self.enter_directory(source, binary);
         self.run_file(&source.join(FILE))?;
-        self.run_deferred()?;
+        self.within_limits(Self::run_deferred)?;
         self.leave_directory(entered);
         Ok(())
     }
@@ -189,7 +201,7 @@ impl<'a> Evaluator<'a> {
         self.set_path(outer[0].0, path);
         self.set_path(outer[1].0, path.parent().unwrap_or(path));
         let (guard, event, arguments) = (self.guard, self.event, std::mem::take(&mut self.macro_arguments));
-        self.run(&file.syntax.statements)?;
+        self.run_within_limits(&file.syntax.statements)?;
         (self.guard, self.event, self.macro_arguments) = (guard, event, arguments);
         outer.iter().for_each(|(name, value)| self.set(name, value));
         Ok(())
@@ -197,7 +209,7 @@ impl<'a> Evaluator<'a> {
 
     fn run(&mut self, statements: &[Statement]) -> Result<()> {
         self.depth += 1;
-        ensure!(self.depth <= DEEPEST, self.past_limit(&format!("calls and blocks nest more than {DEEPEST} deep")));
+        ensure!(self.depth <= MAX_DEPTH, self.past_limit(&format!("calls and blocks nest more than {MAX_DEPTH} deep")));
         for statement in statements {
             if !self.guard.is_possible() {
                 break;
@@ -215,26 +227,6 @@ impl<'a> Evaluator<'a> {
         }
         self.depth -= 1;
         Ok(())
-    }
-
-    fn step(&mut self, at: Origin) -> Result<()> {
-        self.model.steps += 1;
-        self.event = Event { at, order: self.model.steps, ..self.event };
-        if self.model.steps > MAX_STEPS {
-            bail!(self.past_limit(&format!("more than {MAX_STEPS} commands have run")));
-        } else if self.expanded > MAX_EXPANDED {
-            bail!(self.past_limit(&format!("variables have expanded to more than {} MiB", MAX_EXPANDED >> 20)));
-        } else if Guard::effort() - self.effort_before > MAX_EFFORT {
-            bail!(self.past_limit("too many conditions cannot be evaluated"));
-        } else if let Some(excess) = self.wildcards.excess() {
-            bail!(self.past_limit(&excess));
-        }
-        Ok(())
-    }
-
-    fn past_limit(&self, what: &str) -> String {
-        let place = self.files.place(self.event.at);
-        format!("{place}: {what}, which is cubreak's limit; if CMake can configure this, use `check --trace`")
     }
 
     fn run_command(&mut self, command: &Command) -> Result<()> {
@@ -311,6 +303,7 @@ impl<'a> Evaluator<'a> {
             "find_package" | "find_dependency" => self.find_package(arguments)?,
             "fetchcontent_declare" => self.declare_content(arguments),
             "fetchcontent_makeavailable" => self.make_content_available(arguments)?,
+            "externalproject_add" => self.external_project(arguments),
             "add_custom_command" | "add_custom_target" => self.custom_command(arguments),
             "set_property" => self.set_property(arguments),
             "get_property" => self.get_property(arguments),
@@ -332,8 +325,14 @@ impl<'a> Evaluator<'a> {
     fn message(&mut self, arguments: Arguments) {
         if matches!(arguments.word(0), "FATAL_ERROR" | "SEND_ERROR") {
             let text: String = arguments.from(1).iter().map(Value::text).collect();
-            self.model.refusals.push((self.event.at, self.guard, text));
+            self.refuse(text);
         }
+    }
+
+    /// Notes that CMake stops here with an error.
+    fn refuse(&mut self, message: String) {
+        let at = self.event.at;
+        self.model.refusals.push(Refusal { at, when: self.guard, message, is_proved: !self.model.has_guessed });
     }
 
     fn hole(&mut self, kind: Hole) -> Value {
@@ -356,6 +355,7 @@ impl<'a> Evaluator<'a> {
 
     /// The answer to a question that cannot be evaluated.
     fn ask(&mut self, question: String) -> Guard {
+        self.asked += 1;
         *self.questions.entry(question).or_insert_with(|| Guard::unknown(self.event.at))
     }
 

@@ -51,6 +51,7 @@ impl Evaluator<'_> {
     }
 
     fn load_standard_module(&mut self, name: &str) {
+        self.has_unread_code = true;
         match name {
             "CTest" => self.cache_default("BUILD_TESTING", &"ON".into()),
             "GNUInstallDirs" => self.packages.push(("CMAKE_INSTALL_".into(), self.event.at)),
@@ -82,6 +83,7 @@ impl Evaluator<'_> {
             // A package that is downloaded is no part of the project.
             None if name.hole_origin(Hole::Harmless).is_some() => Ok(()),
             None => {
+                self.has_unread_code = true;
                 let gap = format!("the folder `{}` cannot be read", shown(name.text()));
                 self.model.gaps.push((self.event.at, gap));
                 Ok(())
@@ -105,6 +107,7 @@ impl Evaluator<'_> {
         if self.is_replaying {
             return;
         }
+        self.has_unread_code = true;
         let anything = [self.hole(Hole::Wild)];
         self.append_to_directory("DEFINITIONS", &anything);
         let flags = self.value("CUDA_NVCC_FLAGS").extended(&anything);
@@ -113,7 +116,8 @@ impl Evaluator<'_> {
 
     pub(super) fn declare_content(&mut self, arguments: Arguments) {
         if let Some(folder) = arguments.after("SOURCE_DIR") {
-            self.cache_default(&format!("FETCHCONTENT_SOURCE_DIR_{}", arguments.word(0).to_uppercase()), folder);
+            let key = format!("{{source of {}}}", arguments.word(0).to_lowercase());
+            self.global_properties.entry(key).or_insert(folder.clone());
         }
     }
 
@@ -122,8 +126,9 @@ impl Evaluator<'_> {
         for name in arguments.0.iter().map(|name| name.text().to_lowercase()) {
             let downloads = self.setup.binary.join("_deps");
             let local = self.value(&format!("FETCHCONTENT_SOURCE_DIR_{}", name.to_uppercase()));
-            let folder =
-                self.path(&local).filter(|_| !local.is_empty()).unwrap_or(downloads.join(format!("{name}-src")));
+            let declared = self.global_properties.get(&format!("{{source of {name}}}"));
+            let local = Some(&local).filter(|folder| !folder.is_empty()).or(declared);
+            let folder = local.and_then(|folder| self.path(folder)).unwrap_or(downloads.join(format!("{name}-src")));
             if !folder.is_dir() {
                 self.packages.push((name.to_uppercase() + "_", self.event.at));
             } else if self.included.insert((folder.clone(), 0), self.guard).is_none() {

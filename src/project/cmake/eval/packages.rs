@@ -5,13 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Arguments, Evaluator};
-use crate::project::cmake::{
-    language::{
-        guard::Guard,
-        value::{Hole, Value},
-    },
-    model::Variable,
-};
+use crate::project::cmake::language::guard::Guard;
 
 impl Evaluator<'_> {
     pub(super) fn find_package(&mut self, arguments: Arguments) -> Result<()> {
@@ -23,6 +17,13 @@ impl Evaluator<'_> {
         self.packages.push((name.to_uppercase() + "_", self.event.at));
         match name {
             "CUDA" => self.load_findcuda(is_required),
+            // PyTorch's package looks for CUDA and enables it, which its users count on.
+            "Torch" | "Caffe2" => {
+                self.packages.push(("CUDA_".into(), self.event.at));
+                self.set_text("CUDA_FOUND", "TRUE");
+                self.languages("enable_language", Arguments(&["CUDA".into()]))?;
+                self.has_unread_code = true;
+            }
             "CUDAToolkit" => {
                 self.cache_tool("CUDAToolkit_NVCC_EXECUTABLE", "nvcc");
                 self.packages.push(("CUDA_".into(), self.event.at));
@@ -38,6 +39,8 @@ impl Evaluator<'_> {
                     self.calls.push(running);
                     self.run_file(&file)?;
                     self.calls.pop();
+                } else {
+                    self.has_unread_code = true;
                 }
             }
         }
@@ -67,30 +70,5 @@ impl Evaluator<'_> {
     pub(super) fn is_of_a_package(&self, name: &str) -> bool {
         let name = name.to_uppercase();
         self.packages.iter().any(|(prefix, _)| name.contains("::") || name.starts_with(prefix.trim_end_matches('_')))
-    }
-
-    /// What a package may have put in a variable that the project has not set.
-    pub(super) fn package_variable(&mut self, name: &str) -> Option<Variable> {
-        // Projects name their own switches CUDA_… too, so only these are taken to come from the toolkit.
-        const OF_TOOLKIT: [&str; 6] = ["_VERSION", "_LIBRAR", "_INCLUDE_", "_TOOLKIT_", "_SDK_", "_HAS_"];
-        if self.packages.is_empty() {
-            return None;
-        }
-        let upper = name.to_ascii_uppercase();
-        let (prefix, at) = self.packages.iter().find(|(prefix, _)| upper.starts_with(prefix))?;
-        let (is_toolkit, at) = (prefix.starts_with("CUDA"), *at);
-        if prefix == "CUDA_" && !OF_TOOLKIT.iter().any(|part| upper.contains(part)) {
-            return None;
-        }
-        if !self.package_variables.contains_key(name) {
-            let holds_flags = ["FLAGS", "OPTIONS"].iter().any(|part| upper.contains(part));
-            let is_for_host = ["OPENMP_", "MPI_", "_C_FLAGS", "_CXX_", "CFLAGS", "LINK", "LDFLAGS"]
-                .iter()
-                .any(|part| upper.contains(part));
-            let hole = self.hole_from(if holds_flags && !is_for_host { Hole::Wild } else { Hole::Harmless }, at);
-            let defined = if is_toolkit { Guard::ALWAYS } else { Guard::unknown(at) };
-            self.package_variables.insert(name.into(), Variable { value: Value::under(&hole, defined), defined });
-        }
-        self.package_variables.get(name).cloned()
     }
 }

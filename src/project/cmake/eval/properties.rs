@@ -85,6 +85,9 @@ impl Evaluator<'_> {
     pub(super) fn set_property(&mut self, arguments: Arguments) {
         let Some(at) = arguments.position("PROPERTY") else { return };
         let (name, values) = (arguments.word(at + 1), arguments.from(at + 2));
+        if arguments.word(0) == "CACHE" && name == "STRINGS" {
+            values.iter().flat_map(Value::items).for_each(|value| self.offer_value(arguments.word(1), value.text()));
+        }
         if arguments.word(0) == "CACHE" && name == "VALUE" {
             return self.set_cache(arguments.word(1), &Value::join(values, ";"), true);
         }

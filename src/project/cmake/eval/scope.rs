@@ -63,7 +63,7 @@ impl Evaluator<'_> {
             Some(bound) if bound.defined == Guard::ALWAYS => self.as_seen_here(bound),
             Some(bound) => self.as_seen_here(&bound.or(self.model.cache.get(name).map(|entry| &**entry))),
             None if self.model.cache.contains_key(name) => self.cached(name),
-            None => self.package_variable(name).map_or_else(Variable::undefined, |made| self.as_seen_here(&made)),
+            None => self.supplied_variable(name).map_or_else(Variable::undefined, |made| self.as_seen_here(&made)),
         };
         self.expanded += variable.value.size();
         variable

@@ -6,11 +6,15 @@
 
 use std::{
     cell::RefCell,
-    collections::HashMap,
     ops::{BitAnd, BitOr, Not},
 };
 
+use rapidhash::RapidHashMap;
+
 use super::files::Origin;
+
+/// How many paths may lead through a formula.
+const MAX_PATHS: u32 = 256;
 
 /// The circumstances in which something holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,8 +32,11 @@ struct Diagram {
     /// Where each unknown arose.
     unknowns: Vec<Origin>,
     decisions: Vec<Decision>,
-    guards: HashMap<Decision, Guard>,
-    choices: HashMap<[Guard; 3], Guard>,
+    /// How many paths lead from each decision to an answer.
+    paths: Vec<u32>,
+    guards: RapidHashMap<Decision, Guard>,
+    choices: RapidHashMap<[Guard; 3], Guard>,
+    stand_ins: RapidHashMap<Guard, Guard>,
 }
 
 thread_local! {
@@ -42,14 +49,37 @@ impl Diagram {
         guard.0.checked_sub(2).map(|index| self.decisions[index as usize])
     }
 
+    fn paths(&self, guard: Guard) -> u32 {
+        guard.0.checked_sub(2).map_or(1, |index| self.paths[index as usize])
+    }
+
     fn guard(&mut self, decision: Decision) -> Guard {
         if decision.yes == decision.no {
             return decision.yes;
         }
+        let paths = self.paths(decision.yes).saturating_add(self.paths(decision.no));
         *self.guards.entry(decision).or_insert_with(|| {
+            self.paths.push(paths);
             self.decisions.push(decision);
             Guard(self.decisions.len() as u32 + 1)
         })
+    }
+
+    fn unknown(&mut self, origin: Origin) -> Guard {
+        self.unknowns.push(origin);
+        self.guard(Decision { unknown: self.unknowns.len() as u32 - 1, yes: Guard::ALWAYS, no: Guard::NEVER })
+    }
+
+    /// Formulas that build on each other grow without bound, so a large one is replaced by an unknown of its own.
+    /// That can only make an answer unknown, never wrong.
+    fn choose_bounded(&mut self, parts: [Guard; 3]) -> Guard {
+        let exact = self.choose(parts);
+        let Some(top) = self.decision(exact).filter(|_| self.paths(exact) > MAX_PATHS) else { return exact };
+        if !self.stand_ins.contains_key(&exact) {
+            let unknown = self.unknown(self.unknowns[top.unknown as usize]);
+            self.stand_ins.insert(exact, unknown);
+        }
+        self.stand_ins[&exact]
     }
 
     fn choose(&mut self, parts: [Guard; 3]) -> Guard {
@@ -75,10 +105,7 @@ impl Guard {
 
     /// A new unknown, which arises at `origin`.
     pub fn unknown(origin: Origin) -> Self {
-        DIAGRAM.with_borrow_mut(|diagram| {
-            diagram.unknowns.push(origin);
-            diagram.guard(Decision { unknown: diagram.unknowns.len() as u32 - 1, yes: Self::ALWAYS, no: Self::NEVER })
-        })
+        DIAGRAM.with_borrow_mut(|diagram| diagram.unknown(origin))
     }
 
     /// How much work guards have cost so far.
@@ -97,7 +124,8 @@ impl Guard {
 
     /// `yes` where this holds, `no` elsewhere.
     pub fn choose(self, yes: Self, no: Self) -> Self {
-        self.settled(yes, no).unwrap_or_else(|| DIAGRAM.with_borrow_mut(|diagram| diagram.choose([self, yes, no])))
+        self.settled(yes, no)
+            .unwrap_or_else(|| DIAGRAM.with_borrow_mut(|diagram| diagram.choose_bounded([self, yes, no])))
     }
 
     pub fn is_possible(self) -> bool {

@@ -129,7 +129,8 @@ impl Value {
 
     /// When it is not empty.
     pub fn exists(&self) -> Guard {
-        self.guards().fold(Guard::NEVER, |any, guard| any | guard)
+        let always = self.guards().find(|&guard| guard == Guard::ALWAYS);
+        always.unwrap_or_else(|| self.guards().fold(Guard::NEVER, |any, guard| any | guard))
     }
 
     pub fn origin(&self) -> Option<Origin> {
