@@ -52,5 +52,4 @@ pub use registers::cap_needed;
 pub use request::{Architectures, Request, Selection, Settings};
 pub use running::prepare_running;
 pub use shim::preload;
-pub use tools::Interpreter;
 pub use unchanged::Unchanged;

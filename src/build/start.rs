@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 
 use super::{Request, ctest, request::DebugBuild, tools::Interpreter};
-use crate::{artifact::loader::Environment, base::paths};
+use crate::{artifact::loader::Environment, base::paths, project::python};
 
 const LONGEST_FIRST_LINE: u64 = 256;
 
@@ -53,7 +53,7 @@ impl Start {
         if let Some(interpreter) = python_behind(program) {
             start.arguments.insert(0, std::mem::replace(program, interpreter).to_string_lossy().into());
         }
-        if Interpreter::is_named(program) {
+        if python::is_interpreter(program) {
             let python = Interpreter::ask(&paths::current().join(&*program))?;
             *program = python.path.clone();
             start.python = Some(python);
@@ -95,7 +95,7 @@ fn python_behind(script: &Path) -> Option<PathBuf> {
     let line = String::from_utf8_lossy(&first_line(script)).into_owned();
     let named = line
         .strip_prefix("#!")
-        .and_then(|line| line.split_whitespace().find(|word| Interpreter::is_named(word.as_ref())));
+        .and_then(|line| line.split_whitespace().find(|word| python::is_interpreter(word.as_ref())));
     let implied = script.extension().is_some_and(|extension| extension == "py").then_some("python3");
     which::which(named.or(implied)?).ok()
 }

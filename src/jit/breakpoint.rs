@@ -15,10 +15,10 @@ use super::{
     python,
     sources::saved_name,
 };
+pub use crate::project::python::runs_python;
 use crate::{
     artifact::symbol,
     base::{files, location::Location, paths, text},
-    build::Interpreter,
     device::{self, Code},
     project::model::{Project, definitions_of},
     source::{Definition, Outline, Side},
@@ -231,11 +231,6 @@ fn target(file: &Path, line: u32) -> Target {
 
 pub fn is_python(file: &Path) -> bool {
     Language::of(file) == Language::Python
-}
-
-/// Whether a program's name is that of a Python script or of its interpreter.
-pub fn runs_python(program: &Path) -> bool {
-    is_python(program) || Interpreter::is_named(program)
 }
 
 pub fn any_script_mentions(word: &str, project: &Project) -> bool {

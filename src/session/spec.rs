@@ -8,11 +8,12 @@ use super::{DebugRequest, Reruns, Resolved, retry::Attempt};
 use crate::{
     backend::Backend,
     base::{place::Place, workspace::Workspace},
-    build::{Interpreter, Prepared},
+    build::Prepared,
     debugger::{Breakpoint, Debugger, Entry, LaunchSpec, Mode, children},
     instrument::Kind,
     jit,
     project::model::Project,
+    project::python,
     verdict::Program,
 };
 
@@ -89,7 +90,7 @@ impl Launch<'_> {
         let Self { request, prepared, .. } = *self;
         let project = Project::at(&request.folder, Vec::new());
         let may_have_children = spec.wrapped.is_some()
-            || Interpreter::is_named(&spec.program)
+            || python::is_interpreter(&spec.program)
             || Program::load(&spec.program, &spec.environment, &project).is_ok_and(|program| {
                 program.files.iter().any(|file| file.is_own && file.artifact.dynamic.starts_processes)
             });

@@ -14,10 +14,10 @@ use serde::Deserialize;
 use super::{BuildOutputs, BuildSite, Tool, parallel_jobs, site::made_in};
 use crate::{
     artifact::Artifact,
-    base::{files, paths, process, text},
+    base::{paths, process, text},
     build::{driven::Wanted, proof::Guess},
     project::{
-        layout,
+        layout, python,
         switches::{self, Switches},
     },
     source::includes,
@@ -35,10 +35,6 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    pub fn is_named(program: &Path) -> bool {
-        paths::name(program).strip_prefix("python").is_some_and(|version| !version.contains(['-', '_']))
-    }
-
     /// Asks a Python about itself, which also gets past the scripts that version managers put on `PATH`.
     pub fn ask(program: &Path) -> Result<Self> {
         const QUESTION: &str = "import json, sys; print(json.dumps({'path': sys.executable, 'folders': sys.path}))";
@@ -79,30 +75,11 @@ impl Extension {
         Ok(Self { folder, python: python.map_or_else(on_path, Ok)?, is_plain, keeps_program })
     }
 
-    /// The libraries that pip has installed from this project into a folder of packages.
-    fn recorded_in(&self, packages: &Path) -> Vec<PathBuf> {
-        let is_from_here = |record: &PathBuf| {
-            let origin = text::read(&record.join("direct_url.json")).unwrap_or_default();
-            percent_encoding::percent_decode_str(&origin)
-                .decode_utf8_lossy()
-                .contains(&format!("file://{}\"", self.folder.display()))
-        };
-        let records =
-            files::entries(packages).filter(|folder| paths::name(folder).ends_with(".dist-info")).filter(is_from_here);
-        let listed: String = records.filter_map(|record| text::read(&record.join("RECORD")).ok()).collect();
-        listed
-            .lines()
-            .filter_map(|line| line.split(',').next())
-            .filter(|name| name.contains(".so"))
-            .map(|name| packages.join(name))
-            .collect()
-    }
-
     /// The project's libraries with device code, built in place or installed.
     pub fn installed_libraries(&self) -> Vec<PathBuf> {
         let in_place =
             layout::built_files(&self.folder).into_iter().filter(|file| !file.starts_with(self.folder.join("build")));
-        let installed = self.python.folders.iter().flat_map(|folder| self.recorded_in(folder));
+        let installed = self.python.folders.iter().flat_map(|folder| python::recorded_in(folder, &self.folder));
         let has_kernels =
             |file: &PathBuf| Artifact::open(file).is_ok_and(|made| !made.parts.is_empty() && !made.dynamic.is_program);
         in_place.chain(installed).map(paths::real).filter(has_kernels).collect()

@@ -6,12 +6,16 @@
 
 use std::{
     cell::RefCell,
+    collections::HashMap,
+    hash::BuildHasherDefault,
     ops::{BitAnd, BitOr, Not},
 };
 
-use rapidhash::RapidHashMap;
+use rapidhash::fast::RapidHasher;
 
 use super::files::Origin;
+
+type Table<K, V> = HashMap<K, V, BuildHasherDefault<RapidHasher<'static>>>;
 
 /// How many paths may lead through a formula.
 const MAX_PATHS: u32 = 256;
@@ -34,9 +38,9 @@ struct Diagram {
     decisions: Vec<Decision>,
     /// How many paths lead from each decision to an answer.
     paths: Vec<u32>,
-    guards: RapidHashMap<Decision, Guard>,
-    choices: RapidHashMap<[Guard; 3], Guard>,
-    stand_ins: RapidHashMap<Guard, Guard>,
+    guards: Table<Decision, Guard>,
+    choices: Table<[Guard; 3], Guard>,
+    stand_ins: Table<Guard, Guard>,
 }
 
 thread_local! {
