@@ -1,51 +1,64 @@
 #!/usr/bin/env python3
-"""Time a one-line debug copy of a CMake project against a fresh Debug build with -G, in one run."""
+"""Time the debug copy of one real file against nvcc and ptxas alone, in one run. Exits with 1 if a target is missed."""
 
 import argparse
 import os
-import shutil
+import shlex
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+TARGET_RATIO = 1.3
+LISTS = """cmake_minimum_required(VERSION 3.18)
+project(benchmark CUDA)
+add_library(kernels SHARED [==[{source}]==])
+"""
 
-def seconds(*commands: list[str], folder: Path) -> float:
-    """How long the commands take, one after another."""
+
+def seconds(*command: str | Path, folder: Path) -> float:
     environment = {**os.environ, "CUBREAK_DIR": str(folder.parent / "cubreak"), "CCACHE_DISABLE": "1"}
     start = time.perf_counter()
-    for command in commands:
-        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-        if run.returncode != 0:
-            raise SystemExit(f"{' '.join(command)} failed:\n{run.stdout[-2000:]}{run.stderr[-2000:]}")
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if run.returncode != 0:
+        raise SystemExit(f"{shlex.join(map(str, command))} failed:\n{run.stdout[-2000:]}{run.stderr[-2000:]}")
     return time.perf_counter() - start
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cubreak", type=Path, help="a release build")
-    parser.add_argument("source", type=Path, help="the project, which is copied and left as it is")
-    parser.add_argument("location", help="a kernel line, as file:line")
-    parser.add_argument("program", type=Path, help="its path inside a build folder")
+    parser.add_argument("source", type=Path, help="a .cu file, which is built into a library with CMake in Release")
+    parser.add_argument("first", help="a kernel line, as file:line")
+    parser.add_argument("second", help="another, which gets the guard")
+    parser.add_argument("--flags", default="", help="what else nvcc needs, such as include folders")
     parser.add_argument("--arch", default="90")
-    parser.add_argument("-D", dest="definitions", action="append", default=[], help="a CMake cache entry")
     args = parser.parse_args()
+    source, arch = args.source.resolve(), f"sm_{args.arch}"
 
-    def build(name: str, *definitions: str) -> list[list[str]]:
-        entries = [f"CMAKE_CUDA_ARCHITECTURES={args.arch}", *args.definitions, *definitions]
-        configure = ["cmake", "-G", "Ninja", "-B", name, *(f"-D{entry}" for entry in entries)]
-        return [configure, ["ninja", "-C", name, str(args.program)]]
+    def copy(location: str, *options: str) -> float:
+        file, line = location.rsplit(":", 1)
+        where = ["-b", f"{Path(file).resolve()}:{line}", *options, "build/libkernels.so"]
+        return seconds(args.cubreak.resolve(), "build", "--arch", arch, *where, folder=folder)
 
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(shutil.copytree(args.source, Path(temporary) / "project", symlinks=True))
-        seconds(*build("release", "CMAKE_BUILD_TYPE=Release"), folder=folder)
-        copy = [str(args.cubreak.resolve()), "build", "--arch", args.arch, "-b", args.location]
-        first, second = (seconds([*copy, f"release/{args.program}"], folder=folder) for _ in range(2))
-        fresh = seconds(*build("debug", "CMAKE_BUILD_TYPE=Debug", "CMAKE_CUDA_FLAGS=-G"), folder=folder)
-    print(f"fresh Debug build with -G  {fresh:7.2f} s")
-    print(f"debug copy                 {first:7.2f} s  {fresh / first:5.1f} times faster")
-    print(f"unchanged second run       {second:7.2f} s  {first / second:5.1f} times faster again")
+        folder = Path(temporary) / "project"
+        folder.mkdir()
+        (folder / "CMakeLists.txt").write_text(LISTS.format(source=source), encoding="utf-8")
+        entries = ["BUILD_TYPE=Release", f"CUDA_ARCHITECTURES={args.arch}", f"CUDA_FLAGS={args.flags}"]
+        seconds("cmake", "-B", "build", "-G", "Ninja", *(f"-DCMAKE_{entry}" for entry in entries), folder=folder)
+        seconds("cmake", "--build", "build", folder=folder)
+
+        flags = ["-O3", "-DNDEBUG", *shlex.split(args.flags), f"-arch={arch}"]
+        nvcc = seconds("nvcc", *flags, "-G", "-cubin", "--keep", source, folder=folder)
+        debug = ["-g", "--dont-merge-basicblocks", "--return-at-end"]
+        ptxas = seconds("ptxas", f"-arch={arch}", *debug, f"{source.stem}.ptx", "-o", "alone.cubin", folder=folder)
+        first, guard = copy(args.first), copy(args.second, "--thread", "5")
+
+    print(f"{source.name}: nvcc -G -cubin {nvcc:.2f} s, first copy {first:.2f} s, {first / nvcc:.2f} times")
+    print(f"{source.name}: ptxas {ptxas:.2f} s, guard on another line {guard:.2f} s, {guard / ptxas:.2f} times")
+    return int(max(first / nvcc, guard / ptxas) > TARGET_RATIO)
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -84,12 +84,14 @@ impl Subject {
             let source = cmake_source.context("no CMakeLists.txt was found in or above this folder")?;
             return Self::configured(&source, request);
         }
-        // What is built may be the neighbour of the program that the sources belong to.
-        let is_unbuilt = request.program.is_none()
-            && !sources.is_empty()
-            && (has_links || make.is_some())
-            && verdict::programs_holding(&request.locations, &project, request.settings.gpu).is_empty();
-        let built = if is_unbuilt { None } else { built_program(request, &project)? };
+        let holding = |locations| verdict::programs_holding(locations, &project, request.settings.gpu);
+        let can_build_others = request.program.is_none() && !sources.is_empty() && (has_links || make.is_some());
+        let built = match can_build_others.then(|| holding(&request.locations)).as_deref() {
+            Some([program]) => Some(program.clone()),
+            // What is built is only a neighbour of the program that the sources belong to.
+            Some([]) if request.locations.chunks(1).any(|location| holding(location).is_empty()) => None,
+            _ => built_program(request, &project)?,
+        };
         let program = built.clone().or(request.program.clone());
         let root = layout::root_of(paths::current());
         match (built, project.builds.first(), make) {

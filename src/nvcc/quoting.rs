@@ -11,15 +11,15 @@ pub fn variable(text: &str) -> Option<Vec<String>> {
     split(text, &['"'], true)
 }
 
-/// nvcc's `--options-file`. A single quote is an ordinary character, and an escaped double quote only protects commas.
+/// nvcc's `--options-file`. A single quote is an ordinary character, an escaped double quote is dropped, and no
+/// quote protects a comma.
 pub fn options_file(text: &str) -> Option<Vec<String>> {
     let unquoted = |word: String| {
-        let (mut plain, mut is_quoted, mut characters) = (String::new(), false, word.chars());
+        let (mut plain, mut characters) = (String::new(), word.chars());
         while let Some(character) = characters.next() {
             match character {
                 '\\' => plain.extend([character].into_iter().chain(characters.next())),
-                '"' => is_quoted = !is_quoted,
-                ',' if is_quoted => plain += "\\,",
+                '"' => {}
                 _ => plain.push(character),
             }
         }

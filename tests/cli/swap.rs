@@ -22,8 +22,8 @@ pub fn launch(report: &Value) -> String {
 
 /// The kernels that NVIDIA's own reader finds.
 fn kernels(project: &Project, file: &str) -> BTreeSet<String> {
-    let listed = project.sh(&format!("cuobjdump -symbols -ptx {file}"));
-    let entries = listed.lines().filter(|line| line.contains("STO_ENTRY") || line.starts_with(".entry"));
+    let listed = project.sh(&format!("cuobjdump -symbols {file}; cuobjdump -ptx {file}"));
+    let entries = listed.lines().filter(|line| line.contains("ENTRY ") || line.contains(".entry "));
     entries.filter_map(|line| Some(line.split_whitespace().last()?.trim_end_matches('(').into())).collect()
 }
 

@@ -124,7 +124,7 @@ impl Step {
 
     /// Whether it makes a program or a shared library.
     pub fn links(&self) -> bool {
-        const STOPS_EARLY: [&str; 4] = ["-dlink", "-lib", "-E", "-r"];
+        const STOPS_EARLY: [&str; 5] = ["-dlink", "-lib", "-E", "-S", "-r"];
         let stops_early = |command: &CompilerCommand| STOPS_EARLY.iter().any(|option| command.has(option));
         self.command().is_some_and(|command| !command.only_compiles() && !stops_early(command))
     }
