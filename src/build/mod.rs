@@ -36,6 +36,7 @@ mod registers;
 mod replay;
 mod replayable;
 mod request;
+mod route;
 mod running;
 mod shim;
 mod sites;

@@ -6,23 +6,20 @@ use anyhow::{Result, bail};
 
 use super::{
     Request,
-    driven::{self, Wanted},
+    driven::Wanted,
     expected,
     memory::Memory,
     on_import,
     prepared::{Prepared, assess, suffices},
-    replayable::{self, ByTool, Lack, Replayed},
     request::DebugBuild,
+    route::Routes,
     sites,
     start::Start,
     subject::{self, Subject},
     supervise::NeverCompiled,
-    swap,
-    tools::{Make, Tool},
 };
 use crate::{
-    base::{paths, text, workspace},
-    facts::{breakpoint::Reason, copy::DebugCopy},
+    base::{paths, text},
     project::model::Project,
     rules::RuleSet,
     source::Outline,
@@ -47,7 +44,8 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let request = &request;
 
     let wanted = wanted(subject, original.as_ref(), &before, request);
-    let made = match rebuild(subject, original.as_ref(), &before, &wanted, memory, request) {
+    let routes = Routes { subject, original: original.as_ref(), before: &before, wanted: &wanted, memory, request };
+    let made = match routes.make_copy() {
         Err(error) if subject.compiles_on_import && error.is::<NeverCompiled>() => None,
         Err(error) if is_only_for_sites(original.is_some(), &before, request) => {
             eprintln!("The program is run as it is: {}", text::printable(&format!("{error:#}")));
@@ -93,79 +91,6 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
         prepared.sites = sites::present(files, request)?;
     }
     Ok(Prepared { build, ..prepared })
-}
-
-/// Makes the copy. `None` if none is needed, or none can help.
-fn rebuild(
-    subject: &Subject,
-    original: Option<&Program>,
-    before: &[Assessment],
-    wanted: &Wanted,
-    memory: Option<Memory>,
-    request: &Request,
-) -> Result<Option<DebugBuild>> {
-    let (project, settings) = (&subject.project, request.settings);
-    // A copy that is named as the program is taken with the guards that it has.
-    let has_sites =
-        !request.instrumentation.sites.is_empty() && !subject.program.as_deref().is_some_and(workspace::holds);
-    let lacks = |found: &&Assessment| {
-        !suffices(found, settings.level) || settings.register_cap.is_some() || has_sites && found.facts.device
-    };
-    let lacking: Vec<_> = before.iter().filter(lacks).collect();
-    let is_curable = lacking.iter().all(|found| {
-        found.is_ready() || found.facts.curable || settings.asserts && found.facts.reason == Reason::AssertDisabled
-    });
-    let swappable = match original.filter(|_| is_curable && !wanted.every_cuda_file) {
-        Some(program) => swap::files_for(program, &lacking, request)?,
-        None => Vec::new(),
-    };
-    let drive = |tool: &dyn Tool, is_stale: bool, swappable: &[_]| {
-        let is_asked = request.covers_every_file() || settings.asserts || !request.definitions.is_empty();
-        let may_help = is_curable || request.build_command.is_some() || tool.keeps_program();
-        let is_needed = is_stale || original.is_none() || is_asked || !lacking.is_empty() && may_help;
-        let memory = memory.clone().filter(|memory| memory.command == tool.command_line());
-        let made = driven::make(tool, wanted, swappable, memory, is_needed, request)?;
-        let Some((build, memory)) = made else { return Ok(None) };
-        memory
-            .map_or(Ok(()), |memory| {
-                memory.keep_for(request.program.as_ref().or(subject.program.as_ref()).map(|path| &**path))
-            })
-            .map(|()| Some(build))
-    };
-    let path = match (&subject.tool, &subject.program) {
-        (Some(tool), _) => return drive(&**tool, false, &swappable),
-        (None, Some(path)) if !subject.compiles_on_import => path,
-        _ => return Ok(None),
-    };
-    let mut files: Vec<_> = if original.is_some() {
-        lacking.iter().flat_map(|found| found.files.clone()).collect()
-    } else {
-        wanted.files.clone()
-    };
-    files.extend(request.fault.iter().map(|fault| fault.file.clone()));
-    let is_on_device = lacking.iter().any(|found| found.facts.device);
-    let lack = Lack { files, is_on_device, is_curable, swappable: swappable.clone() };
-    match replayable::attempt(project, path, original, before, &lack, request)? {
-        Replayed::Copy(made) => Ok(Some(*made)),
-        Replayed::Nothing => Ok(None),
-        Replayed::ByTool(by_tool) => {
-            let ByTool { tool, facts: DebugCopy { newer_build_file, stale_generated, .. }, is_current } = *by_tool;
-            let noted = |made: DebugBuild| DebugBuild {
-                facts: DebugCopy { newer_build_file, stale_generated, ..made.facts },
-                ..made
-            };
-            Ok(drive(&tool, true, if is_current { &swappable } else { &[] })?.map(noted))
-        }
-        Replayed::Unrecorded if lacking.is_empty() || !is_curable => Ok(None),
-        Replayed::Unrecorded => match (project.unreadable(), Make::around(&wanted.files)) {
-            (None, Some(make)) => drive(&make, false, &swappable),
-            (cause, _) => bail!(
-                "cannot make a debug copy of {}: {}",
-                paths::shown(path),
-                cause.unwrap_or("nothing around it says how it was built; give --build-command 'CMD'".into())
-            ),
-        },
-    }
 }
 
 fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], request: &Request) -> Wanted {

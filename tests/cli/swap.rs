@@ -93,3 +93,18 @@ fn a_file_of_device_code_is_replaced_however_the_program_reads_it() {
     );
     assert!(size > fs::metadata(project.root.join("shade.bin")).unwrap().len());
 }
+
+#[test]
+fn a_build_that_cannot_be_run_is_guessed_and_proved() {
+    let project = Project::of(&[
+        ("tool/src/main.cu", "#include <lib/scale.h>\n#include \"kernels.cu\"\nint main() { k<<<1, 1>>>(nullptr); }\n"),
+        ("tool/src/kernels.cu", "__global__ void k(float *p) {\n    *p = SCALE / p[1];\n}\n"),
+        ("tool/src/Makefile", "OBJECTS = main.o\n"),
+        ("common/include/lib/scale.h", "#define SCALE 3.f\n"),
+    ]);
+    project.sh("nvcc -arch=sm_90 --use_fast_math -Icommon/include tool/src/main.cu -o tool/app");
+    let run = project.cubreak("build --format json --arch sm_90 -b kernels.cu:2 tool/app");
+    assert!(run.code == 0 && run.json()["commands"].to_string().contains("--use_fast_math"), "{run:#?}");
+    project.write("common/include/lib/scale.h", "#define SCALE 3.f // edited\n");
+    assert_eq!(project.cubreak("build --arch sm_90 -b kernels.cu:2 tool/app").code, 2);
+}

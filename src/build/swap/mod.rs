@@ -5,6 +5,7 @@
 
 mod compile;
 mod elf;
+pub mod guess;
 mod modules;
 mod relink;
 mod steps;
@@ -97,17 +98,24 @@ pub fn make(
     workspace: &Workspace,
     request: &Request,
 ) -> Result<Option<DebugBuild>> {
-    let files = files.iter().map(|(file, role)| Ok((Artifact::open(file)?, *role))).collect::<Result<_>>()?;
-    let results = Results::in_workspace(&workspace.folder);
-    results.tidy();
-    let swap = Swap { files, request, workspace: &workspace.folder, results, progress: Progress::new(1) };
-    match swap.copy(program, compiles) {
-        Err(error) if error.is::<Declined>() => Ok(None),
-        made => made.map(Some),
-    }
+    Swap::new(files, workspace, request)?.copy_unless_declined(program, compiles)
 }
 
-impl Swap<'_> {
+impl<'a> Swap<'a> {
+    fn new(files: &[(PathBuf, Role)], workspace: &'a Workspace, request: &'a Request) -> Result<Self> {
+        let files = files.iter().map(|(file, role)| Ok((Artifact::open(file)?, *role))).collect::<Result<_>>()?;
+        let results = Results::in_workspace(&workspace.folder);
+        results.tidy();
+        Ok(Self { files, request, workspace: &workspace.folder, results, progress: Progress::new(1) })
+    }
+
+    fn copy_unless_declined(&self, program: &Path, compiles: &[DeviceCompile]) -> Result<Option<DebugBuild>> {
+        match self.copy(program, compiles) {
+            Err(error) if error.is::<Declined>() => Ok(None),
+            made => made.map(Some),
+        }
+    }
+
     fn files_with_code(&self) -> impl Iterator<Item = &PathBuf> {
         self.files.iter().filter(|(file, _)| !file.parts.is_empty()).map(|(file, _)| &file.path)
     }

@@ -1,0 +1,107 @@
+//! The last resort for a program whose build cannot be run: guessing how one source was compiled.
+//!
+//! A guess is used only if it makes the very device code that the program has.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::{DeviceCompile, Module, Swap, modules};
+use crate::{
+    artifact::loader::Environment,
+    base::{files, paths, text, workspace::Workspace},
+    build::{Request, placement::Role, request::DebugBuild},
+    machine::tools,
+    nvcc::{CompilerCommand, Dialect},
+    project::layout,
+    source::{includes, settings},
+};
+
+/// How many sources, and how many commands for each, are tried.
+const MAX_SOURCES: usize = 8;
+const MAX_GUESSES: usize = 12;
+/// What changes no code that compiles without it.
+const PERMISSIVE: [&str; 3] = ["--extended-lambda", "--expt-relaxed-constexpr", "-w"];
+
+/// Swaps in the device code of the sources that hold `wanted`. `None` if no guess is proved.
+pub fn make(
+    program: &Path,
+    files: &[(PathBuf, Role)],
+    wanted: &[PathBuf],
+    root: &Path,
+    request: &Request,
+) -> Result<Option<DebugBuild>> {
+    let top = [layout::top_of(root), paths::current().into()].into_iter().filter(|top| root.starts_with(top)).min();
+    let sources = layout::source_files(top.as_deref().unwrap_or(root));
+    let built = files.iter().filter_map(|(file, _)| paths::modified(file)).max();
+    if sources.iter().chain(wanted).any(|source| paths::modified(source) > built) {
+        return Ok(None);
+    }
+    // An includer comes first, since a `.cu` file that is included is seldom compiled too.
+    let includers = includes::includers(wanted, &sources);
+    let compiled = includers.iter().chain(wanted).filter(|file| files::is_cuda(file) && layout::is_compiled(file));
+    let with_folders = compiled.map(|source| (source, include_folders(source, &sources)));
+    let holders = with_folders.filter(|(source, folders)| {
+        wanted.contains(source) || includes::reachable(source, folders).iter().any(|file| wanted.contains(file))
+    });
+
+    let workspace = Workspace::open(root)?;
+    let swap = Swap::new(files, &workspace, request)?;
+    let modules = Module::all(swap.files.iter().map(|(file, _)| file));
+    let (mut proved, mut taken) = (Vec::new(), Vec::<Module>::new());
+    for (source, folders) in holders.take(MAX_SOURCES) {
+        let id = modules::id_of(source, &modules);
+        for compile in guesses(source, &folders, &modules)? {
+            if let Ok(modules::Found::Modules(found)) = compile.find(&swap, &modules, id.as_deref()) {
+                proved.extend((!taken.iter().any(|other| other.is(&found[0]))).then_some(compile));
+                taken.extend(found);
+                break;
+            }
+        }
+    }
+    swap.copy_unless_declined(program, &proved)
+}
+
+/// For each header that is not beside its includer or the system's, the folder of the nearest file of that name.
+fn include_folders(source: &Path, among: &[PathBuf]) -> Vec<PathBuf> {
+    let nearness = |file: &&PathBuf| file.components().zip(source.components()).take_while(|(a, b)| a == b).count();
+    let mut folders = Vec::<PathBuf>::new();
+    let (mut pending, mut seen) = (vec![source.to_owned()], BTreeSet::new());
+    while let Some(file) = pending.pop() {
+        for name in text::read(&file).unwrap_or_default().lines().filter_map(includes::included_name) {
+            let searched = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+            let mut header = searched.map(|folder| folder.join(name)).find(|header| header.is_file());
+            if header.is_none() && !Path::new("/usr/include").join(name).exists() {
+                header = among.iter().filter(|file| file.ends_with(name)).max_by_key(nearness).cloned();
+                folders.extend(
+                    header.as_ref().and_then(|it| it.ancestors().nth(Path::new(name).iter().count())).map(Into::into),
+                );
+            }
+            pending.extend(header.map(paths::real).filter(|header| seen.insert(header.clone())));
+        }
+    }
+    folders
+}
+
+/// The likeliest commands first.
+fn guesses(source: &Path, folders: &[PathBuf], modules: &[Module]) -> Result<Vec<DeviceCompile>> {
+    let nvcc = tools::nvcc()?.to_string_lossy().into_owned();
+    let mut common = Vec::from_iter(PERMISSIVE.map(String::from));
+    common.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
+    common.extend(modules.iter().any(|module| module.part.module.relocatable).then(|| "-rdc=true".into()));
+    common.push(source.to_string_lossy().into());
+
+    let usual = ["", "-DNDEBUG", "--use_fast_math", "-DNDEBUG --use_fast_math", "-G", "-std=c++20"].map(String::from);
+    let read = [source.into()].into_iter().chain(includes::reachable(source, folders));
+    let texts = Vec::from_iter(read.filter_map(|file| text::read(&file).ok()));
+    let macros = settings::open_macros(texts.iter().map(String::as_str)).into_iter().map(|it| format!("-D{it}"));
+    let compiles = usual.into_iter().chain(macros).take(MAX_GUESSES).filter_map(|flags| {
+        let words = Vec::from_iter(flags.split_whitespace().map(String::from).chain(common.iter().cloned()));
+        let command = CompilerCommand::new(&nvcc, Dialect::Nvcc, &words);
+        DeviceCompile::all(&command, source.parent()?, &Environment::default(), None)?.pop()
+    });
+    Ok(compiles.collect())
+}
