@@ -8,6 +8,7 @@ pub mod location;
 pub mod paths;
 pub mod place;
 pub mod process;
+pub mod progress;
 pub mod rank;
 pub mod release;
 pub mod signals;

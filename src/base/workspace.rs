@@ -155,7 +155,7 @@ impl Workspace {
         let lock = lock.with_context(|| format!("cannot write to {}", folder.display()))?;
         // Some cluster file systems have no locks, and one run at a time is right without them.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            eprintln!("Waiting for another cubreak that is building {}", paths::shown(owner));
+            super::progress::say(&format!("Waiting for another cubreak that is building {}", paths::shown(owner)));
             lock.lock()?;
         }
         fs::write(&marker, owner.as_os_str().as_bytes())

@@ -9,11 +9,10 @@ use super::{
     driven::Wanted,
     jobs::{Failure, without_caches},
     products,
-    progress::Progress,
     tools::{self, BuildSite, Generated, Tool},
 };
 use crate::{
-    base::{paths, process, text, workspace::Workspace},
+    base::{process, progress::Progress, text, workspace::Workspace},
     project::{
         layout,
         model::{Build, Project},
@@ -22,10 +21,10 @@ use crate::{
     sandbox::{self, Reads, View},
 };
 
-/// The top of the CMake project around the current folder: the nearest that can stand alone.
-pub fn source_folder() -> Option<PathBuf> {
-    let root = layout::root_of(paths::current());
-    let mut listed = paths::current().ancestors().take_while(|folder| folder.starts_with(&root));
+/// The top of the CMake project around the request's folder: the nearest that can stand alone.
+pub fn source_folder(request: &Request) -> Option<PathBuf> {
+    let root = layout::root_of(&request.folder);
+    let mut listed = request.folder.ancestors().take_while(|folder| folder.starts_with(&root));
     let stands_alone = |folder: &&Path| {
         text::read(&folder.join("CMakeLists.txt"))
             .is_ok_and(|text| *folder == root || text.to_lowercase().contains("cmake_minimum_required"))

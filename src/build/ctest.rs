@@ -49,8 +49,8 @@ struct Property {
 }
 
 /// The test of this name. `None` if no build folder here has tests.
-pub fn find(name: &str) -> Result<Option<Test>> {
-    let mut folders = layout::build_folders(paths::current());
+pub fn find(here: &Path, name: &str) -> Result<Option<Test>> {
+    let mut folders = layout::build_folders(here);
     folders.retain(|folder| folder.path.join(TEST_FILE).is_file());
     if folders.is_empty() {
         return Ok(None);

@@ -18,7 +18,6 @@ use super::{
     jobs::Results,
     memory::Memory,
     placement::{Placement, Role},
-    progress::Progress,
     proof::{Candidate, Guess, Search, Trial},
     registers,
     request::DebugBuild,
@@ -27,7 +26,7 @@ use super::{
 };
 use crate::{
     artifact::{Artifact, Kind},
-    base::{files, paths, process, text, workspace::Workspace},
+    base::{files, paths, process, progress::Progress, text, workspace::Workspace},
     facts::copy::DebugCopy,
     nvcc::CompilerCommand,
     project::layout,
@@ -284,7 +283,7 @@ impl Driven<'_> {
             }
             commands.push(format!("cd {} && {line}", text::quoted_path(folder)));
         }
-        let original = paths::current().join(wanted.program.as_deref().unwrap_or("PROGRAM".as_ref()));
+        let original = self.site.request.folder.join(wanted.program.as_deref().unwrap_or("PROGRAM".as_ref()));
         let program = if self.tool.keeps_program() { original.clone() } else { self.site.layer.place_of(&original) };
         let replaced = vec![(original, program.clone())];
         Ok(DebugBuild { program, replaced, sources: config.files, commands, ..DebugBuild::default() })
@@ -312,8 +311,11 @@ impl Driven<'_> {
 
         let original = outputs.program.as_ref().or(wanted.program.as_ref()).context("the build made no program")?;
         let is_replaced = outputs.files.iter().any(|(file, _)| *file == paths::real(original));
-        let program =
-            if is_replaced { placement.path_for(&paths::real(original)) } else { paths::current().join(original) };
+        let program = if is_replaced {
+            placement.path_for(&paths::real(original))
+        } else {
+            self.site.request.folder.join(original)
+        };
         let compiles: Vec<_> = config.logged().into_iter().map(|(_, compile)| compile).collect();
         let sources_of = |chosen: fn(&Compile) -> bool| {
             let sources = compiles.iter().filter(|compile| chosen(compile)).flat_map(|compile| compile.sources.clone());

@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     artifact::loader::Environment,
-    base::{files, paths, process, text, workspace},
+    base::{files, paths, process, progress, text, workspace},
     instrument::Instrumentation,
     nvcc::CompilerCommand,
     source::includes,
@@ -167,7 +167,7 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
     let log = |compile: &Compile| workspace::write_whole(&entry, serde_json::to_vec(compile)?);
     if config.is_kept_by_program(&output) {
         let cause = format!("the build writes {}, which is outside cubreak's own folder", output.display());
-        compile.is_debugged.then(|| eprintln!("cubreak: no debug info is added, because {cause}"));
+        compile.is_debugged.then(|| progress::say(&format!("cubreak: no debug info is added, because {cause}")));
         return as_it_was();
     }
     let log = |compile: &Compile| if compile.sources.is_empty() { Ok(()) } else { log(compile) };

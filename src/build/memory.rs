@@ -36,35 +36,35 @@ pub struct Memory {
     pub built: Option<SystemTime>,
 }
 
-fn project_of(program: Option<&Path>) -> PathBuf {
-    let folder = program.and_then(Path::parent).filter(|folder| !folder.starts_with(layout::top_of(paths::current())));
-    layout::top_of(folder.unwrap_or(paths::current()))
+fn project_of(here: &Path, program: Option<&Path>) -> PathBuf {
+    let folder = program.and_then(Path::parent).filter(|folder| !folder.starts_with(layout::top_of(here)));
+    layout::top_of(folder.unwrap_or(here))
 }
 
 /// A program that is neither named nor built is known by the folder that asked for it.
-fn name_of(program: Option<&Path>) -> String {
-    workspace::digest([program.unwrap_or(paths::current()).as_os_str().as_encoded_bytes()])
+fn name_of(here: &Path, program: Option<&Path>) -> String {
+    workspace::digest([program.unwrap_or(here).as_os_str().as_encoded_bytes()])
 }
 
 impl Memory {
-    /// Whether anything is remembered about the project around the current folder.
-    pub fn is_kept_here() -> bool {
-        Workspace::path_for(&project_of(None)).is_ok_and(|own| files::entries(&own.join(FOLDER)).next().is_some())
+    /// Whether anything is remembered about the project around `here`.
+    pub fn is_kept_for(here: &Path) -> bool {
+        Workspace::path_for(&project_of(here, None)).is_ok_and(|own| files::entries(&own.join(FOLDER)).next().is_some())
     }
 
-    pub fn of(program: Option<&Path>) -> Option<Self> {
+    pub fn of(here: &Path, program: Option<&Path>) -> Option<Self> {
         let program = program.map(paths::real);
-        let folder = Workspace::path_for(&project_of(program.as_deref())).ok()?.join(FOLDER);
+        let folder = Workspace::path_for(&project_of(here, program.as_deref())).ok()?.join(FOLDER);
         // It holds a command, so one that another user has put in a shared folder must not be run.
         workspace::is_ours(&folder).then_some(())?;
-        serde_json::from_slice(&fs::read(folder.join(name_of(program.as_deref()))).ok()?).ok()
+        serde_json::from_slice(&fs::read(folder.join(name_of(here, program.as_deref()))).ok()?).ok()
     }
 
-    pub fn keep_for(&self, program: Option<&Path>) -> Result<()> {
+    pub fn keep_for(&self, here: &Path, program: Option<&Path>) -> Result<()> {
         let program = program.map(paths::real);
-        let workspace = Workspace::open(&project_of(program.as_deref()))?;
+        let workspace = Workspace::open(&project_of(here, program.as_deref()))?;
         workspace::write_whole(
-            &workspace.folder.join(FOLDER).join(name_of(program.as_deref())),
+            &workspace.folder.join(FOLDER).join(name_of(here, program.as_deref())),
             serde_json::to_vec(self)?,
         )
     }

@@ -28,7 +28,6 @@ mod plan;
 mod prepare;
 mod prepared;
 mod products;
-mod progress;
 mod proof;
 mod recipe;
 mod recorded_build;

@@ -41,6 +41,8 @@ pub struct Placement {
     top: PathBuf,
     workspace: PathBuf,
     aim: Threads,
+    /// The request's.
+    folder: PathBuf,
 }
 
 impl Placement {
@@ -49,7 +51,7 @@ impl Placement {
         let parts = identity.into_iter().map(|part| part.as_ref().as_os_str().as_bytes().to_vec());
         let added = format!("{:?}", (&request.instrumentation, request.threads)).into_bytes();
         let top = workspace.join("copies").join(workspace::digest(parts.chain([added])));
-        Self { top, workspace: workspace.into(), aim: request.threads }
+        Self { top, workspace: workspace.into(), aim: request.threads, folder: request.folder.clone() }
     }
 
     /// Where the replacement of a real path goes.
@@ -72,9 +74,7 @@ impl Placement {
             Vec::from_iter(made.iter().zip(roles).filter(|(_, own)| **own == role).map(|((file, _), _)| &**file))
         };
         Ok(DebugBuild {
-            program: files(Role::Program)
-                .first()
-                .map_or_else(|| paths::current().join(program), |file| self.path_for(file)),
+            program: files(Role::Program).first().map_or_else(|| self.folder.join(program), |file| self.path_for(file)),
             environment: self.environment(made, &files(Role::Linked), &files(Role::Opened), dry_run)?,
             replaced: made.iter().map(|(file, _)| (file.clone(), self.path_for(file))).collect(),
             ..DebugBuild::default()

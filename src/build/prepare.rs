@@ -19,7 +19,7 @@ use super::{
     supervise::NeverCompiled,
 };
 use crate::{
-    base::{paths, text},
+    base::{paths, progress, text},
     project::model::Project,
     rules::RuleSet,
     source::Outline,
@@ -30,9 +30,10 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let mut request = request.clone();
     let start = Start::settle(&mut request)?;
     let remembered_as = request.program.clone().or_else(|| {
-        Memory::is_kept_here().then(|| subject::built_program(&request, &Project::of(None)).ok().flatten())?
+        Memory::is_kept_for(&request.folder)
+            .then(|| subject::built_program(&request, &Project::of(None)).ok().flatten())?
     });
-    let memory = Memory::of(remembered_as.as_deref());
+    let memory = Memory::of(&request.folder, remembered_as.as_deref());
     let subject = &Subject::of(&request, &start, memory.as_ref())?;
     let (project, path) = (&subject.project, subject.program.clone().unwrap_or_default());
     let is_judged = path.exists() && !subject.always_builds;
@@ -48,13 +49,12 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let made = match routes.make_copy() {
         Err(error) if subject.compiles_on_import && error.is::<NeverCompiled>() => None,
         Err(error) if is_only_for_sites(original.is_some(), &before, request) => {
-            eprintln!("The program is run as it is: {}", text::printable(&format!("{error:#}")));
+            progress::say(&format!("The program is run as it is: {error:#}"));
             None
         }
         made => made?,
     };
-    let mut build =
-        made.unwrap_or_else(|| DebugBuild { program: paths::current().join(&path), ..DebugBuild::default() });
+    let mut build = made.unwrap_or_else(|| DebugBuild { program: request.folder.join(&path), ..DebugBuild::default() });
     if subject.compiles_on_import {
         on_import::arrange(&mut build, &project.root, &wanted, request)?;
     }

@@ -15,12 +15,11 @@ use super::{
     instrumentation,
     jobs::{DEPENDENCY_FILE, HERE, Job, Results},
     plan::{Plan, Purpose},
-    progress::Progress,
     shim,
 };
 use crate::{
     artifact::loader::Environment,
-    base::paths,
+    base::{paths, progress::Progress},
     instrument::Instrumentation,
     nvcc::CompilerCommand,
     project::recorded::{Action, Step},

@@ -16,6 +16,8 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    /// The folder that it was made in.
+    pub folder: PathBuf,
     pub locations: Vec<Location>,
     pub program: Option<PathBuf>,
     /// Whether every file gets debug info, not only those of the locations.

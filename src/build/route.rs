@@ -83,7 +83,7 @@ impl<'a> Routes<'a> {
             return Ok(None);
         };
         if let Some(memory) = memory {
-            memory.keep_for(request.program.as_deref().or(self.subject.program.as_deref()))?;
+            memory.keep_for(&request.folder, request.program.as_deref().or(self.subject.program.as_deref()))?;
         }
         Ok(Some(build))
     }
@@ -109,14 +109,16 @@ impl<'a> Routes<'a> {
                 Ok(self.by_tool(&tool, true, if is_current { swappable } else { &[] })?.map(noted))
             }
             Replayed::Unrecorded if lacking.is_empty() || !is_curable => Ok(None),
-            Replayed::Unrecorded => match (project.unreadable(), Make::around(&self.wanted.files)) {
-                (None, Some(make)) => self.by_tool(&make, false, swappable),
-                (cause, _) => bail!(
-                    "cannot make a debug copy of {}: {}",
-                    paths::shown(path),
-                    cause.unwrap_or("nothing around it says how it was built; give --build-command 'CMD'".into())
-                ),
-            },
+            Replayed::Unrecorded => {
+                match (project.unreadable(), Make::around(&self.request.folder, &self.wanted.files)) {
+                    (None, Some(make)) => self.by_tool(&make, false, swappable),
+                    (cause, _) => bail!(
+                        "cannot make a debug copy of {}: {}",
+                        paths::shown(path),
+                        cause.unwrap_or("nothing around it says how it was built; give --build-command 'CMD'".into())
+                    ),
+                }
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Prepared, Request, prepared::assess, request::DebugBuild, sites};
 use crate::{
-    base::{paths, text},
+    base::{paths, progress, text},
     project::model::Project,
     rules::RuleSet,
     verdict::Program,
@@ -23,7 +23,10 @@ pub fn prepare_running(pid: u32, request: &Request, rules: &RuleSet) -> Result<P
     let (gone, mapped): (BTreeSet<_>, BTreeSet<_>) = code_files(&maps).partition(|file| file.ends_with(GONE));
     for file in gone.iter().filter_map(|file| file.strip_suffix(GONE)).filter(|file| fs::exists(file).unwrap_or(false))
     {
-        eprintln!("{} was replaced after the process loaded it, and cannot be debugged there.", text::one_line(file));
+        progress::say(&format!(
+            "{} was replaced after the process loaded it, and cannot be debugged there.",
+            text::one_line(file)
+        ));
     }
     let libraries: Vec<_> =
         mapped.into_iter().map(PathBuf::from).filter(|file| *file != path && file.is_file()).collect();

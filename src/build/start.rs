@@ -32,7 +32,9 @@ impl Start {
             request.selection.bin.is_some() || request.selection.example.is_some() || request.selection.test.is_some();
         let is_argument = |word: &mut PathBuf| names_target || !request.selection.is_empty() && !is_elf(word);
         let first_argument = request.program.take_if(is_argument);
-        if let Some(test) = request.selection.test.as_deref().map(ctest::find).transpose()?.flatten() {
+        if let Some(test) =
+            request.selection.test.as_deref().map(|name| ctest::find(&request.folder, name)).transpose()?.flatten()
+        {
             request.selection.test = None;
             request.program = Some(test.program);
             start = Self { arguments: test.arguments, folder: test.folder, ..start };
@@ -54,7 +56,7 @@ impl Start {
             start.arguments.insert(0, std::mem::replace(program, interpreter).to_string_lossy().into());
         }
         if python::is_interpreter(program) {
-            let python = Interpreter::ask(&paths::current().join(&*program))?;
+            let python = Interpreter::ask(&request.folder.join(&*program))?;
             *program = python.path.clone();
             start.python = Some(python);
         }

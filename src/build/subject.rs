@@ -52,7 +52,7 @@ impl Subject {
     /// `memory` is what is remembered of the program.
     pub fn of(request: &Request, start: &Start, memory: Option<&Memory>) -> Result<Self> {
         let project = Project::of(request.program.as_deref());
-        let given = request.build_command.clone().map(|line| (line, paths::current().to_owned()));
+        let given = request.build_command.clone().map(|line| (line, request.folder.to_owned()));
         let is_asked_otherwise =
             !request.definitions.is_empty() || request.preset.is_some() || !request.selection.is_empty();
         let remembered = memory.and_then(|memory| memory.command.clone()).filter(|_| !is_asked_otherwise);
@@ -76,9 +76,9 @@ impl Subject {
         }
 
         let known = request.program.iter().map(paths::real).chain(sources.iter().cloned());
-        let make = Make::around(&known.collect::<Vec<_>>());
+        let make = Make::around(&request.folder, &known.collect::<Vec<_>>());
         let has_links = project.steps().any(|origin| origin.step.links()) || project.unreadable().is_some();
-        let cmake_source = configure::source_folder();
+        let cmake_source = configure::source_folder(request);
         let is_made_by_make = make.is_some() && !has_links && request.program.as_deref().is_some_and(Path::exists);
         if request.preset.is_some() || !request.definitions.is_empty() && cmake_source.is_some() && !is_made_by_make {
             let source = cmake_source.context("no CMakeLists.txt was found in or above this folder")?;
@@ -93,7 +93,7 @@ impl Subject {
             _ => built_program(request, &project)?,
         };
         let program = built.clone().or(request.program.clone());
-        let root = layout::root_of(paths::current());
+        let root = layout::root_of(&request.folder);
         match (built, project.builds.first(), make) {
             (Some(path), ..) if has_links => Ok(Self::recorded((project, path))),
             (None, Some(build), _) if has_links => {
@@ -124,7 +124,7 @@ pub fn built_program(request: &Request, project: &Project) -> Result<Option<Path
 }
 
 fn python(request: &Request, start: &Start, project: &Project, sources: &[PathBuf]) -> Result<Option<Subject>> {
-    let starts = sources.iter().filter_map(|source| source.parent()).chain([paths::current()]);
+    let starts = sources.iter().filter_map(|source| source.parent()).chain([&*request.folder]);
     let extension = starts.into_iter().find_map(Extension::project_around);
     let Some(python) = &start.python else {
         let is_module = |file: &Path| [".cpython-", ".abi3."].iter().any(|mark| paths::name(file).contains(mark));
@@ -156,7 +156,7 @@ fn python(request: &Request, start: &Start, project: &Project, sources: &[PathBu
 /// The manifest to build with, if the request is for cargo.
 fn cargo_manifest(request: &Request, project: &Project) -> Result<Option<PathBuf>> {
     let above = |start: &Path| start.ancestors().map(|folder| folder.join(cargo::MANIFEST)).find(|file| file.is_file());
-    let manifest = above(paths::current()).or_else(|| above(&paths::real(request.program.as_ref()?)));
+    let manifest = above(&request.folder).or_else(|| above(&paths::real(request.program.as_ref()?)));
     if !request.selection.is_empty() {
         let nothing = "there is no Cargo.toml in or above this folder";
         let message = if request.selection.test.is_some() {
@@ -175,7 +175,7 @@ fn cargo_manifest(request: &Request, project: &Project) -> Result<Option<PathBuf
         return Ok(None);
     }
     let is_nearest = |manifest: &PathBuf| {
-        let nearest = paths::current().ancestors().find(|folder| layout::has_build_file(folder));
+        let nearest = request.folder.ancestors().find(|folder| layout::has_build_file(folder));
         nearest == manifest.parent() && project.steps().all(|origin| !origin.step.links())
     };
     Ok(manifest.filter(|manifest| match request.program.as_deref().map(Artifact::open) {

@@ -15,13 +15,12 @@ use super::{
     incremental::Built,
     intercept::InterceptConfig,
     jobs::Failure,
-    progress::Progress,
     proof::Guess,
     tools::{BuildSite, Tool},
 };
 use crate::{
     artifact::loader::Environment,
-    base::{paths, process},
+    base::{paths, process, progress::Progress},
     machine::tools,
     sandbox::{self, Reads, View},
 };

@@ -137,6 +137,7 @@ impl Options {
         };
         let cargo = &self.cargo;
         Request {
+            folder: crate::base::paths::current().into(),
             locations: stops.locations.clone(),
             program,
             all: self.all,

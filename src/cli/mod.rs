@@ -102,6 +102,7 @@ pub enum Status {
 /// 0 if all is well, 1 if something is at fault, 2 if the job could not be done.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
+    crate::base::progress::show_on(&crate::report::clock::StandardError);
     if let Some(served) = serve_hidden(&arguments) {
         return ExitCode::from(served.unwrap_or_else(|error| {
             eprintln!("cubreak: {error:#}");

@@ -5,6 +5,7 @@ mod captured;
 pub mod check;
 mod checkout;
 pub mod clean;
+pub mod clock;
 pub mod debug;
 pub mod editor;
 mod github;

@@ -34,7 +34,7 @@ pub fn make(
     root: &Path,
     request: &Request,
 ) -> Result<Option<DebugBuild>> {
-    let top = [layout::top_of(root), paths::current().into()].into_iter().filter(|top| root.starts_with(top)).min();
+    let top = [layout::top_of(root), request.folder.clone()].into_iter().filter(|top| root.starts_with(top)).min();
     let sources = layout::source_files(top.as_deref().unwrap_or(root));
     let built = files.iter().filter_map(|(file, _)| paths::modified(file)).max();
     if sources.iter().chain(wanted).any(|source| paths::modified(source) > built) {

@@ -26,13 +26,12 @@ use super::{
     jobs::{Job, Results},
     linkage,
     placement::{Placement, Role},
-    progress::Progress,
     registers,
     request::DebugBuild,
 };
 use crate::{
     artifact::Artifact,
-    base::{paths, workspace::Workspace},
+    base::{paths, progress::Progress, workspace::Workspace},
     facts::copy::DebugCopy,
     project::layout,
     verdict::{Assessment, Program},

@@ -25,13 +25,13 @@ pub struct Make {
 }
 
 impl Make {
-    /// The Makefiles around the current folder, the program and its sources.
-    pub fn around(files: &[PathBuf]) -> Option<Self> {
+    /// The Makefiles around `here`, the program and its sources.
+    pub fn around(here: &Path, files: &[PathBuf]) -> Option<Self> {
         let starts = files.iter().filter(|file| file.is_absolute()).filter_map(|file| file.parent());
         let starts: Vec<_> = starts.collect();
-        let here = starts.iter().any(|start| start.starts_with(layout::top_of(paths::current()))) || starts.is_empty();
+        let is_inside = starts.iter().any(|start| start.starts_with(layout::top_of(here))) || starts.is_empty();
         let mut folders: Vec<PathBuf> = Vec::new();
-        for start in here.then(paths::current).into_iter().chain(starts) {
+        for start in is_inside.then_some(here).into_iter().chain(starts) {
             let top = layout::top_of(start);
             let mut above = start.ancestors().take_while(|folder| folder.starts_with(&top));
             let Some(nearest) = above.by_ref().find(|folder| make::file_in(folder).is_some()) else { continue };

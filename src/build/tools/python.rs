@@ -87,12 +87,7 @@ impl Extension {
 
     /// The user's files that Python may import as `name`, a path inside a package.
     fn installed(&self, name: &Path, in_project: &[PathBuf]) -> BTreeSet<PathBuf> {
-        let on_path = self
-            .python
-            .folders
-            .iter()
-            .map(|folder| paths::current().join(folder).join(name))
-            .filter(|file| file.is_file());
+        let on_path = self.python.folders.iter().map(|folder| folder.join(name)).filter(|file| file.is_file());
         on_path.chain(in_project.iter().filter(|file| file.ends_with(name)).cloned()).map(paths::real).collect()
     }
 }

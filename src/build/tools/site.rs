@@ -92,12 +92,13 @@ impl<'a> BuildSite<'a> {
     fn the_program(&self, files: &[(PathBuf, PathBuf)]) -> Result<PathBuf> {
         // Of a program and its installed copies, the one nearest to here.
         let mut nearest: Vec<_> = files.iter().collect();
-        nearest.sort_by_key(|(original, _)| (!original.starts_with(paths::current()), original.components().count()));
+        nearest
+            .sort_by_key(|(original, _)| (!original.starts_with(&self.request.folder), original.components().count()));
         let mut made = Vec::<PathBuf>::new();
         for (_, new) in nearest.into_iter().filter(|(_, new)| !layout::is_device_code(new)) {
             made.extend(Some(new.clone()).filter(|new| !made.iter().any(|known| files::are_identical(known, new))));
         }
-        let project = Project::at(&layout::top_of(paths::current()), Vec::new()).built_as(made);
+        let project = Project::at(&layout::top_of(&self.request.folder), Vec::new()).built_as(made);
         let found = verdict::the_program(&self.request.locations, &project, self.request.settings.gpu);
         let found =
             found.map_err(|error| anyhow!(format!("{error:#}").replace(&*self.layer.files().to_string_lossy(), "")))?;

@@ -53,7 +53,7 @@ pub fn configure(mut setup: Setup, files: Rc<Files>, build: Option<&BuildFolder>
     {
         command.arg(format!("-D{name}={}", value.text()));
     }
-    eprintln!("Configuring {} with CMake, in a sandbox", paths::shown(&setup.source));
+    crate::base::progress::say(&format!("Configuring {} with CMake, in a sandbox", paths::shown(&setup.source)));
     let finished = sandbox::run_once(&command, &workspace.folder, Reads::Traced)?;
     ensure!(finished.status.success(), "CMake could not configure the project:\n{}", finished.output.trim_end());
     let traced = BuildFolder::open(&binary)?;

@@ -2,6 +2,7 @@
 
 mod engine;
 mod run_time;
+mod swap;
 mod threads;
 
 use std::process::Command;
