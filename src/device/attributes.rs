@@ -11,12 +11,14 @@ use super::cubin::Cubin;
 const SIZED: u8 = 4;
 const MAX_THREADS: u8 = 0x05;
 const REQUIRED_THREADS: u8 = 0x10;
+const MIN_STACK_SIZE: u8 = 0x12;
 const REGISTER_COUNT: u8 = 0x2f;
 
 #[derive(Default)]
 pub struct Resources {
     /// By symbol index.
     pub registers: HashMap<usize, u32>,
+    pub stacks: HashMap<usize, u32>,
     /// By kernel symbol.
     pub launch_bounds: HashMap<String, u32>,
 }
@@ -34,6 +36,10 @@ pub fn read(cubin: &Cubin) -> Result<Resources> {
             match (attribute, data.as_chunks().0) {
                 (REGISTER_COUNT, [symbol, count]) => {
                     resources.registers.insert(word(symbol) as usize, word(count));
+                }
+                // All ones stands for a recursion.
+                (MIN_STACK_SIZE, [symbol, size]) if word(size) != u32::MAX => {
+                    resources.stacks.insert(word(symbol) as usize, word(size));
                 }
                 (MAX_THREADS | REQUIRED_THREADS, sides @ [_, _, _]) => {
                     let name = String::from_utf8_lossy(kernel).trim_start_matches('.').into();

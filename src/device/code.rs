@@ -54,6 +54,8 @@ pub struct Function {
     pub rows: Vec<Row>,
     pub prologue: Option<Prologue>,
     pub registers: Option<u32>,
+    /// The bytes of stack that each of a kernel's threads needs.
+    pub stack: Option<u32>,
     /// The largest block that `__launch_bounds__` allows.
     pub launch_bound: Option<u32>,
 }

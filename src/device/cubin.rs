@@ -181,6 +181,7 @@ pub fn read(data: &[u8]) -> Result<Code> {
         let function = Function {
             is_kernel: is_kernel(symbol),
             registers: resources.registers.get(&index.0).copied(),
+            stack: resources.stacks.get(&index.0).copied(),
             launch_bound: resources.launch_bounds.get(&*name).copied(),
             symbol: own_name(&name).into(),
             ..Function::default()

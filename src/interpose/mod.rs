@@ -1,10 +1,10 @@
-//! Preloaded libraries that stand between the debugged program and the CUDA driver.
+//! Code that stands between the debugged program and the CUDA driver, or a Python framework.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::{artifact::loader::Environment, build};
+use crate::{artifact::loader::Environment, base::workspace, build};
 
 /// A library that is compiled on the machine where it is used.
 pub struct Library<'a> {
@@ -26,4 +26,16 @@ impl Library<'_> {
         let source = format!("#define DRIVER_FUNCTIONS(X){listed}\n{definitions}\n{driver}{source}");
         build::preload(self.name, &source, self.flags, folder, environment, dry_run)
     }
+}
+
+/// Switches on one of the hooks of `sitecustomize.py`, by its variable.
+pub fn hook_python(variable: &str, value: &str, environment: &mut Environment, dry_run: bool) -> Result<()> {
+    const SOURCE: &str = include_str!("sitecustomize.py");
+    let folder = workspace::home()?.join("python-hooks").join(workspace::digest([SOURCE]));
+    if !dry_run {
+        workspace::write_whole(&folder.join("sitecustomize.py"), SOURCE)?;
+    }
+    environment.0.insert(variable.into(), value.into());
+    environment.prepend("PYTHONPATH", &folder);
+    Ok(())
 }

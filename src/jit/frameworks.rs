@@ -5,11 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::Result;
+
 use crate::{
     artifact::loader::Environment,
     base::{files, level::DebugLevel},
+    interpose,
 };
 
+const WARP_VARIANTS: &str = "warp";
 const TRITON_CACHE: &str = "TRITON_CACHE_DIR";
 /// A hit in one of these caches would skip the compile, and a miss would leave debug code in it.
 const CACHES: [&str; 7] = [
@@ -43,6 +47,16 @@ pub fn debug_python_kernels(level: DebugLevel, environment: &mut Environment) {
     let optimized = env::var_os("LLVM_EXTRACT_DI_LOCAL_VARIABLES").is_none().then_some(("DISABLE_PTXAS_OPT", "0"));
     let switches = always.into_iter().chain(unoptimized).chain(optimized);
     environment.0.extend(switches.map(|(name, value)| (name.into(), value.into())));
+}
+
+/// Has Warp build debug variants of the modules that mention one of `wanted`, or of all if there is none.
+pub fn debug_warp(run: &Path, wanted: &[String], environment: &mut Environment, dry_run: bool) -> Result<()> {
+    let value = [&[run.join(WARP_VARIANTS).to_string_lossy().into()], wanted].concat().join(":");
+    interpose::hook_python("CUBREAK_WARP", &value, environment, dry_run)
+}
+
+pub fn warp_variants(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    files::under(&run.join(WARP_VARIANTS))
 }
 
 pub fn triton_cubins(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {

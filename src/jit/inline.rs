@@ -28,7 +28,7 @@ use crate::{
 /// The first argument with which PyTorch's build starts cubreak.
 pub const CAPTURED_NVCC: &str = "captured-nvcc";
 const NVCC: &str = "PYTORCH_NVCC";
-const EXTENSIONS: &str = "TORCH_EXTENSIONS_DIR";
+pub const EXTENSIONS: &str = "TORCH_EXTENSIONS_DIR";
 
 /// Sends the program's extensions to a folder in `workspace`, and their nvcc calls to [`serve`].
 pub fn intercept(config: &Path, workspace: &Path, environment: &mut Environment) -> Result<()> {

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::frameworks;
+use super::{breakpoint, frameworks};
 use crate::{
     artifact::{Artifact, symbol},
     base::{files, level::DebugLevel, paths, workspace},
@@ -25,6 +25,7 @@ pub enum Compiler {
     Nvrtc,
     Triton,
     Nvcc,
+    Warp,
 }
 
 /// One program that was compiled at run time.
@@ -32,7 +33,7 @@ pub enum Compiler {
 pub struct Captured {
     pub name: String,
     pub compiler: Compiler,
-    /// The saved source, or Triton's Python file.
+    /// The saved source, or the Python file of Triton or Warp.
     pub source: Option<PathBuf>,
     /// The saved headers that were given in memory.
     pub headers: Vec<PathBuf>,
@@ -79,20 +80,22 @@ pub fn read_all(run: &Path) -> Vec<CapturedCode> {
         let record = serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?).ok()?;
         Some((paths::modified(&folder.join(RECORD)), CapturedCode { record, code: decoded(&folder.join(IMAGE)) }))
     });
-    let by_triton = frameworks::triton_cubins(run).filter_map(|cubin| {
+    let triton = frameworks::triton_cubins(run).map(|cubin| (Compiler::Triton, cubin));
+    let warp = frameworks::warp_variants(run).map(|image| (Compiler::Warp, image));
+    let by_frameworks = triton.chain(warp).filter_map(|(compiler, cubin)| {
         let code = decoded(&cubin)?;
-        let first_row =
-            code.functions.iter().find(|function| function.is_kernel).and_then(|kernel| kernel.rows.first());
+        let mut rows = code.functions.iter().filter(|function| function.is_kernel).flat_map(|kernel| &kernel.rows);
+        let first_row = rows.find(|row| breakpoint::is_python(&code.files[row.file].path));
         let captured = Captured {
             name: cubin.file_stem()?.to_string_lossy().into(),
-            compiler: Compiler::Triton,
+            compiler,
             source: first_row.map(|row| code.files[row.file].path.clone()),
             ..Captured::default()
         };
         let record = Record { captured, is_traced: true, ..Record::default() };
         Some((paths::modified(&cubin), CapturedCode { record, code: Some(code) }))
     });
-    let mut timed: Vec<_> = by_nvrtc.chain(by_triton).collect();
+    let mut timed: Vec<_> = by_nvrtc.chain(by_frameworks).collect();
     timed.sort_by_key(|(time, _)| *time);
     let mut all: Vec<_> = timed.into_iter().map(|(_, found)| found).collect();
 

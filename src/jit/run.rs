@@ -54,6 +54,10 @@ impl Run {
         // Numba's switches slow its host code too.
         if plan.breakpoints.is_empty() || request.all || plan.breakpoints.iter().any(|sought| sought.may_be_python) {
             frameworks::debug_python_kernels(request.settings.level, &mut spec.environment);
+            let targets = plan.breakpoints.iter().flat_map(|sought| &sought.targets).filter(|_| !covers_all);
+            let wanted =
+                targets.map(|target| target.symbols.first().cloned().unwrap_or_else(|| paths::name(&target.file)));
+            frameworks::debug_warp(&folder, &wanted.collect::<Vec<_>>(), &mut spec.environment, request.dry_run)?;
         }
         let project = Project::at(&plan.root, Vec::new());
         let program = Program::load(&spec.program, &spec.environment, &project).ok();

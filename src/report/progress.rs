@@ -86,6 +86,11 @@ fn why(reason: &Reason) -> String {
         Reason::Registers(cap) => {
             format!("The launch had too few registers. The copy can be rebuilt with at most {cap} a thread.")
         }
+        Reason::Stack(bytes) => format!(
+            "With full debug info, a kernel needs {} of stack a thread, which is too much to launch. \
+             With line info alone it stops without variables.",
+            indicatif::HumanBytes((*bytes).into())
+        ),
         Reason::WarpFault(place) => {
             format!("A bad access at {place} stopped a whole warp. A second run can isolate the thread that made it.")
         }

@@ -21,8 +21,9 @@ use retry::Attempt;
 pub use retry::{Reason, Retry};
 
 use crate::{
+    artifact::Artifact,
     backend::{self, Backend, gpu, support},
-    base::paths,
+    base::{level::DebugLevel, paths},
     build::{self, Prepared},
     debugger::{Debugger, Entry, LaunchSpec, Notice},
     facts::{
@@ -225,7 +226,9 @@ impl Session<'_> {
         if observed.is_err() && self.may_be_blind() && spec.is_for_device() {
             self.frontend.failed(&self.rules.judge(&machine::examine())?);
         }
-        Ok(Outcome::of(observed?, spec))
+        let mut outcome = Outcome::of(observed?, spec);
+        outcome.largest_stack = outcome.observed.launch_error.as_ref().and_then(|_| largest_stack(prepared));
+        Ok(outcome)
     }
 
     /// Whether this machine's own GPU set-up could be why a run saw nothing.
@@ -297,4 +300,15 @@ impl Session<'_> {
         }
         Ok(judgement)
     }
+}
+
+/// The most bytes of stack that a kernel of the debug copy has come to need without optimisation.
+fn largest_stack(prepared: &Prepared) -> Option<u32> {
+    let copies = prepared.build.replaced.iter().filter_map(|(_, copy)| Artifact::open(copy).ok());
+    let stacks = copies.filter_map(|copy| {
+        let images = copy.parts.iter().flat_map(|part| (0..part.module.images.len()).map(move |at| (part, at)));
+        let functions = images.filter_map(|(part, at)| copy.code(part, at).ok()).flat_map(|code| &code.functions);
+        functions.filter(|function| function.level == DebugLevel::Full).filter_map(|function| function.stack).max()
+    });
+    stacks.max()
 }

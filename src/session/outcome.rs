@@ -17,6 +17,8 @@ pub struct Outcome {
     /// Whether a second run was to isolate a faulting thread, and could not.
     pub is_from_first_run: bool,
     pub(super) had_captures: bool,
+    /// After a failed launch: the most bytes of stack that a kernel with full debug info needs.
+    pub(super) largest_stack: Option<u32>,
 }
 
 impl Outcome {
@@ -56,7 +58,7 @@ impl Outcome {
         let threads = exact.or(blame.map(|blame| blame.threads)).filter(|threads| !threads.is_all());
         let threads = threads.map(|threads| threads.to_string());
         misses.extend(general.map(|miss| Launch { miss, device: true, threads, ..ending }));
-        Self { is_faulty: !misses.is_empty(), misses, observed, is_from_first_run: false, had_captures: spec.captures }
+        Self { is_faulty: !misses.is_empty(), misses, observed, had_captures: spec.captures, ..Self::default() }
     }
 
     pub(super) fn has_crashed(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{DebugRequest, Outcome};
 use crate::{
-    base::{arch::Arch, location::Location, place::Place, threads::Threads},
+    base::{arch::Arch, level::DebugLevel, location::Location, place::Place, threads::Threads},
     build::{Prepared, Request},
     debugger::{Entry, LaunchError, Rebuild, TypedBreakpoint},
     device::Function,
@@ -26,6 +26,8 @@ pub enum Reason {
     NoCodeFor(Arch),
     /// A launch had too few registers, and would have enough with this many a thread.
     Registers(u32),
+    /// A launch failed, and a kernel with full debug info needs this many bytes of stack a thread.
+    Stack(u32),
     /// A bad access on this line stopped a whole warp.
     WarpFault(Place),
     /// The sanitizer blames these threads on this line.
@@ -75,6 +77,7 @@ impl Retry {
         match &self.reason {
             Reason::NoCodeFor(arch) => Some(format!("--arch={arch}")),
             Reason::Registers(cap) => Some(format!("--max-registers={cap}")),
+            Reason::Stack(_) => Some("--level=lines".into()),
             Reason::WarpFault(place) => Some(format!("--fault-at={place}")),
             Reason::Rebuild | Reason::Blamed(_) => None,
         }
@@ -101,6 +104,9 @@ pub fn decide(request: &DebugRequest, attempt: &Attempt, prepared: &Prepared, ou
     } else if failure == Some(LaunchError::OUT_OF_RESOURCES) && observed.stops.is_empty() && can_be_capped {
         next.build.settings.register_cap = Some(cap);
         Reason::Registers(cap)
+    } else if let Some(bytes) = outcome.largest_stack.filter(|&bytes| is_too_large(bytes, failure)) {
+        next.build.settings.level = DebugLevel::Lines;
+        Reason::Stack(bytes)
     } else if let Some(place) = warp_fault.filter(|_| attempt.may_isolate_fault(request) && !outcome.had_captures) {
         next.build.fault = Some(place.clone());
         Reason::WarpFault(place)
@@ -111,4 +117,13 @@ pub fn decide(request: &DebugRequest, attempt: &Attempt, prepared: &Prepared, ou
         Reason::Blamed((place, threads))
     };
     Some(Retry { reason, next })
+}
+
+/// The driver reserves a stack for every thread that the GPU can hold, and refuses one near 512 KiB outright.
+fn is_too_large(stack: u32, failure: Option<u32>) -> bool {
+    match failure {
+        Some(LaunchError::OUT_OF_MEMORY) => stack >= 8 << 10,
+        Some(LaunchError::INVALID_VALUE) => stack >= 500 << 10,
+        _ => false,
+    }
 }

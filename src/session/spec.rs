@@ -11,7 +11,7 @@ use crate::{
     build::Prepared,
     debugger::{Breakpoint, Debugger, Entry, LaunchSpec, Mode, children},
     instrument::Kind,
-    jit,
+    interpose, jit,
     project::model::Project,
     project::python,
     verdict::Program,
@@ -79,6 +79,9 @@ impl Launch<'_> {
         if let Some(wrapper) = &resolved.wrapper {
             spec.wrapped = Some(std::mem::replace(&mut spec.program, ENV.into()));
             spec.arguments = wrapper.words.clone();
+        }
+        if spec.environment.0.contains_key(jit::inline::EXTENSIONS) {
+            interpose::hook_python("CUBREAK_OWN_EXTENSIONS", "1", &mut spec.environment, request.build.dry_run)?;
         }
         self.follow_children(&mut spec)?;
         backend.arrange(&mut spec, request.build.dry_run)?;

@@ -219,3 +219,17 @@ fn why_points_to_debug() {
     let on_host = PROJECT.cubreak(&format!("why --format json {} app", marked("app.cpp", "on the host")));
     assert!(!on_host.rules().contains(&"compiled-at-run-time".into()), "{on_host:#?}");
 }
+
+/// The module stands in for PyTorch's, whose `load` builds in `TORCH_EXTENSIONS_DIR` unless it is given a folder.
+#[test]
+fn an_extension_is_not_built_in_the_users_own_build_directory() {
+    let module = "def load(name, sources, build_directory=None):\n    print('building in', build_directory)\nload_inline = load\n";
+    let project = Project::of(&[
+        ("site/torch/utils/cpp_extension.py", module),
+        ("k.cu", "__global__ void k(int *v)\n{\n    *v = 1;\n}\n"),
+        ("a.py", "from torch.utils.cpp_extension import load\nload('k', ['k.cu'], build_directory='mine')\n"),
+    ]);
+    let mut command = debug(&project, "-- python3 -B a.py");
+    let run = project.untouched_by(command.env("PYTHONPATH", project.root.join("site")));
+    assert!(run.stderr.contains("building in None"), "{run:#?}");
+}

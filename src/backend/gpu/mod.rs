@@ -3,7 +3,6 @@
 mod fault;
 mod hang;
 mod launch_error;
-mod pools;
 mod sanitizer;
 pub mod trial;
 mod unattended;
@@ -21,12 +20,20 @@ use crate::{
         self, Checker, Debugger, Device, DeviceFilter, Fault, LaunchError, LaunchSpec, MiClient, Mode, Notify,
         Observed, Stop, Waiting, Watch, mi::Value,
     },
+    interpose,
     machine::tools,
     rules::RuleSet,
     verdict::Target,
 };
 
 const BLOCKING: &str = "set cuda launch_blocking on";
+
+/// A framework's memory pool is one allocation to compute-sanitizer, which so cannot see an overrun inside it.
+const NO_POOLS: [(&str, &str); 3] = [
+    ("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),
+    ("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"),
+    ("TF_GPU_ALLOCATOR", "cuda_malloc"),
+];
 
 pub struct Gpu;
 
@@ -50,7 +57,8 @@ impl Backend for Gpu {
 
     fn arrange(&self, spec: &mut LaunchSpec, dry_run: bool) -> Result<()> {
         if spec.sanitizes {
-            pools::switch_off(&mut spec.environment, dry_run)?;
+            spec.environment.0.extend(NO_POOLS.map(|(name, value)| (name.into(), value.into())));
+            interpose::hook_python("CUBREAK_NO_POOLS", "1", &mut spec.environment, dry_run)?;
         }
         // The driver would keep what it compiles from debug PTX in the user's cache.
         let cache = workspace::home()?.join("driver-cache");

@@ -5,7 +5,13 @@ import os
 
 import jax
 
-library = ctypes.cdll.LoadLibrary(os.path.join(os.path.dirname(__file__), "build", "libtwice.so"))
+library = ctypes.cdll.LoadLibrary(
+    os.path.join(os.path.dirname(__file__), "build", "libtwice.so")
+)
 jax.ffi.register_ffi_target("twice", jax.ffi.pycapsule(library.Twice), platform="CUDA")
 ones = jax.numpy.ones(8)
-print(jax.jit(jax.ffi.ffi_call("twice", jax.ShapeDtypeStruct(ones.shape, ones.dtype)))(ones))
+print(
+    jax.jit(jax.ffi.ffi_call("twice", jax.ShapeDtypeStruct(ones.shape, ones.dtype)))(
+        ones
+    )
+)

@@ -23,6 +23,8 @@ if __name__ == "__main__":
     else:
         if sys.argv[1] == "spawn":
             torch.zeros(1, device="cuda")
-        worker = multiprocessing.get_context(sys.argv[1]).Process(target=work, args=(20,))
+        worker = multiprocessing.get_context(sys.argv[1]).Process(
+            target=work, args=(20,)
+        )
         worker.start()
         worker.join()

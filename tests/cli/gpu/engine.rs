@@ -129,3 +129,25 @@ fn a_kernel_that_jax_calls_in_a_ctypes_library_stops() {
         assert_eq!((run.code, &run.json()["stops"][0]["values"]["i"]), (0, &json!("0")), "{run:#?}");
     }
 }
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_stack_that_only_the_optimiser_removes_is_cured_with_line_info() {
+    let source = "__global__ void deep(int *out)\n{\n    int all[131000];\n    all[7] = threadIdx.x;\n    *out = all[7];\n}\n\
+                  int main() { int *out; cudaMalloc(&out, 4); deep<<<1, 1>>>(out); return cudaDeviceSynchronize(); }\n";
+    let project = Project::of(&[("k.cu", source), ("Makefile", "app: k.cu\n\tnvcc -arch=sm_90 k.cu -o app\n")]);
+    project.sh("make && ./app");
+    let run = project.cubreak("debug --batch --rerun --format json -b k.cu:5 ./app");
+    assert!(run.code == 0 && run.stderr.contains("of stack a thread"), "{run:#?}");
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_warp_kernel_stops_on_its_python_line() {
+    if can_import("warp") {
+        let script = "import warp as wp\n@wp.kernel\ndef twice(a: wp.array(dtype=float)):\n    i = wp.tid()\n    a[i] = a[i] * 2.0\n\
+                      wp.launch(twice, dim=4, inputs=[wp.ones(4)])\nwp.synchronize()\n";
+        let run = Project::of(&[("a.py", script)]).cubreak("debug --batch --format json -b a.py:5 -- python3 a.py");
+        assert_eq!((run.code, &run.json()["stops"][0]["line"]), (0, &json!(5)), "{run:#?}");
+    }
+}
