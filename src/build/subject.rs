@@ -14,7 +14,7 @@ use super::{
 use crate::{
     artifact::Artifact,
     base::{files, paths, workspace},
-    project::{cargo, layout, model::Project},
+    project::{cargo, layout, model::Project, systems},
     verdict,
 };
 
@@ -196,6 +196,11 @@ fn without_build_system(
     sources: &[PathBuf],
     request: &Request,
 ) -> Result<Subject> {
+    if built.is_none()
+        && let Some(system) = systems::unread_in(&project.root)
+    {
+        bail!("cubreak does not read {system} files: build the program and name it, or give --build-command 'CMD'");
+    }
     let everything = project.source_files();
     let mut mains = if sources.is_empty() {
         everything.to_vec()

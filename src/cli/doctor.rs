@@ -9,7 +9,7 @@ use crate::{
     base::{paths, text},
     facts::host::{DriverState, Host, Tool, Trial},
     machine,
-    report::{self, Outcome, Report, State, human},
+    report::{self, CheckResult, Report, State, human},
     rules::Judgement,
     sandbox::Protection,
 };
@@ -110,8 +110,8 @@ impl Report for Examination {
         &self.judgement
     }
 
-    fn outcomes(&self) -> Vec<Outcome> {
+    fn outcomes(&self) -> Vec<CheckResult> {
         let is_unable = self.status() == Status::Unable;
-        Vec::from_iter(is_unable.then(|| Outcome::new(State::NotChecked, "not everything could be checked")))
+        Vec::from_iter(is_unable.then(|| CheckResult::new(State::NotChecked, "not everything could be checked")))
     }
 }

@@ -46,10 +46,10 @@ impl Report for Outcomes {
         &self.judgement
     }
 
-    fn outcomes(&self) -> Vec<report::Outcome> {
+    fn outcomes(&self) -> Vec<report::CheckResult> {
         let outcome = |test: &RuleResult| match &test.failure {
-            None => report::Outcome::new(State::Passed, &test.rule),
-            Some(failure) => report::Outcome::new(State::Failed, format!("{}: {failure}", test.rule)),
+            None => report::CheckResult::new(State::Passed, &test.rule),
+            Some(failure) => report::CheckResult::new(State::Failed, format!("{}: {failure}", test.rule)),
         };
         self.tests.iter().map(outcome).collect()
     }

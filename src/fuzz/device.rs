@@ -1,6 +1,6 @@
 //! Fatbins, cubins and PTX.
 
-use super::Target;
+use super::FuzzTarget;
 use crate::{
     artifact::symbol,
     device::{
@@ -9,15 +9,15 @@ use crate::{
     },
 };
 
-pub const FATBIN: Target =
-    Target { name: "fatbin", run: fatbin, examples: || outputs("fatbin"), words: ".version .target sm_90 ELF" };
-pub const CUBIN: Target = Target {
+pub const FATBIN: FuzzTarget =
+    FuzzTarget { name: "fatbin", run: fatbin, examples: || outputs("fatbin"), words: ".version .target sm_90 ELF" };
+pub const CUBIN: FuzzTarget = FuzzTarget {
     name: "cubin",
     run: cubin,
     examples: || images(ImageKind::Cubin),
     words: ".text .debug_line .debug_info .nv.info .nv.compat __nv_static_ _Z $",
 };
-pub const PTX: Target = Target {
+pub const PTX: FuzzTarget = FuzzTarget {
     name: "ptx",
     run: ptx,
     examples: || images(ImageKind::Ptx),

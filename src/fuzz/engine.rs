@@ -2,9 +2,10 @@
 
 use std::{env, ffi::c_int, fs, slice, sync::LazyLock};
 
-use super::Target;
+use super::FuzzTarget;
 
-static CHOSEN: LazyLock<&Target> = LazyLock::new(|| Target::named(&env::var("CUBREAK_FUZZ").unwrap_or_default()));
+static CHOSEN: LazyLock<&FuzzTarget> =
+    LazyLock::new(|| FuzzTarget::named(&env::var("CUBREAK_FUZZ").unwrap_or_default()));
 
 /// Writes the target's examples to `corpus/` and its keywords to `words`.
 #[unsafe(export_name = "LLVMFuzzerInitialize")]

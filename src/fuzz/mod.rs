@@ -7,7 +7,7 @@ mod engine;
 mod tests;
 mod text;
 
-pub struct Target {
+pub struct FuzzTarget {
     pub name: &'static str,
     /// Panics if the parser misbehaves on the input.
     pub run: fn(&[u8]),
@@ -17,9 +17,9 @@ pub struct Target {
     pub words: &'static str,
 }
 
-const TARGETS: [Target; 6] = [device::FATBIN, device::CUBIN, device::PTX, text::MI, text::COMMAND, text::CMAKE];
+const TARGETS: [FuzzTarget; 6] = [device::FATBIN, device::CUBIN, device::PTX, text::MI, text::COMMAND, text::CMAKE];
 
-impl Target {
+impl FuzzTarget {
     fn named(name: &str) -> &'static Self {
         TARGETS.iter().find(|target| target.name == name).expect("there is no such target")
     }

@@ -6,7 +6,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use super::Target;
+use super::FuzzTarget;
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -44,7 +44,7 @@ fn apply(change: &Change, input: &mut Vec<u8>, words: &[&str]) {
 }
 
 fn survives(name: &str, cases: u32) {
-    let target = Target::named(name);
+    let target = FuzzTarget::named(name);
     let (examples, words) = ((target.examples)(), Vec::from_iter(target.words.split(' ')));
     examples.iter().for_each(|example| (target.run)(example));
     let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };

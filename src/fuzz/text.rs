@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, thread};
 
-use super::Target;
+use super::FuzzTarget;
 use crate::{
     base::level::DebugLevel,
     debugger::mi::{self, Record},
@@ -10,9 +10,13 @@ use crate::{
     project::{cmake, query::Settings},
 };
 
-pub const MI: Target =
-    Target { name: "mi", run: record, examples: || lines(RECORDS), words: r#"^done ^error *stopped ={ =[ =" \303 \n"# };
-pub const COMMAND: Target = Target {
+pub const MI: FuzzTarget = FuzzTarget {
+    name: "mi",
+    run: record,
+    examples: || lines(RECORDS),
+    words: r#"^done ^error *stopped ={ =[ =" \303 \n"#,
+};
+pub const COMMAND: FuzzTarget = FuzzTarget {
     name: "command",
     run: command,
     examples: || lines(COMMANDS),
@@ -20,7 +24,7 @@ pub const COMMAND: Target = Target {
             -Xcicc -Xcompiler -Xlinker -Xarch_device -Wl, -gencode -arch -code arch= code= compute_ sm_ lto_ native \
             all-major --offload-arch= -maxrregcount -DNDEBUG -x -c -ptx -Werror -ffile-prefix-map= -o -MF",
 };
-pub const CMAKE: Target = Target {
+pub const CMAKE: FuzzTarget = FuzzTarget {
     name: "cmake",
     run: cmake_project,
     examples: cmake_examples,

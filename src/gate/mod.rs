@@ -13,7 +13,7 @@ mod sources;
 mod vendor;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -49,7 +49,7 @@ pub struct Checked {
     pub vendor_libraries: Vec<String>,
     pub baseline: Option<BaselineUse>,
     /// The settings that were added in order to turn CUDA on.
-    pub switches: Vec<String>,
+    pub switches: BTreeSet<String>,
     /// What could not be checked.
     pub gaps: Vec<Gap>,
     /// Those of the gaps that are files which are corrupt, or could not be opened.

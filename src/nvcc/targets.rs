@@ -31,7 +31,7 @@ impl Code {
 
 /// One `arch=…,code=…` pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct Gencode {
     /// The architecture that the source is compiled for, which sets `__CUDA_ARCH__`.
     pub source: Arch,
     pub code: Code,
@@ -39,7 +39,7 @@ pub struct Target {
     pub index: usize,
 }
 
-impl Target {
+impl Gencode {
     /// The name of what a GPU is offered in the end, such as `sm_80` or `compute_80`.
     pub fn product(&self) -> String {
         match self.code {
@@ -60,13 +60,13 @@ impl CompilerCommand {
     pub const ARCHITECTURE_OPTIONS: [&str; 4] = ["-gencode", "-arch", "-code", "--offload-arch"];
 
     /// The targets that the command names, if none of them runs on `gpu`.
-    pub fn targets_without(&self, gpu: Arch) -> Option<Vec<Target>> {
+    pub fn targets_without(&self, gpu: Arch) -> Option<Vec<Gencode>> {
         self.targets().filter(|targets| !targets.iter().any(|target| target.runs_on(gpu)))
     }
 
     /// The targets that the command names. `None` when the toolkit or the machine decides:
     /// no option at all, `native`, `all` or `all-major`.
-    pub fn targets(&self) -> Option<Vec<Target>> {
+    pub fn targets(&self) -> Option<Vec<Gencode>> {
         let mut targets = Vec::new();
         let mut add = |source: &str, codes: &mut dyn Iterator<Item = &str>, index| -> Option<()> {
             let source = source.parse().ok()?;
@@ -77,7 +77,7 @@ impl CompilerCommand {
                     Some("lto") => Code::Lto(arch),
                     _ => Code::Machine(arch),
                 };
-                targets.push(Target { source, code, index });
+                targets.push(Gencode { source, code, index });
             }
             Some(())
         };

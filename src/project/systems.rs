@@ -12,7 +12,7 @@ use super::{
     setuptools,
 };
 use crate::{
-    base::{paths, text},
+    base::{files, paths, text},
     facts::unit::Unit,
 };
 
@@ -103,6 +103,14 @@ impl BuildSystem {
     pub fn units(self, file: &Path, inquiry: Inquiry) -> Result<Vec<Unit>> {
         flow::units(&*self.open(file, inquiry)?, &inquiry)
     }
+}
+
+/// The name of a system without a reader that has a file in this folder.
+pub fn unread_in(folder: &Path) -> Option<&'static str> {
+    files::entries(folder).find_map(|file| match BuildSystem::of(&file)? {
+        BuildSystem::Unread(name) => Some(name),
+        _ => None,
+    })
 }
 
 fn assigns(line: &str, name: &str) -> bool {

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Outcome, Report, State, human};
+use super::{CheckResult, Report, State, human};
 use crate::{
     base::{level::DebugLevel, paths, text},
     gate::{Checked, Source},
@@ -73,23 +73,24 @@ impl Report for CheckReport {
         &self.checked.judgement
     }
 
-    fn outcomes(&self) -> Vec<Outcome> {
+    fn outcomes(&self) -> Vec<CheckResult> {
         let Checked { sources, binaries, breakpoints, gaps, .. } = &self.checked;
-        let gaps = gaps.iter().map(|gap| Outcome { at: gap.at.clone(), ..Outcome::new(State::NotChecked, &gap.what) });
+        let gaps =
+            gaps.iter().map(|gap| CheckResult { at: gap.at.clone(), ..CheckResult::new(State::NotChecked, &gap.what) });
         let sources = sources.iter().filter_map(|source| {
             let target = source.target.as_ref().map(|target| format!(" in {target}")).unwrap_or_default();
             let is_mixed = sources.first().map(|it| it.system.name()) != Some(source.system.name());
             let system = if is_mixed { format!(" ({})", source.system.name()) } else { String::new() };
             let name = format!("{}{target}{system}", source.file.display());
             match source.is_undecided() {
-                true => Some(Outcome::new(State::NotChecked, format!("the debug level of {name} is not known"))),
-                false => source.rules.is_empty().then(|| Outcome::new(State::Passed, name)),
+                true => Some(CheckResult::new(State::NotChecked, format!("the debug level of {name} is not known"))),
+                false => source.rules.is_empty().then(|| CheckResult::new(State::Passed, name)),
             }
         });
         let binaries = binaries.iter().filter(|binary| binary.rules.is_empty()).map(|binary| binary.name.clone());
         let met = breakpoints.iter().filter(|tried| tried.met);
         let met = met.map(|tried| format!("{} {} in {}", tried.location, tried.verdict.outcome(), tried.binary));
-        gaps.chain(sources).chain(binaries.chain(met).map(|name| Outcome::new(State::Passed, name))).collect()
+        gaps.chain(sources).chain(binaries.chain(met).map(|name| CheckResult::new(State::Passed, name))).collect()
     }
 }
 

@@ -1,13 +1,13 @@
 //! `--format github`: the workflow commands that GitHub Actions shows as annotations.
 
-use super::{Outcome, State, checkout};
+use super::{CheckResult, State, checkout};
 use crate::{
     base::{place::Place, text},
     rules::{Finding, Severity},
 };
 
 /// A step shows only ten annotations of a kind, so what makes the whole run unreliable goes first.
-pub fn render(findings: &[Finding], outcomes: &[Outcome]) -> String {
+pub fn render(findings: &[Finding], outcomes: &[CheckResult]) -> String {
     let unsettled = outcomes.iter().filter_map(|outcome| {
         let title = match outcome.state {
             State::Passed => return None,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Outcome, State};
+use super::{CheckResult, State};
 use crate::{
     base::text,
     rules::{Finding, Severity},
@@ -11,12 +11,12 @@ use crate::{
 
 const NAME: &str = "cubreak";
 
-pub fn render(findings: &[Finding], outcomes: &[Outcome]) -> Result<String> {
+pub fn render(findings: &[Finding], outcomes: &[CheckResult]) -> Result<String> {
     let mut suite = TestSuite::new(NAME);
     suite.add_test_cases(findings.iter().map(finding).chain(outcomes.iter().map(outcome)));
     // Several CI systems take a report with no test for a broken one.
     if suite.test_cases.is_empty() {
-        suite.add_test_case(outcome(&Outcome::new(State::Passed, "no findings")));
+        suite.add_test_case(outcome(&CheckResult::new(State::Passed, "no findings")));
     }
     let mut report = Report::new(NAME);
     Ok(report.add_test_suite(suite).to_string()?)
@@ -37,7 +37,7 @@ fn finding(finding: &Finding) -> TestCase {
     case
 }
 
-fn outcome(outcome: &Outcome) -> TestCase {
+fn outcome(outcome: &CheckResult) -> TestCase {
     let place = outcome.at.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
     let name = text::printable(&(place + &outcome.text));
     let mut status = match outcome.state {

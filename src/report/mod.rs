@@ -50,13 +50,13 @@ pub trait Report: Serialize {
     fn judgement(&self) -> &Judgement;
 
     /// What passed, failed or could not be checked with no finding to say so.
-    fn outcomes(&self) -> Vec<Outcome> {
+    fn outcomes(&self) -> Vec<CheckResult> {
         Vec::new()
     }
 }
 
 /// A result that is no finding, for the formats that list results and nothing else.
-pub struct Outcome {
+pub struct CheckResult {
     pub state: State,
     /// What was tried or, unless it passed, what went wrong.
     pub text: String,
@@ -70,7 +70,7 @@ pub enum State {
     NotChecked,
 }
 
-impl Outcome {
+impl CheckResult {
     pub fn new(state: State, text: impl Into<String>) -> Self {
         Self { state, text: text.into(), at: None }
     }
@@ -81,7 +81,7 @@ pub fn print(report: &impl Report, format: Format) -> Result<()> {
     let findings = &report.judgement().findings;
     let outcomes = || {
         let undecided = report.judgement().not_checked.iter();
-        let undecided = undecided.map(|rule| Outcome::new(State::NotChecked, rule.to_string()));
+        let undecided = undecided.map(|rule| CheckResult::new(State::NotChecked, rule.to_string()));
         report.outcomes().into_iter().chain(undecided).collect::<Vec<_>>()
     };
     let plain = |text: String| io::stdout().write_all(text.as_bytes());

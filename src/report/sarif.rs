@@ -10,7 +10,7 @@ use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value as Json, json};
 
-use super::{Outcome, State, checkout, json};
+use super::{CheckResult, State, checkout, json};
 use crate::{
     base::{paths, place::Place, text, workspace},
     rules::Finding,
@@ -21,7 +21,7 @@ const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os
 const ROOT: &str = "%SRCROOT%";
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub fn render(findings: &[Finding], outcomes: &[Outcome]) -> Result<String> {
+pub fn render(findings: &[Finding], outcomes: &[CheckResult]) -> Result<String> {
     let rules: BTreeMap<_, _> = findings.iter().map(|finding| (&finding.rule, rule(finding))).collect();
     let mut seen = HashMap::<String, usize>::new();
     let results = findings.iter().map(|finding| {

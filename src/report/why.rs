@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Outcome, Report, State, human};
+use super::{CheckResult, Report, State, human};
 use crate::{
     base::{paths, place::Place, text, verbosity::is_verbose},
     facts::breakpoint::{Breakpoint, Reason, Verdict},
@@ -89,9 +89,9 @@ impl Report for Answer {
         &self.judgement
     }
 
-    fn outcomes(&self) -> Vec<Outcome> {
+    fn outcomes(&self) -> Vec<CheckResult> {
         let state = if self.verdict == Verdict::Stops { State::Passed } else { State::Failed };
         let is_unsaid = state == State::Passed || !self.judgement.has_errors();
-        Vec::from_iter(is_unsaid.then(|| Outcome::new(state, self.headline())))
+        Vec::from_iter(is_unsaid.then(|| CheckResult::new(state, self.headline())))
     }
 }

@@ -104,10 +104,10 @@ fn compiles<'p>(assessment: &Assessment<'p>, program: &Program<'p>) -> Vec<Compi
             let included = assessment.files.iter().filter(|file| assessment.facts.curable && files::is_cuda(file));
             let mut outer = includes::includers(&Vec::from_iter(included.cloned()), program.project.source_files());
             outer.retain(|source| layout::is_compiled(source) && !unrecorded.contains(source));
-            let folders = program.project.builds.iter().map(|build| &build.folder);
+            let mut folders = program.project.builds.iter().map(|build| &build.folder);
             let is_around =
                 |folder: &&BuildFolder| folder.cache.is_some() && paths::real(program.path()).starts_with(&folder.path);
-            let build = folders.filter(is_around).next_back();
+            let build = folders.rfind(is_around);
             unrecorded.iter().cloned().chain(outer).map(|source| (source, build, None)).collect()
         }
         _ => recorded.collect(),

@@ -68,7 +68,7 @@ fn a_program_and_its_library_are_rebuilt_together() {
 
 #[test]
 fn a_program_with_an_rpath_is_linked_again_to_find_the_new_library() {
-    let project = tour::built("-G 'Ninja Multi-Config' -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags");
+    let project = tour::configured("-G 'Ninja Multi-Config' -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags");
     project.sh("cmake --build build --config Release");
     let run = build(&project, "-b lib/shared.cu:6 build/bin/Release/tour");
     assert_eq!(project.verdict_of_copy(&run, "lib/shared.cu:6"), "stops");

@@ -83,9 +83,11 @@ fn diagnose(case: &Case, project: &Project) {
 /// Runs each `cubreak` command of a piece of advice as it is printed, but for the launch itself.
 fn try_suggestions(project: &Project, help: &str) {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:: |`)cubreak (\w+)( [^`\n]+)").unwrap());
-    for (_, [command, arguments]) in COMMAND.captures_iter(help).map(|found| found.extract()) {
+    // For a library, only the user knows what to run.
+    let complete = COMMAND.captures_iter(help).filter(|found| !found[0].ends_with("YOUR_PROGRAM"));
+    for (_, [command, arguments]) in complete.map(|found| found.extract()) {
         let without_gpu = if command == "debug" { " --dry-run --arch sm_90" } else { "" };
-        let run = project.cubreak(&format!("{command}{without_gpu}{}", arguments.replace("YOUR_PROGRAM", "/bin/true")));
+        let run = project.cubreak(&format!("{command}{without_gpu}{arguments}"));
         assert_eq!(run.code, 0, "{help}\n{run:#?}");
     }
 }

@@ -185,3 +185,14 @@ fn a_build_folder_that_has_moved_with_its_sources_is_read() {
         assert!(first_finding(&run).starts_with("device-debug-never-requested new/CMakeLists.txt:3"), "{run:#?}");
     }
 }
+
+#[test]
+fn a_build_system_that_is_not_read_is_named() {
+    let project = Project::of(&[("SConstruct", ""), ("k.cu", "__global__ void k() {}\nint main() {}\n")]);
+    for (command, way_out) in [("check", "compile_commands.json"), ("build --arch sm_90 -b k.cu:1", "--build-command")]
+    {
+        let run = project.cubreak(command);
+        let said = run.stdout + &run.stderr;
+        assert!(run.code == 2 && said.contains("does not read SCons") && said.contains(way_out), "{said}");
+    }
+}

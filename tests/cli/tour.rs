@@ -11,9 +11,15 @@ pub static DEBUG: LazyLock<Project> = LazyLock::new(|| built("-G Ninja -DCMAKE_B
 /// No debug info at all.
 pub static RELEASE: LazyLock<Project> = LazyLock::new(|| built("-G 'Unix Makefiles' -DCMAKE_BUILD_TYPE=Release"));
 
-pub fn built(options: &str) -> Project {
+pub fn configured(options: &str) -> Project {
     let project = Project::copy("projects/tour");
-    project.sh(&format!("cmake -S . -B build -DCMAKE_CUDA_ARCHITECTURES=90 {options} && cmake --build build -j 4"));
+    project.sh(&format!("cmake -S . -B build -DCMAKE_CUDA_ARCHITECTURES=90 {options}"));
+    project
+}
+
+fn built(options: &str) -> Project {
+    let project = configured(options);
+    project.sh("cmake --build build -j 4");
     project
 }
 

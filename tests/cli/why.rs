@@ -194,7 +194,7 @@ fn device_code_is_found_in_a_file_that_the_program_names() {
     project.sh("c++ main.cpp -o app; nvcc -arch=sm_90 -fatbin k.cu; nvcc -arch=sm_90 -G -ptx k.cu -o unnamed.ptx");
     let without_debug_info = why(&project, "--arch sm_90 k.cu:4");
     assert_eq!(answer(&without_debug_info), "misses no-debug-info");
-    assert!(!without_debug_info.stdout.contains("cubreak debug"), "no copy can cure it: {without_debug_info:#?}");
+    assert!(without_debug_info.stdout.contains("cubreak debug -b k.cu:4 app"), "{without_debug_info:#?}");
 
     // A second name, as cargo makes one, is not a second program.
     project.sh("nvcc -arch=sm_90 -G -fatbin k.cu; mkdir deps; ln app deps/app-1");

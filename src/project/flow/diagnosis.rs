@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::{
     Compile, Evaluation, Flag, GOAL, Inquiry, Reader, Switch, UNKNOWN, Unknown,
     strays::{self, cause},
+    work,
 };
 use crate::{
     base::{arch::Arch, level::DebugLevel, place::Place},
@@ -26,6 +27,8 @@ use crate::{
 const MAX_SWITCHES: usize = 64;
 /// So few are all tried in search of CUDA code, whatever their names.
 const FEW_SWITCHES: usize = 16;
+/// How many characters Make may expand in that search.
+const MAX_SEARCH_WORK: usize = 10_000_000;
 
 /// Every compile of the sources that are asked about.
 pub fn units(reader: &dyn Reader, inquiry: &Inquiry) -> Result<Vec<Unit>> {
@@ -43,13 +46,14 @@ pub fn survey(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(Survey, Vec<Cma
     if !compiles_any(&diagnoser.evaluation) {
         // CUDA itself is often optional.
         let may_enable = |switch: &Switch| {
-            (diagnoser.alternatives.len() <= FEW_SWITCHES || name_says(switch, &["gpu", "cuda", "nvcc"]))
-                && (switch.value != "debug" || switch.name == GOAL)
+            let names_cuda = name_says(switch, &["gpu", "cuda", "nvcc"]) || switch.value.eq_ignore_ascii_case("cuda");
+            let is_for_users = !name_says(switch, &["internal"]) && (switch.value != "debug" || switch.name == GOAL);
+            is_for_users && (names_cuda || diagnoser.alternatives.len() <= FEW_SWITCHES)
         };
-        let found = diagnoser
-            .alternatives(may_enable)
-            .find(|(_, other)| compiles_any(other))
-            .map(|(switch, _)| vec![switch.clone()]);
+        let limit = work::done() + MAX_SEARCH_WORK;
+        let is_tried = |switch: &Switch| work::done() < limit && may_enable(switch);
+        let found = diagnoser.alternatives(is_tried).find(|(_, other)| compiles_any(other));
+        let found = found.map(|(switch, _)| vec![switch.clone()]);
         let Some(switches) = found else { return Ok((Survey::default(), calls)) };
         let evaluation = reader.evaluate(&switches)?;
         diagnoser = Diagnoser::new(reader, inquiry, switches, evaluation);

@@ -4,6 +4,7 @@
 mod diagnosis;
 mod libraries;
 mod strays;
+pub mod work;
 
 use std::{
     collections::BTreeSet,

@@ -24,7 +24,7 @@ use anyhow::{Result, bail, ensure};
 use spanned::{Origins, Text, UnknownId};
 use variables::{Rank, Variable};
 
-use super::flow::{Evaluation, GOAL, Inquiry, Reader, Switch};
+use super::flow::{Evaluation, GOAL, Inquiry, Reader, Switch, work};
 use crate::{
     base::{files::WildcardMeter, paths, text},
     facts::unit::System,
@@ -68,6 +68,7 @@ impl Reader for Makefile<'_> {
         }
         make.start(&self.file, &goals)?;
         make.plan(&goals, &self.inquiry)?;
+
         shared.evaluation.files.extend(shared.origins.files);
         self.inquiry.program.iter().for_each(|program| ownership::keep_own(&mut shared.evaluation, program));
         Ok(shared.evaluation)
@@ -143,6 +144,7 @@ impl<'a> Make<'a> {
 
     fn spend(&mut self, text: &[spanned::SpannedChar], characters: usize) -> Result<()> {
         self.shared.work = self.shared.work.saturating_add(characters);
+        work::add(characters.min(MAX_WORK));
         let place = || self.shared.origins.line(text);
         ensure!(self.shared.work <= MAX_WORK, "{}: the Makefile expands to over {MAX_WORK} characters", place());
         self.shared.wildcards.excess().map_or(Ok(()), |excess| bail!("{}: {excess}", place()))

@@ -17,7 +17,9 @@ use crate::{
         text::{self, pattern},
     },
     project::{
-        cmake, msbuild,
+        cmake,
+        flow::work,
+        msbuild,
         query::{Gap, Settings, Survey},
         systems::BuildSystem,
     },
@@ -40,6 +42,9 @@ const THIRD_PARTY: [&str; 14] = [
     "subprojects",
     "submodules",
 ];
+
+/// How many characters Make may expand before only the Makefiles above `.cu` files are read.
+const MAX_MAKE_WORK: usize = 20_000_000;
 
 static NAMES_CUDA: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)nvcc|cuda(?:extension|_library)|<cuda|\.cu\b"));
 /// Narrower: a formatter's `*.cu` is no compile.
@@ -90,8 +95,13 @@ pub fn survey(top: &Path, settings: &Settings) -> Result<Survey> {
     found.sort_by_key(|file| (file.system.max(BuildSystem::Msbuild), file.path.components().count(), file.system));
     let sources = everything.into_iter().filter(|file| files::is_cuda(file)).collect();
     let mut search = Search::new(top, settings, sources);
-    let (mut faults, mut silent) = (Vec::new(), Vec::new());
+    let limit = work::done() + MAX_MAKE_WORK;
+    let (mut faults, mut silent, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
     for file in &found {
+        if file.system == BuildSystem::Make && work::done() > limit && !search.has_sources(file) {
+            passed_over.push(file);
+            continue;
+        }
         match search.is_needed(file).then(|| search.read(file)) {
             Some(Err(fault)) => faults.push((file, fault)),
             Some(Ok(false)) => silent.push(file),
@@ -107,6 +117,13 @@ pub fn survey(top: &Path, settings: &Settings) -> Result<Survey> {
             search.survey.gaps.push(Gap { at: None, what: format!("{fault:#}") });
         }
     }
+    search.survey.gaps.extend(passed_over.first().map(|first| Gap {
+        at: Some(Place::file(&first.path)),
+        what: format!(
+            "the search for CUDA met its limit before {} with no .cu file; name one to check it",
+            text::counted(passed_over.len(), "Makefile")
+        ),
+    }));
     let unfollowed: Vec<_> = silent.into_iter().filter_map(|file| search.unfollowed(file)).collect();
     search.survey.gaps.extend(unfollowed);
     Ok(search.survey)

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{
-    plan::{Plan, Route},
+    plan::{JobPlan, Route},
     relay::{Joined, Near},
     shared::{LINGER, Report, Shared},
     started::{Started, launcher},
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Whether it returns a report or an error, the job has been ended or cancelled.
-pub(super) fn supervise(plan: &Plan, shared: &Shared, spec: &LaunchSpec, notify: Notify) -> Result<Report> {
+pub(super) fn supervise(plan: &JobPlan, shared: &Shared, spec: &LaunchSpec, notify: Notify) -> Result<Report> {
     // Locals are dropped last to first: the terminal is restored, the command ended, the job cancelled.
     // A hang-up is not caught, so that `nohup` works.
     let (ctrl_c, kill) = (Caught::new(SIGINT)?, Caught::new(SIGTERM)?);
@@ -91,7 +91,7 @@ pub(super) fn supervise(plan: &Plan, shared: &Shared, spec: &LaunchSpec, notify:
     }
 }
 
-fn command(plan: &Plan, shared: &Shared, is_interactive: bool) -> Result<Command> {
+fn command(plan: &JobPlan, shared: &Shared, is_interactive: bool) -> Result<Command> {
     let mut command = launcher(&plan.command)?;
     match plan.route {
         Route::Terminal => return Ok(command),

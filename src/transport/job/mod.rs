@@ -21,7 +21,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 pub use plan::{Job, Scheduler};
-use plan::{Plan, Route, Setting};
+use plan::{JobPlan, Route, Setting};
 use shared::{Shared, Task};
 
 use crate::{
@@ -77,13 +77,13 @@ impl Job {
         Ok(lines)
     }
 
-    fn plan(&self, mode: &Mode, shared: &Shared) -> Result<Plan> {
+    fn plan(&self, mode: &Mode, shared: &Shared) -> Result<JobPlan> {
         let setting = Setting {
             cubreak: process::own_program()?,
             is_interactive: mode.is_interactive(),
             has_terminal: io::stdin().is_terminal() && io::stdout().is_terminal(),
             is_in_slurm_job: env::var_os("SLURM_JOB_ID").is_some(),
         };
-        Plan::of(self, &setting, shared)
+        JobPlan::of(self, &setting, shared)
     }
 }

@@ -44,7 +44,7 @@ pub(super) enum Route {
     Submitted(Scheduler),
 }
 
-pub(super) struct Plan {
+pub(super) struct JobPlan {
     pub route: Route,
     /// What runs here.
     pub command: Vec<String>,
@@ -54,7 +54,7 @@ pub(super) struct Plan {
     pub script: Option<String>,
 }
 
-impl Plan {
+impl JobPlan {
     pub fn of(job: &Job, setting: &Setting, shared: &Shared) -> Result<Self> {
         let cubreak = |role| shared.command(&setting.cubreak, role);
         let rank = cubreak(Role::Rank);
@@ -140,7 +140,7 @@ mod tests {
             folder: "/".into(),
         };
         let setting = Setting { cubreak: "cubreak".into(), is_interactive, has_terminal: true, is_in_slurm_job };
-        let plan = Plan::of(&job, &setting, &Shared::at(Path::new("/5%"))).unwrap();
+        let plan = JobPlan::of(&job, &setting, &Shared::at(Path::new("/5%"))).unwrap();
         [plan.command, vec![":".into()], plan.in_job].concat().join(" ")
     }
 
