@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 
 use super::{Request, ctest, request::DebugBuild, tools::Interpreter};
-use crate::{artifact::loader::Environment, base::paths, project::python};
+use crate::{artifact::loader::Environment, project::python};
 
 const LONGEST_FIRST_LINE: u64 = 256;
 

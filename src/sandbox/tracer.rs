@@ -67,9 +67,18 @@ pub fn follow(first: u32, view: &mut View) -> io::Result<ExitStatus> {
                 thread.enter(tracee, registers, redirect::answer(call, tracee, registers, view, &mut listings))
             }),
             (0, CALL_ENDED) => thread.leave(tracee),
-            (libc::PTRACE_EVENT_EXEC, _) => Ok(drop(std::mem::take(thread))),
-            (libc::PTRACE_EVENT_STOP, stop) if stop != libc::SIGTRAP => Ok(request = libc::PTRACE_LISTEN as _),
-            (0, received) => Ok(signal = received),
+            (libc::PTRACE_EVENT_EXEC, _) => {
+                *thread = Default::default();
+                Ok(())
+            }
+            (libc::PTRACE_EVENT_STOP, stop) if stop != libc::SIGTRAP => {
+                request = libc::PTRACE_LISTEN as _;
+                Ok(())
+            }
+            (0, received) => {
+                signal = received;
+                Ok(())
+            }
             _ => Ok(()),
         };
         if thread.pending.is_some() {
