@@ -206,6 +206,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
             None => artifacts.push(path.clone()),
         }
     }
+    ensure!(
+        args.project.subjects.is_empty() || !projects.is_empty(),
+        "--for picks from build files; name the project's folder"
+    );
     let policy = args.demands.apply(context.config.gate_policy()?);
     if args.project.fix || args.project.diff {
         ensure!(!projects.is_empty(), "--fix and --diff edit build files; name the project's folder");

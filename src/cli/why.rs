@@ -1,6 +1,6 @@
 //! `cubreak why`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
@@ -36,7 +36,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let gpus = args.arch.map_or_else(gpu::visible_archs, |gpu| vec![gpu]);
     let gpu = gpus.first().copied();
     let project = Project::of(args.program.as_deref());
-    let script = args.program.as_deref().filter(|program| python::runs_python(program));
+    let exists = |program: &Path| program.is_file() || python::is_interpreter(program);
+    let script = args.program.as_deref().filter(|program| python::runs_python(program) && exists(program));
     let found = match (&args.program, script) {
         (Some(program), None) => Some(program.clone()),
         (_, Some(script)) => verdict::python_library(&args.location, Some(script), &project, gpu),

@@ -127,6 +127,7 @@ impl Breakpoint {
     /// Makes the facts of a library those of the script or interpreter that loads it.
     pub fn run_by(&mut self, program: &Path) {
         self.debug_command = debug_command(&self.location, Some(program));
+        self.plugin = true;
         self.artifact.get_or_insert(std::mem::replace(&mut self.program, program.into()));
     }
 }

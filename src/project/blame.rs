@@ -69,9 +69,12 @@ fn build_files_around(files: &[&Path], program: Option<&Path>) -> Vec<(BuildSyst
         }
     }
     let program = program.map(paths::real).unwrap_or_default();
+    // `setup.py` makes only extension modules.
+    let is_module = program.as_os_str().is_empty() || program.extension().is_some_and(|extension| extension == "so");
+    found.retain(|(system, _)| is_module || *system != BuildSystem::Python);
     let is_unlikely = |system| match system {
         BuildSystem::Meson => !program.ancestors().any(|folder| folder.join("meson-info").is_dir()),
-        BuildSystem::Python => program.extension().is_none_or(|extension| extension != "so"),
+
         BuildSystem::CompileCommands => true,
         _ => false,
     };

@@ -48,10 +48,11 @@ fn build_files_alone_never_give_stops() {
 }
 
 #[test]
-fn a_finding_never_points_at_a_neighbours_makefile() {
+fn a_finding_never_points_at_a_neighbours_build_file() {
     let makefile = |name| format!("{name}:\n\tnvcc ../sample.cu -o {name}\n");
     let project = with_sample(&[
         ("Makefile", "all:\n\t$(MAKE) -C one\n\t$(MAKE) -C two\n"),
+        ("setup.py", "CUDAExtension('ops', ['sample.cu'])\n"),
         ("one/Makefile", &makefile("first")),
         ("two/Makefile", &makefile("second")),
     ]);
@@ -59,7 +60,7 @@ fn a_finding_never_points_at_a_neighbours_makefile() {
         project.write(program, fs::read(testdata("outputs/nvcc-13.2/none.fatbin")).unwrap());
         let findings = why(&project, program)["findings"].as_array().unwrap().clone();
         let files = findings.iter().filter_map(|finding| finding["location"]["file"].as_str().map(String::from));
-        files.filter(|file| file.ends_with("Makefile")).collect::<Vec<_>>()
+        files.filter(|file| file != "sample.cu").collect::<Vec<_>>()
     };
     assert_eq!(blamed("two/second"), ["two/Makefile"]);
     assert_eq!(blamed("by_hand/third"), [""; 0]);
