@@ -25,7 +25,7 @@ pub enum Purpose {
     Follow,
 }
 
-pub struct Plan<'g> {
+pub struct ReplayPlan<'g> {
     pub graph: &'g Graph,
     /// Each after all that it needs.
     pub steps: Vec<(&'g Step, Purpose)>,
@@ -33,7 +33,7 @@ pub struct Plan<'g> {
     pub holders: HashSet<&'g Path>,
 }
 
-impl<'g> Plan<'g> {
+impl<'g> ReplayPlan<'g> {
     /// The least that gives `holders` debug info in up-to-date `products`.
     pub fn new(graph: &'g Graph, products: &[&Path], holders: &HashSet<&'g Path>, request: &Request) -> Self {
         let mut plan = Self { graph, steps: Vec::new(), holders: holders.clone() };

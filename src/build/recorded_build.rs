@@ -11,7 +11,7 @@ use super::{
     Request, Settings,
     jobs::Results,
     placement::{Placement, Role},
-    plan::{Plan, Purpose},
+    plan::{Purpose, ReplayPlan},
     registers,
     replay::Replay,
     request::DebugBuild,
@@ -51,7 +51,13 @@ pub fn swap(
 }
 
 /// Runs a plan, again with a register cap if the copy needs one to link or launch.
-pub fn make(build: &Build, plan: &Plan, products: &[Product], program: &Path, request: &Request) -> Result<DebugBuild> {
+pub fn make(
+    build: &Build,
+    plan: &ReplayPlan,
+    products: &[Product],
+    program: &Path,
+    request: &Request,
+) -> Result<DebugBuild> {
     let workspace = Workspace::open(&build.folder.path)?;
     Results::in_workspace(&workspace.folder).tidy();
     let attempt = |settings| make_with(settings, plan, products, program, &workspace, request);
@@ -67,7 +73,7 @@ pub fn make(build: &Build, plan: &Plan, products: &[Product], program: &Path, re
 
 fn make_with(
     settings: Settings,
-    plan: &Plan,
+    plan: &ReplayPlan,
     products: &[Product],
     program: &Path,
     workspace: &Workspace,

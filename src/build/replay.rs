@@ -14,7 +14,7 @@ use super::{
     cures::{self, Cures},
     instrumentation,
     jobs::{DEPENDENCY_FILE, HERE, Job, Results},
-    plan::{Plan, Purpose},
+    plan::{Purpose, ReplayPlan},
     shim,
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub struct Replay<'a> {
-    pub plan: &'a Plan<'a>,
+    pub plan: &'a ReplayPlan<'a>,
     pub settings: Settings,
     pub instrumentation: &'a Instrumentation,
     pub workspace: &'a Path,

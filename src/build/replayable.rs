@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use super::{
     Request,
     placement::Role,
-    plan::{self, Plan, Purpose},
+    plan::{self, Purpose, ReplayPlan},
     recorded_build::{self, Product},
     request::DebugBuild,
     tools::Generated,
@@ -124,7 +124,7 @@ pub fn attempt(
     }
 
     let (Share { build, graph, products }, holders, facts) = (&share, share.readers(files), share.backlog());
-    let plan = Plan::new(graph, &share.outputs(), &holders.iter().map(|step| step.output()).collect(), request);
+    let plan = ReplayPlan::new(graph, &share.outputs(), &holders.iter().map(|step| step.output()).collect(), request);
     // An installed library may be older than its build.
     let is_of_build = |product: &Product| {
         let mut files = original.iter().flat_map(|program| &program.files);

@@ -30,7 +30,7 @@ use crate::{
 pub(super) const RELEASED: &str = "cubreak_released";
 
 /// What the children of a launch are to do.
-pub struct Plan<'a> {
+pub struct ChildSettings<'a> {
     pub rank: Option<u32>,
     /// The files that hold host code to stop in.
     pub host_files: &'a [PathBuf],
@@ -38,7 +38,7 @@ pub struct Plan<'a> {
     pub replaced: Option<&'a Path>,
 }
 
-impl Plan<'_> {
+impl ChildSettings<'_> {
     /// `folder` keeps the compiled library.
     pub fn arrange(&self, spec: &mut LaunchSpec, folder: &Path, dry_run: bool) -> Result<()> {
         let (definitions, source) = ("#define ON_LOOKUP", include_str!("children.c"));

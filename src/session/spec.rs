@@ -110,8 +110,11 @@ impl Launch<'_> {
         let mut host_files: Vec<PathBuf> = on_host.filter_map(|(facts, _)| facts.artifact.clone()).collect();
         host_files.extend((!spec.hooks.is_empty()).then(|| spec.subject().into()));
         let original = prepared.build.replaced.iter().find(|(_, copy)| Some(copy) == spec.wrapped.as_ref());
-        let plan =
-            children::Plan { rank, host_files: &host_files, replaced: original.map(|(original, _)| &**original) };
+        let plan = children::ChildSettings {
+            rank,
+            host_files: &host_files,
+            replaced: original.map(|(original, _)| &**original),
+        };
         let workspace = Workspace::open(&request.folder)?;
         plan.arrange(spec, &workspace.folder, request.build.dry_run)
             .context("cannot follow the program's child processes")
