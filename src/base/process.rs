@@ -50,7 +50,7 @@ pub fn capture(command: &mut Command, limit: Option<Duration>) -> Result<Finishe
 /// As [`capture`], with this input.
 pub fn capture_from(input: Stdio, command: &mut Command, limit: Option<Duration>) -> Result<Finished> {
     let name = command.get_program().to_string_lossy().into_owned();
-    let log = Log::in_folder(&env::temp_dir())?;
+    let log = Log::in_folder(&tempfile::env::temp_dir())?;
     log.attach(command.stdin(input))?;
     let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
     let status = match limit {
