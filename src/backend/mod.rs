@@ -1,5 +1,6 @@
 //! What kernels run on: how to build for it, how to debug it, and what it can do.
 
+pub mod cpu;
 pub mod gpu;
 pub mod support;
 
@@ -19,6 +20,11 @@ pub trait Backend: Device + Sync {
 
     fn find_debugger(&self) -> Result<Debugger>;
 
+    /// Fits a request to this back end, before anything else is made of it.
+    fn adapt(&self, _request: &mut Request) -> Result<()> {
+        Ok(())
+    }
+
     /// Makes the debug copy, and judges the breakpoints in it.
     fn prepare(&self, request: &Request, rules: &RuleSet) -> Result<Prepared>;
 
@@ -28,7 +34,7 @@ pub trait Backend: Device + Sync {
     }
 
     /// Adds whatever else a launch needs.
-    fn arrange(&self, _spec: &mut LaunchSpec, _dry_run: bool) -> Result<()> {
+    fn arrange(&self, _spec: &mut LaunchSpec, _request: &Request) -> Result<()> {
         Ok(())
     }
 
@@ -42,6 +48,7 @@ pub trait Backend: Device + Sync {
 pub fn of(processor: Processor) -> &'static dyn Backend {
     match processor {
         Processor::Gpu => &gpu::Gpu,
+        Processor::Cpu => &cpu::Cpu,
     }
 }
 

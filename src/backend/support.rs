@@ -19,6 +19,8 @@ pub enum Feature {
     Job,
     Ssh,
     Editor,
+    OnLaunch,
+    Cpu,
 }
 
 use Feature::*;
@@ -32,6 +34,9 @@ const REFUSALS: &[(Feature, &[Feature], &str)] = &[
     (Editor, &[Batch, Readings, Timeout, Sanitize, Dump], "the editor runs the debugger itself"),
     (Attach, &[Sanitize, Dump, RunTimeKernels, Rank], "the process is running already"),
     (Core, &[Attach, Sanitize, Dump, RunTimeKernels, Rank], "nothing runs in a core file"),
+    (Cpu, &[Attach, Core, Dump], "that is for a program that runs on a GPU"),
+    (Cpu, &[Job, Ssh], "it needs no GPU, so run it on this machine"),
+    (Cpu, &[OnLaunch], "name the kernel with -b"),
 ];
 
 impl Feature {
@@ -50,6 +55,8 @@ impl Feature {
             Job => "--slurm, --pbs or --launcher",
             Ssh => "--remote",
             Editor => "--vscode",
+            OnLaunch => "--on-launch",
+            Cpu => "--cpu",
         }
     }
 }

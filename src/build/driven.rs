@@ -51,7 +51,7 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn cover(&self, request: &Request) -> Cover {
-        match (request.covers_every_file(), self.is_vague) {
+        match (request.covers_every_file(), self.is_vague || request.settings.cpu_runtime.is_some()) {
             (true, _) => Cover::EveryFile,
             (false, true) => Cover::EveryCudaFile,
             (false, false) => Cover::Named,

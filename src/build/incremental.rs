@@ -145,7 +145,7 @@ impl Incremental<'_> {
     ) -> Result<()> {
         let BuildSite { wanted, request, .. } = self.site;
         let (is_debug, is_first) = (config.settings.is_some(), last.is_none());
-        let gpus = |settings: Settings| (settings.gpu, settings.architectures);
+        let gpus = |settings: Settings| (settings.gpu, settings.architectures, settings.cpu_runtime);
         // Many Makefiles tie their objects neither to headers nor to themselves.
         let build_files = self.tool.build_files();
         let everything = is_debug && edited.iter().any(|file| build_files.contains(file))

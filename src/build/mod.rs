@@ -10,6 +10,7 @@
 //! failures of `-G` by `cures`, cap registers by `registers`, and lay out the result by `placement`.
 
 mod configure;
+mod cpu_runtime;
 mod ctest;
 mod cures;
 mod driven;
@@ -49,7 +50,7 @@ mod unchanged;
 pub use prepare::prepare;
 pub use prepared::Prepared;
 pub use registers::cap_needed;
-pub use request::{Architectures, Request, Selection, Settings};
+pub use request::{Architectures, DebugBuild, Request, Selection, Settings};
 pub use running::prepare_running;
 pub use shim::preload;
 pub use unchanged::Unchanged;

@@ -38,6 +38,7 @@ impl<'g> ReplayPlan<'g> {
     pub fn new(graph: &'g Graph, products: &[&Path], holders: &HashSet<&'g Path>, request: &Request) -> Self {
         let mut plan = Self { graph, steps: Vec::new(), holders: holders.clone() };
         let (mut changed, mut changed_libraries) = (HashSet::new(), HashSet::new());
+        let is_for_cpu = request.settings.cpu_runtime.is_some();
         for step in graph.replayable_steps(products.iter().copied()) {
             let takes = |files: &HashSet<&PathBuf>| step.inputs.iter().any(|input| files.contains(input));
             let purpose = if step.action == Action::Alias {
@@ -46,14 +47,19 @@ impl<'g> ReplayPlan<'g> {
                 changed_libraries.extend(step.outputs.iter().filter(|_| follows_library));
                 continue;
             } else if step.compiles()
-                && (holders.contains(step.output()) || request.covers_every_file() && !is_debuggable(step, request))
+                && (holders.contains(step.output())
+                    || is_for_cpu && step.compiles_cuda()
+                    || request.covers_every_file() && !is_debuggable(step, request))
             {
                 Purpose::Debug
             } else if is_out_of_date(step, graph) {
                 Purpose::OutOfDate
             } else if step.compiles() && needs_adjusting(step, request) {
                 Purpose::Adjust
-            } else if takes(&changed) || takes(&changed_libraries) && ignores_library_path(step) {
+            } else if takes(&changed)
+                || is_for_cpu && step.links()
+                || takes(&changed_libraries) && ignores_library_path(step)
+            {
                 Purpose::Follow
             } else {
                 continue;

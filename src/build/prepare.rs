@@ -120,16 +120,18 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
         .filter(|file| file.is_own)
         .flat_map(|file| &file.artifact.parts);
     let mut loaded = parts.filter(|part| !part.superseded && !part.module.images.is_empty());
-    wanted.every_cuda_file = request
-        .settings
-        .gpu
-        .is_some_and(|gpu| loaded.any(|part| part.module.image_for(gpu, request.settings.ptx_policy()).is_none()));
+    wanted.every_cuda_file = request.settings.cpu_runtime.is_some()
+        || request
+            .settings
+            .gpu
+            .is_some_and(|gpu| loaded.any(|part| part.module.image_for(gpu, request.settings.ptx_policy()).is_none()));
     wanted
 }
 
 /// Whether the program would do as it is, though slowly or with less to tell.
 fn is_only_for_sites(is_built: bool, before: &[Assessment], request: &Request) -> bool {
-    let has_all_else = before.iter().all(|found| suffices(found, request.settings.level));
+    let has_all_else =
+        request.settings.cpu_runtime.is_none() && before.iter().all(|found| suffices(found, request.settings.level));
     is_built && has_all_else && !request.instrumentation.sites.is_empty() && !request.settings.asserts
 }
 

@@ -24,6 +24,9 @@ impl Settings {
     /// `last_output` is what it made before, and `scratch` a folder of ours for a header.
     pub fn apply(&self, command: &mut CompilerCommand, debug: bool, last_output: &Path, scratch: &Path) -> Result<()> {
         command.keep_symbols();
+        if let Some(runtime) = self.cpu_runtime {
+            runtime.apply(command);
+        }
         if debug {
             command.make_debuggable(self.level, self.debugs_host);
         }
@@ -36,7 +39,7 @@ impl Settings {
         let links_device_code = command.dialect == Dialect::Nvcc && command.sources().next().is_none();
         if let Some(gpu) = self.gpu.filter(|_| command.compiles_cuda() || links_device_code) {
             match self.architectures {
-                Architectures::One => narrow(command, gpu, self.cures.large_shared, last_output, scratch)?,
+                Architectures::One => narrow(command, gpu, self, last_output, scratch)?,
                 kept => widen(command, gpu, kept == Architectures::AllWithPtx),
             }
         }
@@ -63,7 +66,13 @@ fn widen(command: &mut CompilerCommand, gpu: Arch, needs_ptx: bool) {
     }
 }
 
-fn narrow(command: &mut CompilerCommand, gpu: Arch, is_exact: bool, last_output: &Path, scratch: &Path) -> Result<()> {
+fn narrow(
+    command: &mut CompilerCommand,
+    gpu: Arch,
+    settings: &Settings,
+    last_output: &Path,
+    scratch: &Path,
+) -> Result<()> {
     let built = command.targets().is_none().then(|| loaded_architecture(last_output, gpu)).flatten();
     let mut narrowing = command.narrowing(gpu, built);
     // A Makefile's own list may be one that the toolkit has dropped, and that its user overrides.
@@ -72,10 +81,10 @@ fn narrow(command: &mut CompilerCommand, gpu: Arch, is_exact: bool, last_output:
         command.remove(&["-gencode", "-arch", "-code"]);
         narrowing = command.narrowing(gpu, loaded_architecture(last_output, gpu));
     }
-    if !narrowing.source.code_runs_on(gpu) && !knows(command, gpu) {
+    if settings.cpu_runtime.is_some() || !narrowing.source.code_runs_on(gpu) && !knows(command, gpu) {
         narrowing.code = Code::Ptx(narrowing.source);
     }
-    if is_exact {
+    if settings.cures.large_shared {
         narrowing.code = Code::Machine(Arch { reach: Reach::Exact, ..gpu });
     }
     // Thrust and CUB put the list in their symbols' names, so the other objects expect it unchanged.

@@ -24,6 +24,9 @@ pub fn within_limits(
     foreseen: Option<u32>,
     attempt: impl Fn(Settings) -> Result<DebugBuild>,
 ) -> Result<DebugBuild> {
+    if settings.cpu_runtime.is_some() {
+        return attempt(settings);
+    }
     if let Some(cap) = foreseen.filter(|_| settings.register_cap.is_none()) {
         match attempt(Settings { register_cap: Some(cap), ..settings }) {
             Ok(mut made) if made.facts.lines_only.is_empty() => {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::cures::Cures;
+use super::{cpu_runtime::CpuRuntime, cures::Cures};
 use crate::{
     artifact::loader::Environment,
     base::{arch::Arch, level::DebugLevel, location::Location, place::Place, threads::Threads},
@@ -78,6 +78,8 @@ pub struct Settings {
     /// Whether host code loses its optimisation, as a host breakpoint needs.
     pub debugs_host: bool,
     pub cures: Cures,
+    /// Set if the copy is to run on the CPU.
+    pub cpu_runtime: Option<CpuRuntime>,
 }
 
 /// Which device code a rebuilt file keeps.
@@ -116,6 +118,11 @@ impl Settings {
 }
 
 impl Request {
+    /// Whether code must keep other threads from the breakpoints. On the CPU, the runtime does.
+    pub fn needs_guards(&self) -> bool {
+        !self.threads.is_all() && self.settings.cpu_runtime.is_none()
+    }
+
     pub fn covers_every_file(&self) -> bool {
         self.all || self.locations.is_empty()
     }

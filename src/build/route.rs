@@ -59,10 +59,14 @@ impl<'a> Routes<'a> {
     fn lacking(&self) -> Vec<&'a Assessment<'a>> {
         let settings = self.request.settings;
         // A copy that is named as the program is taken with the guards that it has.
-        let has_sites = !self.request.instrumentation.sites.is_empty()
-            && !self.subject.program.as_deref().is_some_and(workspace::holds);
+        let is_copy = self.subject.program.as_deref().is_some_and(workspace::holds);
+        let has_sites = !self.request.instrumentation.sites.is_empty() && !is_copy;
+        let needs_runtime = settings.cpu_runtime.is_some() && !is_copy;
         let lacks = |found: &&Assessment| {
-            !suffices(found, settings.level) || settings.register_cap.is_some() || has_sites && found.facts.device
+            needs_runtime
+                || !suffices(found, settings.level)
+                || settings.register_cap.is_some()
+                || has_sites && found.facts.device
         };
         self.before.iter().filter(lacks).collect()
     }

@@ -15,7 +15,7 @@ use crate::{
 
 pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> Vec<Site> {
     let targets = breakpoints.iter().flat_map(|(_, targets)| targets);
-    let guarded = targets.filter(|target| target.device && target.symbols.is_empty() && !request.threads.is_all());
+    let guarded = targets.filter(|target| target.device && target.symbols.is_empty() && request.needs_guards());
     let guards = guarded.map(|target| Site { file: target.file.clone(), line: target.line, kind: Kind::Guard });
     let serialized = request
         .fault

@@ -60,6 +60,9 @@ pub struct Stops {
 #[derive(clap::Args)]
 #[command(next_help_heading = "How to build")]
 pub struct Options {
+    /// Run the kernels on the CPU, with no GPU or driver
+    #[arg(long)]
+    pub cpu: bool,
     /// The GPU to build for [default: this machine's, else every one that the build names]
     #[arg(long, value_name = "sm_90")]
     arch: Option<Arch>,
@@ -130,6 +133,10 @@ enum Level {
 }
 
 impl Options {
+    pub fn processor(&self) -> Processor {
+        if self.cpu { Processor::Cpu } else { Processor::Gpu }
+    }
+
     pub fn request(&self, stops: &Stops, program: Option<PathBuf>) -> Request {
         let level = match self.level {
             Level::Full => DebugLevel::Full,
@@ -186,8 +193,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
         bail!("{location} is compiled as the program runs, so there is nothing to build; `cubreak debug` stops there");
     }
     let mut request = args.options.request(&args.stops, args.program.clone());
+    let backend = backend::of(args.options.processor());
+    backend.adapt(&mut request)?;
     request.settings.gpu = request.settings.gpu.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
-    let prepared = backend::of(Processor::Gpu).prepare(&request, &context.rules)?;
+    let prepared = backend.prepare(&request, &context.rules)?;
     report::print(&Built::new(&prepared, args.options.dry_run), context.format)?;
     Ok(if prepared.is_ready { Status::Fine } else { Status::Faulty })
 }

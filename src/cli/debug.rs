@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::paths,
-    debugger::{Checker, Entry, Processor, Readings},
+    debugger::{Checker, Entry, Readings},
     editor::Setup,
     jit,
     report::{self, debug::Debugged, editor::Configured, progress::Progress},
@@ -162,7 +162,7 @@ impl Args {
         Ok(DebugRequest {
             words: env::args_os().map(|word| word.to_string_lossy().into()).collect(),
             folder: paths::current().into(),
-            processor: Processor::Gpu,
+            processor: self.options.processor(),
             build,
             arguments: self.command.iter().skip(1).cloned().collect(),
             entry: core.or(place.attach.map(|pid| Entry::Attach { pid })).unwrap_or_default(),
@@ -183,7 +183,10 @@ impl Args {
                 (_, true) => Reruns::Never,
                 _ => Reruns::Ask,
             },
-            capture: jit::Options { is_forced: self.run_time.jit, is_direct: self.run_time.jit_direct },
+            capture: jit::Options {
+                is_forced: self.run_time.jit,
+                is_direct: self.run_time.jit_direct || self.options.cpu,
+            },
             destination: place.destination()?,
             rank: place.rank,
             is_for_editor: place.vscode || place.vscode_task,

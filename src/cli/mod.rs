@@ -19,6 +19,7 @@ use anyhow::{Context as _, Result};
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::{
+    backend::cpu,
     base::{paths, text, verbosity},
     build::intercept,
     jit,
@@ -128,6 +129,7 @@ fn serve_hidden(arguments: &[OsString]) -> Option<Result<u8>> {
     let fine = |()| Status::Fine as u8;
     Some(match word.to_str()? {
         intercept::INTERCEPTED => intercept::stand_in(rest),
+        cpu::TRANSLATE => cpu::translate(rest).map(fine),
         crate::sandbox::SUBCOMMAND => crate::sandbox::start(rest),
         node::SUBCOMMAND => node::serve(rest, &|notice| Progress.notify(notice)).map(fine),
         jit::CAPTURED => jit::serve(rest).context("a kernel gets no debug info").map(fine),

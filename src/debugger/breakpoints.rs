@@ -35,6 +35,12 @@ pub(super) struct GdbBreakpoint {
 }
 
 impl GdbBreakpoint {
+    /// The command that has gdb read the user's condition again, for a breakpoint in device code that has one.
+    pub fn renewal(&self, variable: &str) -> Option<String> {
+        let (_, condition) = self.command.split_once(" -force-condition if ")?;
+        (self.device && self.result.is_some()).then(|| format!("condition -force {variable} {condition}"))
+    }
+
     /// The lines that set it, and put its number in a variable. A probe needs that.
     pub fn commands(&self, variable: Option<&str>) -> Vec<String> {
         let for_each = |line: &dyn Fn(usize) -> String| self.serves.iter().map(|at| line(at + 1)).collect::<Vec<_>>();
@@ -80,7 +86,7 @@ pub(super) fn of(spec: &LaunchSpec, device: &dyn Device) -> Vec<GdbBreakpoint> {
     let filter = device.filter(&spec.debugger);
     let sites = spec.breakpoints.iter().enumerate().flat_map(|(at, breakpoint)| {
         let filter = &filter;
-        breakpoint.targets.iter().map(move |target| Maker { spec, filter, at, breakpoint, target })
+        breakpoint.targets.iter().map(move |target| Maker { spec, device, filter, at, breakpoint, target })
     });
     let sites: Vec<_> = sites.collect();
     let mut distinct: Vec<GdbBreakpoint> = Vec::new();
@@ -103,6 +109,7 @@ pub(super) fn of(spec: &LaunchSpec, device: &dyn Device) -> Vec<GdbBreakpoint> {
 /// Makes the commands for one target of a breakpoint.
 struct Maker<'a> {
     spec: &'a LaunchSpec,
+    device: &'a dyn Device,
     filter: &'a DeviceFilter,
     at: usize,
     breakpoint: &'a Breakpoint,
@@ -114,8 +121,17 @@ impl Maker<'_> {
         if self.target.device { self.breakpoint.threads } else { Threads::default() }
     }
 
+    /// Each axis of two of CUDA's variables, against the block's number and the thread's.
+    fn comparisons(&self, names: [&'static str; 2], operator: &'static str) -> impl Iterator<Item = String> {
+        let Threads { block, thread } = self.threads();
+        names.into_iter().zip([block, thread]).flat_map(move |(name, index)| {
+            let axes = index.into_iter().flat_map(|Index(numbers)| numbers.into_iter().enumerate());
+            axes.map(move |(axis, number)| format!("{} {operator} {number}", self.device.built_in(name, axis)))
+        })
+    }
+
     fn stops(&self) -> Vec<GdbBreakpoint> {
-        let mut tests: Vec<_> = comparisons(self.threads(), ["blockIdx", "threadIdx"], "==").collect();
+        let mut tests: Vec<_> = self.comparisons(["blockIdx", "threadIdx"], "==").collect();
         let result = self.breakpoint.condition.as_ref().map(|condition| {
             let result = format!("$cubreak_met_{}", self.target.line);
             // gdb ends a command at a line break.
@@ -138,7 +154,7 @@ impl Maker<'_> {
             Some(line) => (vec![at_line(target, line)], Vec::new()),
             // On the user's own line, it must never stop together with the user's breakpoint.
             None if is_measuring => {
-                let too_small: Vec<_> = comparisons(self.threads(), ["gridDim", "blockDim"], "<=").collect();
+                let too_small: Vec<_> = self.comparisons(["gridDim", "blockDim"], "<=").collect();
                 (locations(target), vec![format!("({})", too_small.join(" || "))])
             }
             None => Default::default(),
@@ -181,14 +197,6 @@ fn noting_failure(condition: &str, result: &str, target: &Target) -> String {
         "f" | "f90" | "f95" | "f03" | "f08" => format!("({result} = -1) .and. ({result} = .not. .not. {condition})"),
         _ => format!("({result} = -1) && ({result} = !!({condition}))"),
     }
-}
-
-/// Each axis of two of CUDA's variables, against the block's number and the thread's.
-fn comparisons(threads: Threads, names: [&'static str; 2], operator: &'static str) -> impl Iterator<Item = String> {
-    names.into_iter().zip([threads.block, threads.thread]).flat_map(move |(name, index)| {
-        let axes = index.into_iter().flat_map(|Index(numbers)| ["x", "y", "z"].into_iter().zip(numbers));
-        axes.map(move |(axis, number)| format!("{name}.{axis} {operator} {number}"))
-    })
 }
 
 /// What follows `break`, once for each breakpoint that the target needs.

@@ -135,6 +135,17 @@ impl MiClient {
         self.answer(token)?.map(drop).map_err(anyhow::Error::msg)
     }
 
+    /// Lets the program run until it next stops, which no event then tells of.
+    pub fn continue_to_stop(&mut self) -> Result<()> {
+        self.forget_stops();
+        self.demand("-exec-continue")?;
+        while !self.records.iter().any(|(_, record)| is_stop(record)) {
+            self.receive_in_time()?;
+        }
+        self.forget_stops();
+        Ok(())
+    }
+
     /// Keeps the user's prompt from telling of the frames and threads that `look` selects.
     pub(super) fn quietly<T>(&mut self, look: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.printed("set suppress-cli-notifications on")?;

@@ -41,6 +41,16 @@ pub trait Device {
         DeviceFilter { condition: None, test: "1" }
     }
 
+    /// An expression for one axis, from 0, of `threadIdx` or the like.
+    fn built_in(&self, variable: &str, axis: usize) -> String {
+        format!("{variable}.{}", ["x", "y", "z"][axis])
+    }
+
+    /// A function that is called once device code has been loaded, if gdb must then be given conditions again.
+    fn load_hook(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Reads a `*stopped` record. A fault of the device is the stop's `exception`.
     fn read_stop(&self, mi: &mut MiClient, stopped: &mi::Value) -> Result<Stop>;
 

@@ -29,9 +29,13 @@ pub fn of(spec: &LaunchSpec, device: &dyn Device) -> Result<String> {
         lines.extend(typed::can_rebuild(spec).then(|| typed::rebuild_command(&spec.entry)));
     }
     lines.extend(settings(spec, device)?);
+    let mut renewals = Vec::new();
     for (at, breakpoint) in breakpoints::of(spec, device).iter().enumerate() {
         lines.extend(breakpoint.commands(Some(&number_variable(at))));
+        renewals.extend(breakpoint.renewal(&number_variable(at)));
     }
+    let on_load = device.load_hook().filter(|_| !renewals.is_empty());
+    lines.extend(on_load.map(|function| hook(&Hook { function: function.into(), commands: renewals })));
     lines.extend(spec.hooks.iter().map(hook));
     lines.extend(entry(&spec.entry)?);
     lines.push(format!("set {LAST_OWN} = $_isvoid($bpnum) ? 0 : $bpnum"));

@@ -67,6 +67,7 @@ pub struct LaunchSpec {
 pub enum Processor {
     #[default]
     Gpu,
+    Cpu,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

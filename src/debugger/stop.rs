@@ -19,6 +19,9 @@ pub struct Stop {
     #[serde(flatten)]
     pub frame: Frame,
     pub device: bool,
+    /// Whether the device is the CPU.
+    #[serde(skip)]
+    pub is_on_cpu: bool,
     /// `None` on the host.
     pub block: Option<Index>,
     pub thread: Option<Index>,

@@ -1,4 +1,4 @@
-//! A configuration for VS Code's `cuda-gdb` debugger type, and the task that rebuilds for it.
+//! A configuration for VS Code's `cuda-gdb` debugger type, or `cppdbg` on the CPU, and the task that rebuilds for it.
 //!
 //! The editor reads `launch.json` before it runs the task. So whatever a rebuild can change, such as the
 //! line that a kernel starts on, is in a gdb script that the task rewrites and the configuration only names.
@@ -23,7 +23,7 @@ use crate::{
         paths, process, text,
         workspace::{self, Workspace},
     },
-    debugger::{LaunchSpec, script},
+    debugger::{LaunchSpec, Processor, script},
     machine::tools,
     session::DebugRequest,
 };
@@ -32,6 +32,8 @@ use crate::{
 pub struct Setup {
     /// As the editor lists it.
     pub name: String,
+    /// What the editor needs for it.
+    pub extension: &'static str,
     pub configuration: Value,
     pub task: Value,
     pub script: String,
@@ -45,7 +47,9 @@ impl Setup {
         let root = root(&request.folder);
         let locations: Vec<_> = spec.breakpoints.iter().map(|breakpoint| breakpoint.location.as_str()).collect();
         let at = if locations.is_empty() { String::new() } else { format!(" at {}", locations.join(", ")) };
-        let subject = text::printable(&format!("{}{at}", paths::name(&spec.program))).replace("${", "$ {");
+        let is_on_cpu = spec.processor == Processor::Cpu;
+        let on = if is_on_cpu { " on the CPU" } else { "" };
+        let subject = text::printable(&format!("{}{at}{on}", paths::name(&spec.program))).replace("${", "$ {");
         let (name, label) = (format!("cubreak: {subject}"), format!("cubreak: build {subject}"));
         let script_file = Workspace::path_for(&root)?.join(format!("editor-{}.gdb", workspace::digest([&name])));
 
@@ -53,24 +57,35 @@ impl Setup {
         // gdb starts the program through `$SHELL`, and the arguments are quoted for this one.
         let variables = [("SHELL".to_owned(), script::SHELL.to_owned())].into_iter().chain(spelled);
         let program = literal(&spec.program)?;
-        let configuration = json!({
-            "name": name,
-            "type": "cuda-gdb",
-            "request": "launch",
-            "program": program,
-            "args": arguments,
-            "cwd": literal(spec.folder.as_deref().unwrap_or(&request.folder))?,
-            "debuggerPath": literal(&spec.debugger.path)?,
-            "environment": variables.map(|(name, value)| json!({ "name": name, "value": value })).collect::<Value>(),
-            "initCommands": [format!("source {}", literal(&script_file)?)],
-            "preLaunchTask": label,
-        });
+        let (debugger, source) = (literal(&spec.debugger.path)?, format!("source {}", literal(&script_file)?));
+        let mut configuration = match spec.processor {
+            Processor::Gpu => {
+                json!({ "type": "cuda-gdb", "args": arguments, "debuggerPath": debugger, "initCommands": [source] })
+            }
+            Processor::Cpu => json!({
+                "type": "cppdbg",
+                "MIMode": "gdb",
+                "miDebuggerPath": debugger,
+                "setupCommands": [{ "text": source }],
+                "args": spec.arguments.iter().map(|word| literal(word.as_ref())).collect::<Result<Vec<_>>>()?,
+            }),
+        };
+        let common = [
+            ("name", name.clone().into()),
+            ("request", "launch".into()),
+            ("program", program.clone().into()),
+            ("cwd", literal(spec.folder.as_deref().unwrap_or(&request.folder))?.into()),
+            ("environment", variables.map(|(name, value)| json!({ "name": name, "value": value })).collect::<Value>()),
+            ("preLaunchTask", label.clone().into()),
+        ];
+        common.into_iter().for_each(|(key, value)| configuration[key] = value);
         // The folder is left to the configuration, where the user can change it.
         let preparation =
             script::standalone(&LaunchSpec { folder: None, ..spec.clone() }, backend::of(spec.processor))?;
         let preparation = as_linespecs(&preparation);
         let script = format!("file {}\n{preparation}", text::c_string(&program));
-        Ok(Self { name, configuration, task: task(&label, request)?, script, script_file, root })
+        let extension = if is_on_cpu { "Microsoft's C/C++ extension" } else { "NVIDIA's Nsight extension" };
+        Ok(Self { name, extension, configuration, task: task(&label, request)?, script, script_file, root })
     }
 
     pub fn files(&self) -> [PathBuf; 2] {

@@ -97,8 +97,10 @@ impl Plan {
         if request.program.is_none() && request.selection.is_empty() {
             require_no_choice(&sought, &project, named.program.is_some() || !left.is_empty())?;
         }
-        let needs_copy =
-            may_extend || !left.is_empty() || request.all && existing.as_ref().is_some_and(Existing::has_own_kernels);
+        let needs_copy = may_extend
+            || !left.is_empty()
+            || (request.all || request.settings.cpu_runtime.is_some())
+                && existing.as_ref().is_some_and(Existing::has_own_kernels);
         (request.locations, request.program) = (left, named.program);
         let is_python = existing.as_ref().is_some_and(|existing| existing.unchanged.is_python());
         let unchanged = existing.filter(|_| !needs_copy).map(|existing| existing.unchanged);

@@ -49,8 +49,8 @@ impl<'a> Configured<'a> {
         let [launch, tasks] = setup.files().map(|file| paths::shown(&file));
         let summary = format!(
             "\"{}\" is in {launch}, and its rebuild in {tasks}.\n\
-             Start it from VS Code's Run and Debug view. It needs NVIDIA's Nsight extension.\n",
-            setup.name
+             Start it from VS Code's Run and Debug view. It needs {}.\n",
+            setup.name, setup.extension
         );
         Self { files: setup.files().into(), summary, ..Self::refreshed(prepared, setup) }
     }

@@ -9,7 +9,7 @@ use super::{human, stops};
 use crate::{
     base::{paths, text, verbosity::is_verbose},
     build::Prepared,
-    debugger::{Advice, Breakpoint, LaunchSpec, Mode, Notice},
+    debugger::{Advice, Breakpoint, LaunchSpec, Mode, Notice, Processor},
     facts::breakpoint::{Reason as Obstacle, Verdict},
     instrument::Kind,
     jit,
@@ -55,7 +55,8 @@ impl Frontend for Progress {
             // A batch's findings go in its report.
             anstream::eprint!("{}", human::judgement(&prepared.judgement));
         }
-        spec.breakpoints.iter().filter_map(|breakpoint| speed(breakpoint, prepared)).for_each(|line| say(&line));
+        let on_gpu = spec.breakpoints.iter().filter(|_| spec.processor == Processor::Gpu);
+        on_gpu.filter_map(|breakpoint| speed(breakpoint, prepared)).for_each(|line| say(&line));
         if spec.sanitizes && matches!(spec.mode, Mode::Unattended(_)) && (spec.children.is_some() || is_verbose()) {
             say("The memory pools of PyTorch, CuPy, JAX and TensorFlow are off, since they would hide overruns.\n");
         }

@@ -37,6 +37,7 @@ pub fn paragraph(stop: &Stop, with_values: bool) -> String {
         (Some(block), Some(thread)) if stop.inexact => {
             format!("on the GPU in block {block}, in the warp of thread {thread}")
         }
+        (Some(block), Some(thread)) if stop.is_on_cpu => format!("on the CPU in block {block}, thread {thread}"),
         (Some(block), Some(thread)) => format!("on the GPU in block {block}, thread {thread}"),
         _ => "on the host".into(),
     };

@@ -102,7 +102,9 @@ impl Session<'_> {
         let transport = &mut self.transport;
         let (gpu, debugger) = rayon::join(|| transport.gpu(request.build.dry_run), || backend.find_debugger());
         let gpu = gpu?;
-        let mut attempt = Attempt::first(request, gpu.iter().flatten().next().map(|gpu| gpu.arch));
+        let arch = gpu.iter().flatten().next().map(|gpu| gpu.arch);
+        let mut attempt = Attempt::first(request, arch.filter(|_| backend.needs_gpu()));
+        backend.adapt(&mut attempt.build)?;
         let mut resolved = self.resolve(&attempt)?;
         let debugger = self.require(gpu.and_then(Result::err), debugger, &resolved)?;
 
@@ -162,7 +164,8 @@ impl Session<'_> {
 
     /// Says everything that is missing at once, before any time goes into a build.
     fn require(&self, no_gpu: Option<NoGpu>, debugger: Result<Debugger>, resolved: &Resolved) -> Result<Debugger> {
-        const ELSEWHERE: &str = "`cubreak why` and `cubreak build --arch sm_90` work without";
+        const ELSEWHERE: &str =
+            "--cpu runs the kernels on the CPU; `cubreak why` and `cubreak build --arch sm_90` work without";
         let (request, build) = (self.request, &resolved.build);
         let may_lack_gpu = !self.backend.needs_gpu()
             || build.dry_run

@@ -69,6 +69,8 @@ impl DebugRequest {
             (Feature::Job, self.destination.is_job()),
             (Feature::Ssh, self.destination.host.is_some()),
             (Feature::Editor, self.is_for_editor),
+            (Feature::OnLaunch, self.on_launch),
+            (Feature::Cpu, self.processor == Processor::Cpu),
         ];
         all.into_iter().filter_map(|(feature, is_asked)| is_asked.then_some(feature)).collect()
     }

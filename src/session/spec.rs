@@ -84,7 +84,7 @@ impl Launch<'_> {
             interpose::hook_python("CUBREAK_OWN_EXTENSIONS", "1", &mut spec.environment, request.build.dry_run)?;
         }
         self.follow_children(&mut spec)?;
-        backend.arrange(&mut spec, request.build.dry_run)?;
+        backend.arrange(&mut spec, &resolved.build)?;
         Ok((spec, capture))
     }
 

@@ -10,6 +10,7 @@ mod clusters;
 mod cmake_cases;
 mod cmake_versions;
 mod conflicts;
+mod cpu;
 mod crashes;
 mod debug;
 mod differential;

@@ -55,10 +55,10 @@ impl Backend for Gpu {
         Ok((sanitizer.is_some() || core.is_some()).then(|| Watch { sanitizer, core: core.map(Into::into) }))
     }
 
-    fn arrange(&self, spec: &mut LaunchSpec, dry_run: bool) -> Result<()> {
+    fn arrange(&self, spec: &mut LaunchSpec, request: &Request) -> Result<()> {
         if spec.sanitizes {
             spec.environment.0.extend(NO_POOLS.map(|(name, value)| (name.into(), value.into())));
-            interpose::hook_python("CUBREAK_NO_POOLS", "1", &mut spec.environment, dry_run)?;
+            interpose::hook_python("CUBREAK_NO_POOLS", "1", &mut spec.environment, request.dry_run)?;
         }
         // The driver would keep what it compiles from debug PTX in the user's cache.
         let cache = workspace::home()?.join("driver-cache");
