@@ -26,6 +26,7 @@ mod jit;
 mod machine;
 mod nvcc;
 mod project;
+mod record;
 mod report;
 mod rules;
 mod sandbox;

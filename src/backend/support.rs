@@ -21,6 +21,12 @@ pub enum Feature {
     Editor,
     OnLaunch,
     Cpu,
+    NthLaunch,
+    Nan,
+    Record,
+    LinesOnly,
+    NoBlocking,
+    PythonKernels,
 }
 
 use Feature::*;
@@ -37,6 +43,13 @@ const REFUSALS: &[(Feature, &[Feature], &str)] = &[
     (Cpu, &[Attach, Core, Dump], "that is for a program that runs on a GPU"),
     (Cpu, &[Job, Ssh], "it needs no GPU, so run it on this machine"),
     (Cpu, &[OnLaunch], "name the kernel with -b"),
+    (LinesOnly, &[NthLaunch, Nan, Record], "code can only be added to a copy with full debug info"),
+    (PythonKernels, &[NthLaunch, Nan, Record], "code can only be added to C++ that nvcc or NVRTC compiles"),
+    (Attach, &[NthLaunch, Nan, Record], "a running process cannot be given other code"),
+    (Nan, &[Sanitize, Dump, Core, Editor], "run each by itself"),
+    (Record, &[Ssh], "run cubreak on that host"),
+    (Record, &[Editor], "it needs no debugger"),
+    (NoBlocking, &[NthLaunch, Record], "launches that overlap cannot be counted"),
 ];
 
 impl Feature {
@@ -57,6 +70,12 @@ impl Feature {
             Editor => "--vscode",
             OnLaunch => "--on-launch",
             Cpu => "--cpu",
+            NthLaunch => "--nth-launch",
+            Nan => "--nan",
+            Record => "--record",
+            LinesOnly => "--level lines",
+            NoBlocking => "--no-blocking",
+            PythonKernels => "a Triton or Numba kernel",
         }
     }
 }

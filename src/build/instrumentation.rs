@@ -1,25 +1,35 @@
 //! Getting the instrumentation into a compile. nvcc runs as ever, and cubreak stands in for its `cicc`
-//! step, whose PTX it edits before anything reads it.
+//! step, whose input and PTX it edits before anything reads them.
 
 use std::{
     env,
     ffi::{OsStr, OsString},
     fs,
+    io::{self, Write},
+    os::unix::process::CommandExt,
     path::Path,
-    process::Command,
+    process::{Command, Output},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 
-use super::cures::{self, Cures};
+use super::{
+    cures::{self, Cures},
+    intercept::INTERCEPTED,
+};
 use crate::{
     artifact::loader::Environment,
     base::{paths, process, text},
-    instrument::{self, Instrumentation},
+    instrument::{
+        self, Instrumentation, Problem,
+        source::{self, Attempt, Language},
+    },
     nvcc::{CompilerCommand, Dialect},
 };
 
-/// Tells `intercept.c` which program stands in for `cicc`.
+/// Has the preprocessor keep its definitions, for the macros in the user's expressions.
+pub const KEEP_MACROS: &str = "-dD";
+/// Tells `intercept.c` which program stands in for the device side's steps.
 const EDITOR: &str = "CUBREAK_PTX_EDITOR";
 const INSTRUMENTATION: &str = "CUBREAK_INSTRUMENTATION";
 
@@ -31,6 +41,15 @@ pub fn request(instrumentation: &Instrumentation, cures: Cures, environment: &mu
     Ok(())
 }
 
+/// The words to put before a `cicc` that gets `environment`, so that it compiles the probes in and leaves its PTX for
+/// [`edit_ptx`]. The preprocessor before it needs [`KEEP_MACROS`].
+pub fn probing_cicc(instrumentation: &Instrumentation, environment: &mut Environment) -> Result<String> {
+    environment
+        .0
+        .insert(INSTRUMENTATION.into(), serde_json::to_string(&(instrumentation.for_source(), Cures::default()))?);
+    Ok(text::command_line([&*process::own_program()?.to_string_lossy(), INTERCEPTED]))
+}
+
 /// Keeps device code uncompressed where it may have tags, so that they can be found in the result.
 pub fn leave_readable(command: &mut CompilerCommand, has_sites: bool) {
     if command.dialect == Dialect::Nvcc && (has_sites || command.sources().next().is_none()) {
@@ -39,19 +58,71 @@ pub fn leave_readable(command: &mut CompilerCommand, has_sites: bool) {
     }
 }
 
-pub fn is_cicc(program: &OsStr) -> bool {
+/// Whether `intercept.c` has handed over a step of nvcc's: `cicc`, or the preprocessor of the device side.
+pub fn is_device_step(program: &OsStr, arguments: &[OsString]) -> bool {
+    let is_for_device = arguments.iter().any(|word| word.as_encoded_bytes().starts_with(b"-D__CUDA_ARCH__="));
+    is_cicc(program) || env::var_os(EDITOR).is_some() && is_for_device && arguments.iter().any(|word| word == "-E")
+}
+
+fn is_cicc(program: &OsStr) -> bool {
     Path::new(program).ends_with("cicc")
 }
 
-/// Stands in for `cicc`, and gives its exit code.
+/// Stands in for such a step, and gives its exit code.
 pub fn stand_in(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
-    let status = Command::new(program).args(arguments).env_remove(EDITOR).status()?;
-    let output = arguments.iter().skip_while(|word| *word != "-o").nth(1).map(Path::new);
-    if let Some(output) = output.filter(|_| status.success()) {
-        let (instrumentation, cures) = serde_json::from_str(&env::var(INSTRUMENTATION)?)?;
-        fs::write(output, edit_ptx(text::read(output)?, &instrumentation, cures))?;
+    let (instrumentation, cures): (Instrumentation, Cures) = serde_json::from_str(&env::var(INSTRUMENTATION)?)?;
+    let mut command = Command::new(program);
+    command.args(arguments).env_remove(EDITOR);
+    if !is_cicc(program) {
+        return Err(command.args(instrumentation.edits_source().then_some(KEEP_MACROS)).exec().into());
     }
-    Ok(status.code().map_or(1, |code| code as u8))
+    let done = run_cicc(&instrumentation, arguments, || Ok(command.output()?))?;
+    io::stdout().write_all(&done.stdout)?;
+    io::stderr().write_all(&done.stderr)?;
+    if let Some(output) = value_of("-o", arguments).filter(|_| done.status.success() && env::var_os(EDITOR).is_some()) {
+        let edited = edit_ptx(text::read(output)?, &instrumentation, cures);
+        // Nothing else would tell of it, where the program itself runs the compiler.
+        let failures = instrument::tags(edited.as_bytes()).into_iter().filter_map(|(_, report)| report.failure);
+        for Problem { expression, message, .. } in failures.filter(|_| instrumentation.is_deferred) {
+            expression.map_or(Ok(()), |expression| Err(anyhow!("`{expression}` does not compile: {message}")))?;
+        }
+        fs::write(output, edited)?;
+    }
+    Ok(done.status.code().map_or(1, |code| code as u8))
+}
+
+/// Runs `cicc` with the probes in its input, which is rewritten and must have been preprocessed with [`KEEP_MACROS`].
+/// `run` runs it with these arguments, and may be called again. The PTX then needs [`edit_ptx`].
+fn run_cicc(
+    instrumentation: &Instrumentation,
+    arguments: &[OsString],
+    mut run: impl FnMut() -> Result<Output>,
+) -> Result<Output> {
+    let input = arguments.iter().map(Path::new).find(|file| file.extension().is_some_and(|own| own == "ii"));
+    let (Some(input), Some(output), true) = (input, value_of("-o", arguments), instrumentation.edits_source()) else {
+        return run();
+    };
+    let mut last = None;
+    let attempt = |texts: &[Vec<u8>]| {
+        fs::write(input, &texts[0])?;
+        let done = last.insert(run()?);
+        let generated = value_of("--gen_device_file_name", arguments).and_then(|file| fs::read(file).ok());
+        Ok(Attempt {
+            succeeded: done.status.success(),
+            log: String::from_utf8_lossy(&done.stderr).into(),
+            generated: String::from_utf8_lossy(&generated.unwrap_or_default()).into(),
+        })
+    };
+    let reports = source::compile(&[fs::read(input)?], Language::Preprocessed, instrumentation, is_same, attempt)?;
+    let done = last.context("cicc did not run")?;
+    if done.status.success() {
+        fs::write(output, instrument::attach_reports(&text::read(output)?, &reports))?;
+    }
+    Ok(done)
+}
+
+fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a Path> {
+    arguments.iter().skip_while(|word| *word != option).nth(1).map(Path::new)
 }
 
 /// All that is done to the PTX of a debug copy.

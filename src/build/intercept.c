@@ -26,6 +26,15 @@ static int is_among(const char *word, const char *const *list)
     return *list != NULL;
 }
 
+static int preprocesses_for_device(char **arguments)
+{
+    static const char definition[] = "-D__CUDA_ARCH__=";
+    char **word = arguments;
+    while (*word && strncmp(*word, definition, sizeof definition - 1))
+        word++;
+    return *word && is_among("-E", (const char *const *)arguments);
+}
+
 __attribute__((constructor)) static void intercept(int count, char **arguments)
 {
     static const char *const compilers[] = {"nvcc", "gcc", "g++", "cc", "c++", "clang", "clang++", NULL};
@@ -35,7 +44,8 @@ __attribute__((constructor)) static void intercept(int count, char **arguments)
 
     const char *name = tool_name(path);
     int makes_ptx = !strcmp(name, "cicc");
-    char *interceptor = getenv(makes_ptx ? "CUBREAK_PTX_EDITOR" : "CUBREAK_INTERCEPTOR");
+    int is_device_step = makes_ptx || (getenv("CUBREAK_PTX_EDITOR") && preprocesses_for_device(arguments));
+    char *interceptor = getenv(is_device_step ? "CUBREAK_PTX_EDITOR" : "CUBREAK_INTERCEPTOR");
     if (!interceptor)
         return;
     if (!strcmp(name, "strip") && !is_among("-o", (const char *const *)arguments))

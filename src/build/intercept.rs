@@ -151,7 +151,7 @@ impl InterceptConfig {
 /// Stands in for the compiler that `words` call, and gives its exit code.
 pub fn stand_in(words: &[OsString]) -> Result<u8> {
     let (program, arguments) = words.split_first().context("no compiler was named")?;
-    if instrumentation::is_cicc(program) {
+    if instrumentation::is_device_step(program, arguments) {
         return instrumentation::stand_in(program, arguments);
     }
     let as_it_was = || Err(Command::new(program).args(arguments).env_remove(INTERCEPTOR).exec().into());

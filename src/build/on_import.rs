@@ -32,7 +32,8 @@ pub fn arrange(build: &mut DebugBuild, root: &Path, wanted: &Wanted, request: &R
     let workspace = Workspace::open(root)?;
     let (settings, cover) = (request.settings, wanted.cover(request));
     // There will be no finished file to aim.
-    let instrumentation = Instrumentation { aim: request.threads, ..request.instrumentation.clone() };
+    let instrumentation =
+        Instrumentation { aim: request.threads, is_deferred: true, ..request.instrumentation.clone() };
     let toolkit = tools::nvcc().ok().map(|nvcc| (paths::modified(&nvcc), nvcc));
     let identity = format!("{:?}", (settings, &instrumentation, cover, &wanted.files, toolkit, &build.program));
     let site = workspace.folder.join("on-import").join(workspace::digest([identity]));

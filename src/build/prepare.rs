@@ -39,7 +39,8 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let is_judged = path.exists() && !subject.always_builds;
     let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
     let mut before = original.as_ref().map(|program| assess(program, &request)).transpose()?.unwrap_or_default();
-    request.instrumentation.sites = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
+    sites::require_nvcc(&before, &request)?;
+    request.instrumentation = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
     let is_on_device = !before.is_empty() && before.iter().all(|found| found.facts.device);
     request.settings.debugs_host = request.covers_every_file() || !is_on_device;
     let request = &request;
@@ -61,13 +62,17 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     start.apply_to(&mut build);
     build.facts.original = path;
     build.facts.asserts_silenced = silenced_asserts(&before, request);
-    let mut prepared = Prepared { judgement: rules.judge(&build.facts)?, ..Prepared::default() };
+    let mut prepared = Prepared {
+        judgement: rules.judge(&build.facts)?,
+        hunt: request.instrumentation.hunt.clone(),
+        ..Prepared::default()
+    };
 
     if build.facts.compiled_on_import || request.dry_run && !build.replaced.is_empty() {
         // There is no copy to judge, so the breakpoints are taken on trust.
         prepared.breakpoints = expected::breakpoints(&before, project, request);
         prepared.is_ready = prepared.breakpoints.iter().all(|(_, targets)| !targets.is_empty());
-        prepared.sites = request.instrumentation.sites.clone();
+        prepared.sites = request.instrumentation.sites.iter().map(|site| (site.clone(), Default::default())).collect();
     } else if !build.replaced.is_empty() {
         // The flags are never taken on trust.
         let by_tool = build

@@ -8,7 +8,7 @@ use super::{Request, request::DebugBuild};
 use crate::{
     base::{level::DebugLevel, paths},
     facts::breakpoint::{Breakpoint, Verdict},
-    instrument::Site,
+    instrument::{Hunt, Report, Site},
     rules::{Judgement, RuleSet, Severity},
     verdict::{self, Assessment, Program, Target},
 };
@@ -25,8 +25,10 @@ pub struct Prepared {
     pub artifacts: Vec<PathBuf>,
     /// The project's files whose device code has full debug info.
     pub debuggable: Vec<PathBuf>,
-    /// The lines that were seen to have the code which was added for them.
-    pub sites: Vec<Site>,
+    /// The lines that were seen to have the code which was added for them, once for each way that it turned out.
+    pub sites: Vec<(Site, Report)>,
+    /// What they were to be given.
+    pub hunt: Hunt,
     pub judgement: Judgement,
 }
 

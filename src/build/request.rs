@@ -19,6 +19,8 @@ pub struct Request {
     /// The folder that it was made in.
     pub folder: PathBuf,
     pub locations: Vec<Location>,
+    /// Those of them that the hunt is not for.
+    pub plain_locations: Vec<Location>,
     pub program: Option<PathBuf>,
     /// Whether every file gets debug info, not only those of the locations.
     pub all: bool,
@@ -27,7 +29,7 @@ pub struct Request {
     pub threads: Threads,
     /// A line whose memory accesses are made by one thread at a time.
     pub fault: Option<Place>,
-    /// What `prepare` has made of those two.
+    /// Its hunt is the user's. `prepare` adds the sites, and leaves out what the debugger does as well.
     pub instrumentation: Instrumentation,
     /// CMake's `--preset`, for a project that cubreak configures itself.
     pub preset: Option<String>,

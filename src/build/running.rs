@@ -37,7 +37,8 @@ pub fn prepare_running(pid: u32, request: &Request, rules: &RuleSet) -> Result<P
     let mut assessments = assess(&program, request)?;
     prepared.describe(&program, &mut assessments, request, rules)?;
     let mut request = request.clone();
-    request.instrumentation.sites = sites::wanted(&prepared.breakpoints, &request);
+    request.instrumentation = sites::wanted(&prepared.breakpoints, &request);
+    prepared.hunt = request.instrumentation.hunt.clone();
     prepared.sites = sites::present(prepared.artifacts.iter(), &request)?;
     Ok(Prepared { build: DebugBuild { program: paths::real(path), ..DebugBuild::default() }, ..prepared })
 }

@@ -1,45 +1,80 @@
 //! Which lines of a debug copy are to be instrumented, and which of them were.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
 use super::Request;
 use crate::{
     artifact::Artifact,
-    base::{level::DebugLevel, paths, workspace},
+    base::{level::DebugLevel, location::Location, paths, place::Place, text, workspace},
     facts::breakpoint::Breakpoint,
-    instrument::{self, Kind, Site},
-    verdict::Target,
+    instrument::{self, Instrumentation, Kind, Report, Site},
+    nvcc::Dialect,
+    verdict::{Assessment, Target},
 };
 
-pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> Vec<Site> {
-    let targets = breakpoints.iter().flat_map(|(_, targets)| targets);
-    let guarded = targets.filter(|target| target.device && target.symbols.is_empty() && request.needs_guards());
-    let guards = guarded.map(|target| Site { file: target.file.clone(), line: target.line, kind: Kind::Guard });
-    let serialized = request
-        .fault
-        .iter()
-        .filter_map(|at| Some(Site { file: at.file.clone(), line: at.line?, kind: Kind::SerializeLanes }));
-    guards.chain(serialized).filter(|_| request.settings.level == DebugLevel::Full).collect()
+/// What to add for the breakpoints, which are in the order of the request's locations.
+pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> Instrumentation {
+    let on_device =
+        breakpoints.iter().zip(request.locations.iter().enumerate()).flat_map(|((_, targets), location)| {
+            targets.iter().filter(|target| target.device).map(move |target| (location, target))
+        });
+    let sources = || on_device.clone().filter_map(|(_, target)| text::read(&target.file).ok()).collect();
+    let hunt = request.instrumentation.hunt.for_compiler(request.threads, sources);
+    let site = |((at, location), target): ((usize, &Location), &Target)| {
+        let is_hunted = !hunt.is_empty() && !request.plain_locations.contains(location);
+        let kind = if is_hunted { hunt.kind(at, matches!(location, Location::Line { .. })) } else { Kind::Guard };
+        // The other instances of a template share the line.
+        let is_wanted = kind.is_nan() || target.symbols.is_empty() && (is_hunted || request.needs_guards());
+        is_wanted.then(|| Site { file: target.file.clone(), line: target.line, kind })
+    };
+    let mut sites: Vec<_> = on_device.clone().filter_map(site).collect();
+    sites.dedup();
+    if hunt.nan.is_some() && request.locations.iter().all(|location| request.plain_locations.contains(location)) {
+        sites.push(Site { file: PathBuf::new(), line: 0, kind: Kind::NanAnywhere });
+    }
+    let serialized = |at: &Place| Some(Site { file: at.file.clone(), line: at.line?, kind: Kind::SerializeLanes });
+    sites.extend(request.fault.as_ref().and_then(serialized));
+    sites.retain(|_| request.settings.level == DebugLevel::Full);
+    Instrumentation { sites, hunt, ..Instrumentation::default() }
 }
 
-/// The sites whose tags are in these files, each on the line that it came to.
-pub fn present<'a>(files: impl Iterator<Item = &'a PathBuf>, request: &Request) -> Result<Vec<Site>> {
-    let mut found = BTreeSet::new();
+/// Refuses, before any build, a hunt that only instrumentation can serve in code that clang compiles.
+pub fn require_nvcc(assessments: &[Assessment], request: &Request) -> Result<()> {
+    let Some(option) = request.instrumentation.hunt.option_without_fallback() else { return Ok(()) };
+    for found in assessments {
+        let mut commands = found.steps.iter().filter_map(|origin| origin.step.command());
+        ensure!(
+            !commands.any(|command| command.compiles_cuda() && command.dialect != Dialect::Nvcc),
+            "{option} adds code between nvcc's steps, and {} is compiled by clang: build it with nvcc",
+            found.facts.location
+        );
+    }
+    Ok(())
+}
+
+/// The sites whose tags are in these files, each on the line that it came to, with its report in each module.
+pub fn present<'a>(files: impl Iterator<Item = &'a PathBuf>, request: &Request) -> Result<Vec<(Site, Report)>> {
+    let (mut found, wanted) = (Vec::new(), &request.instrumentation);
     for file in files.filter(|file| workspace::holds(file)) {
-        for tag in instrument::tags(Artifact::open(file)?.bytes()) {
+        let shown = paths::shown(file);
+        for (tag, report) in instrument::tags(Artifact::open(file)?.bytes()) {
             ensure!(
                 tag.aim.is_all() || tag.aim == request.threads,
-                "{} is a debug copy that stops only in {}; name your own program instead",
-                paths::shown(file),
+                "{shown} is a debug copy that stops only in {}; name your own program instead",
                 tag.aim
             );
-            found.insert((tag.site, tag.line));
+            ensure!(
+                report.hunt.is_empty() || report.hunt == wanted.hunt,
+                "{shown} is a debug copy with another hunt compiled in; name your own program instead"
+            );
+            let site = wanted.sites.get(tag.site).map(|site| match report.hunt.is_empty() && site.kind.is_hunt() {
+                true => Site { line: tag.line, kind: Kind::Guard, ..site.clone() },
+                false => Site { line: tag.line, ..site.clone() },
+            });
+            found.extend(site.map(|site| (site, report)).filter(|own| !found.contains(own)));
         }
     }
-    Ok(found
-        .into_iter()
-        .filter_map(|(site, line)| Some(Site { line, ..request.instrumentation.sites.get(site)?.clone() }))
-        .collect())
+    Ok(found)
 }

@@ -41,16 +41,16 @@ pub struct Args {
 pub const WHERE: &str = "Where to stop";
 
 #[derive(clap::Args)]
-#[command(next_help_heading = WHERE)]
+#[command(next_help_heading = WHERE, group = clap::ArgGroup::new("stop").multiple(true))]
 pub struct Stops {
     /// Where to stop: file:line, the name of a kernel or function, or file:function
-    #[arg(short = 'b', long = "break", value_name = "LOCATION")]
+    #[arg(short = 'b', long = "break", value_name = "LOCATION", group = "stop")]
     locations: Vec<Location>,
     /// Stop on the GPU only in this block: x, or x,y,z
-    #[arg(long, value_name = "X[,Y,Z]", requires = "locations")]
+    #[arg(long, value_name = "X[,Y,Z]", requires = "stop")]
     block: Option<Index>,
     /// Stop on the GPU only in this thread of a block: x, or x,y,z
-    #[arg(long, value_name = "X[,Y,Z]", requires = "locations")]
+    #[arg(long, value_name = "X[,Y,Z]", requires = "stop")]
     thread: Option<Index>,
     /// Have threads access memory one at a time on this line, so that a fault there stops the thread that made it
     #[arg(long, value_name = "FILE:LINE", value_parser = source_line)]
@@ -146,6 +146,7 @@ impl Options {
         Request {
             folder: crate::base::paths::current().into(),
             locations: stops.locations.clone(),
+            plain_locations: Vec::new(),
             program,
             all: self.all,
             settings: Settings {

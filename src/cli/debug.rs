@@ -12,6 +12,7 @@ use crate::{
     base::paths,
     debugger::{Checker, Entry, Readings},
     editor::Setup,
+    instrument::{Hunt, nan::Sought},
     jit,
     report::{self, debug::Debugged, editor::Configured, progress::Progress},
     session::{self, Conclusion, DebugRequest, Ending, Reruns},
@@ -27,6 +28,9 @@ const RUN_TIME: &str = "Kernels compiled at run time";
 #[command(
     after_help = "Examples:\n  cubreak debug -b src/kernels.cu:42\n  cubreak debug -b my_kernel -- build/app --steps 3\n  \
                   cubreak debug -b src/kernels.cu:42 --block 30000 --thread 5\n  \
+                  cubreak debug -b src/kernels.cu:42 --if 'isnan(x)' --print 'a(i, 0)'\n  \
+                  cubreak debug --nan -- build/app\n  \
+                  cubreak debug -b src/kernels.cu:42 --print x --record x.csv\n  \
                   cubreak debug --batch -b src/kernels.cu:42 --print i --print 'data[i]'\n  \
                   cubreak debug -b src/kernels.cu:42 --rank 1 -- torchrun --nproc-per-node 2 train.py\n  \
                   cubreak debug -- build/app\n  cubreak debug --sanitize -- build/app\n  \
@@ -39,9 +43,17 @@ pub struct Args {
     command: Vec<String>,
     #[command(flatten)]
     stops: super::build::Stops,
-    /// Stop only where this expression is true
+    /// Stop only where this C++ expression is true. It is compiled into the line, so calls and macros work
     #[arg(long = "if", value_name = "EXPR", requires = "locations", allow_hyphen_values = true, help_heading = WHERE)]
     condition: Option<String>,
+    /// Stop only in the Nth launch, from 1, of the kernel that reaches the line
+    #[arg(long, value_name = "N", requires = "stop", help_heading = WHERE)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..1 << 24))]
+    nth_launch: Option<u32>,
+    /// Stop where a NaN first appears, or with =inf also an infinity. -b narrows the search to a line or a kernel
+    #[arg(long, value_name = "inf", num_args = 0..=1, require_equals = true, default_missing_value = "nan")]
+    #[arg(group = "stop", conflicts_with_all = ["condition", "on_launch", "hits"], hide_possible_values = true, help_heading = WHERE)]
+    nan: Option<Sought>,
     /// Stop at the entry of every kernel
     #[arg(long, help_heading = WHERE)]
     on_launch: bool,
@@ -63,9 +75,17 @@ struct Show {
     /// Stop, print and exit, with no prompt
     #[arg(long)]
     batch: bool,
-    /// An expression to print at each stop
+    /// A C++ expression to print at each stop, or to record
     #[arg(long = "print", value_name = "EXPR", allow_hyphen_values = true)]
     expressions: Vec<String>,
+    /// Write the --print values of every thread that passes the line to this CSV file, with no stop
+    #[arg(long, value_name = "FILE", requires = "locations")]
+    #[arg(conflicts_with_all = ["nan", "on_launch", "locals", "backtrace", "hits"])]
+    record: Option<PathBuf>,
+    /// The most rows that --record keeps of a process
+    #[arg(long, value_name = "N", default_value_t = 10_000_000, requires = "record")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    max_rows: u64,
     /// Print the local variables at each stop
     #[arg(long)]
     locals: bool,
@@ -158,6 +178,15 @@ impl Args {
         let Self { show, crashes, place, .. } = self;
         let mut build = self.options.request(&self.stops, self.command.first().map(PathBuf::from));
         build.settings.register_cap = crashes.max_registers;
+        build.instrumentation.hunt = Hunt {
+            // A directive, and a command of gdb's, ends at a line break.
+            condition: self.condition.as_ref().map(|condition| condition.replace(char::is_control, " ")),
+            values: show.expressions.clone(),
+            nth_launch: self.nth_launch,
+            max_rows: show.record.as_ref().map(|_| show.max_rows),
+            nan: self.nan,
+            ..Hunt::default()
+        };
         let core = crashes.core.clone().map(|file| Entry::Core { file });
         Ok(DebugRequest {
             words: env::args_os().map(|word| word.to_string_lossy().into()).collect(),
@@ -166,7 +195,7 @@ impl Args {
             build,
             arguments: self.command.iter().skip(1).cloned().collect(),
             entry: core.or(place.attach.map(|pid| Entry::Attach { pid })).unwrap_or_default(),
-            condition: self.condition.clone(),
+            record: show.record.clone(),
             on_launch: self.on_launch,
             blocking: !crashes.no_blocking,
             readings: Readings {

@@ -132,7 +132,8 @@ impl Maker<'_> {
 
     fn stops(&self) -> Vec<GdbBreakpoint> {
         let mut tests: Vec<_> = self.comparisons(["blockIdx", "threadIdx"], "==").collect();
-        let result = self.breakpoint.condition.as_ref().map(|condition| {
+        let is_compiled = self.target.device && self.breakpoint.has_compiled_condition();
+        let result = self.breakpoint.condition.as_ref().filter(|_| !is_compiled).map(|condition| {
             let result = format!("$cubreak_met_{}", self.target.line);
             // gdb ends a command at a line break.
             tests.push(format!("({})", condition.replace(char::is_control, " ")));

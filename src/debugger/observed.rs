@@ -38,6 +38,8 @@ pub struct Observed {
     /// A signal or GPU exception that ended the program.
     pub signal: Option<String>,
     pub crash: Option<Stop>,
+    /// The first stop at a NaN.
+    pub nan: Option<Stop>,
     /// Whether the time ran out or, in a batch, Ctrl-C was pressed.
     pub timed_out: bool,
     pub interrupted: bool,

@@ -15,6 +15,7 @@ use super::{
     client::Silence,
     console::{self, Console},
     mi::Value,
+    nan,
     session::{Event, Session},
     typed::REBUILD_STATUS,
     values,
@@ -240,7 +241,11 @@ impl Run<'_> {
         if let Some(signal) = signal.filter(|signal| stop.exception.is_none() && FATAL_SIGNALS.contains(signal)) {
             stop.exception = Some(format!("{signal} ({})", stopped.text("signal-meaning").unwrap_or_default()));
         }
+        if stop.device && signal == Some("SIGTRAP") && self.spec.nan_search.is_some() {
+            stop.nan = session.mi.quietly(nan::read)?;
+        }
         match number.parse().ok().and_then(|number| session.own.get(&number)) {
+            _ if stop.nan.is_some() => self.found_nan(at, Stop { exception: None, ..stop }),
             _ if stop.exception.is_some() => self.crash(at, stop),
             Some(own) if own.is_probe || own.device && !stop.device => Ok(Next::Resume),
             Some(own) if stop.frame.line.is_none() => {
@@ -267,7 +272,8 @@ impl Run<'_> {
     }
 
     fn hit(&mut self, at: usize, serves: &[usize], stop: Stop) -> Result<Next> {
-        let stop = values::read(&mut self.sessions[at].mi, &self.spec.readings, stop)?;
+        let compiled = serves.iter().find_map(|&own| self.spec.breakpoints[own].compiled_in.as_ref());
+        let stop = values::read(&mut self.sessions[at].mi, &self.spec.readings, compiled, stop)?;
         self.observed.settled.extend(serves);
         let Mode::Batch { hits: wanted } = self.spec.mode else {
             self.delete_spent(at)?;
@@ -299,9 +305,19 @@ impl Run<'_> {
         let Mode::Batch { hits } = self.spec.mode else { return Ok(Next::Prompt) };
         let is_same_kernel = |other: &&Stop| other.location.is_none() && other.frame.function == stop.frame.function;
         if self.observed.stops.iter().filter(is_same_kernel).count() < hits {
-            self.observed.stops.push(values::read(&mut self.sessions[at].mi, &self.spec.readings, stop)?);
+            self.observed.stops.push(values::read(&mut self.sessions[at].mi, &self.spec.readings, None, stop)?);
         }
         Ok(Next::Resume)
+    }
+
+    fn found_nan(&mut self, at: usize, stop: Stop) -> Result<Next> {
+        let stop = self.sessions[at].mi.quietly(|mi| values::read_crash(mi, &self.spec, stop, Fault::default()))?;
+        self.observed.nan.get_or_insert_with(|| stop.clone());
+        if self.spec.mode.is_interactive() {
+            return self.show_stop(at, &stop);
+        }
+        self.observed.stops.push(stop);
+        Ok(Next::End)
     }
 
     fn crash(&mut self, at: usize, stop: Stop) -> Result<Next> {
@@ -321,13 +337,14 @@ impl Run<'_> {
     fn show_stop(&mut self, at: usize, stop: &Stop) -> Result<Next> {
         let is_first = self.focus != Some(at);
         self.give_prompt(at)?;
-        if is_first || stop.exception.is_some() {
-            let place = stop.frame.file.as_ref().zip(stop.frame.line).filter(|_| stop.exception.is_some());
+        let is_trap = stop.exception.is_some() || stop.nan.is_some();
+        if is_first || is_trap {
+            let place = stop.frame.file.as_ref().zip(stop.frame.line).filter(|_| is_trap);
             let place = place.map(|(file, line)| format!("'{}':{line}", file.display())).unwrap_or_default();
             let source = self.sessions[at].mi.printed(&format!("with pagination off -- list {place}"))?;
             self.above_prompt(|| console::emit(source.as_bytes()))?;
         }
-        if stop.exception.is_some() || self.spec.readings != Default::default() {
+        if is_trap || self.spec.readings != Default::default() {
             self.tell(Notice::Stopped(stop))?;
         }
         Ok(Next::Wait)

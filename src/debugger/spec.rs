@@ -12,6 +12,7 @@ use super::{Debugger, TypedBreakpoint};
 use crate::{
     artifact::loader::Environment,
     base::{arch::Arch, place::Place, threads::Threads},
+    instrument::Problem,
     verdict::Target,
 };
 
@@ -33,6 +34,8 @@ pub struct LaunchSpec {
     pub folder: Option<PathBuf>,
     pub gpu: Option<Arch>,
     pub breakpoints: Vec<Breakpoint>,
+    /// Set if the copy traps at a NaN. It holds the locations that narrow the search, where no breakpoint is set.
+    pub nan_search: Option<Vec<Breakpoint>>,
     /// Breakpoints from an earlier prompt, to be set as they were typed.
     pub restored: Vec<TypedBreakpoint>,
     pub readings: Readings,
@@ -88,7 +91,7 @@ impl Mode {
 }
 
 /// What watches a run that has no debugger.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Watch {
     /// compute-sanitizer's path, and its tool.
     pub sanitizer: Option<(PathBuf, Checker)>,
@@ -134,13 +137,38 @@ pub struct Breakpoint {
     pub targets: Vec<Target>,
     /// The threads that it is for, in device code.
     pub threads: Threads,
-    /// An expression that the debugger must find true.
+    /// An expression that must hold. The debugger tests it, unless it is compiled in.
     pub condition: Option<String>,
     /// The user's own commands for it.
     pub commands: Vec<String>,
+    /// Whether the request's hunt is for it, as it is not for one that was typed at the prompt.
+    pub is_hunted: bool,
+    /// What the device code does for it.
+    pub compiled_in: Option<CompiledIn>,
+    pub not_compiled_because: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CompiledIn {
+    pub has_condition: bool,
+    pub nth_launch: Option<u32>,
+    /// The expressions whose values it keeps for the debugger, and the compiler's word on those that it does not.
+    pub values: Vec<String>,
+    pub rejected_values: Vec<Problem>,
 }
 
 impl Breakpoint {
+    pub fn has_compiled_condition(&self) -> bool {
+        self.compiled_in.as_ref().is_some_and(|compiled| compiled.has_condition)
+    }
+
+    /// Its launch, block and thread in words, if any is chosen.
+    pub fn chosen_threads(&self) -> Option<String> {
+        let launch = self.compiled_in.as_ref().and_then(|compiled| compiled.nth_launch).map(|n| format!("launch {n}"));
+        let threads = Some(self.threads).filter(|threads| self.is_on_device() && !threads.is_all());
+        launch.into_iter().chain(threads.map(|threads| threads.to_string())).reduce(|a, b| format!("{a}, {b}"))
+    }
+
     pub fn is_on_device(&self) -> bool {
         self.targets.iter().any(|target| target.device)
     }
@@ -175,7 +203,10 @@ impl LaunchSpec {
 
     /// Whether anything but host code is to stop.
     pub fn is_for_device(&self) -> bool {
-        self.on_launch || self.breakpoints.is_empty() || self.breakpoints.iter().any(Breakpoint::is_on_device)
+        self.on_launch
+            || self.nan_search.is_some()
+            || self.breakpoints.is_empty()
+            || self.breakpoints.iter().any(Breakpoint::is_on_device)
     }
 
     /// The file that holds the breakpoints, or loads what does.

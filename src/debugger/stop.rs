@@ -8,6 +8,7 @@ use super::mi::Value;
 use crate::{
     artifact::symbol,
     base::{paths, place::Place, threads::Index},
+    instrument::nan::Found,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub struct Stop {
     /// Whether `thread` is only one of the warp that crashed, and the values are from past the faulting instruction.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inexact: bool,
+    /// What `--nan` found here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nan: Option<Found>,
     /// Each expression, and what the debugger printed for it or why it could not.
     pub values: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

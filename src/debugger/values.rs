@@ -2,25 +2,45 @@
 
 use anyhow::Result;
 
-use super::{Fault, Frame, LaunchSpec, MiClient, Readings, Stop, Waiting};
+use super::{CompiledIn, Fault, Frame, LaunchSpec, MiClient, Readings, Stop, Waiting};
+use crate::{base::place::Place, instrument::source, verdict::Target};
 
 /// Adds what is asked for to a stop.
-pub(super) fn read(mi: &mut MiClient, readings: &Readings, mut stop: Stop) -> Result<Stop> {
+pub(super) fn read(
+    mi: &mut MiClient,
+    readings: &Readings,
+    compiled: Option<&CompiledIn>,
+    mut stop: Stop,
+) -> Result<Stop> {
     for expression in &readings.expressions {
-        let printed = mi.evaluate(expression)?.unwrap_or_else(|refusal| format!("<{refusal}>"));
-        stop.values.insert(expression.clone(), printed);
+        let printed = value(mi, expression, compiled.filter(|_| stop.device))?;
+        stop.values.insert(expression.clone(), printed.unwrap_or_else(|refusal| format!("<{refusal}>")));
     }
     if readings.locals {
         // Innermost first, so that a name means what it does on the line.
         for variable in mi.listed("-stack-list-variables --all-values", "variables")? {
             let field = |name| variable.text(name).unwrap_or_default().to_owned();
-            stop.locals.entry(field("name")).or_insert_with(|| field("value"));
+            if !field("name").starts_with(source::VARIABLE_PREFIX) {
+                stop.locals.entry(field("name")).or_insert_with(|| field("value"));
+            }
         }
     }
     if readings.backtrace {
         stop.backtrace = frames(mi, "")?;
     }
     Ok(stop)
+}
+
+/// The value that the line's own code has kept, or else the debugger's.
+fn value(mi: &mut MiClient, expression: &String, compiled: Option<&CompiledIn>) -> Result<Result<String, String>> {
+    let Some(CompiledIn { values, rejected_values, .. }) = compiled else { return mi.evaluate(expression) };
+    let rejected = rejected_values.iter().find(|problem| problem.expression.as_ref() == Some(expression));
+    if let Some(at) = values.iter().position(|own| own == expression).filter(|_| rejected.is_none())
+        && let Ok(kept) = mi.evaluate(&source::value_for_debugger(at))?
+    {
+        return Ok(Ok(kept));
+    }
+    Ok(mi.evaluate(expression)?.map_err(|refusal| rejected.map_or(refusal, |problem| problem.message.clone())))
 }
 
 /// Reads in the innermost frame of the user's, on the line that faulted. A batch that asks nothing gets the locals.
@@ -32,7 +52,10 @@ pub(super) fn read_crash(mi: &mut MiClient, spec: &LaunchSpec, mut stop: Stop, f
     }
     mi.ask(&format!("-stack-select-frame {level}"))?.ok();
     let locals = spec.readings.locals || spec.readings.expressions.is_empty() && !spec.mode.is_interactive();
-    read(mi, &Readings { locals, ..spec.readings.clone() }, stop)
+    let is_here = |target: &Target| stop.nan.is_some() && stop.place() == Some(Place::line(&target.file, target.line));
+    let searched = spec.nan_search.iter().flatten().find(|own| own.targets.iter().any(is_here));
+    let compiled = searched.and_then(|own| own.compiled_in.as_ref());
+    read(mi, &Readings { locals, ..spec.readings.clone() }, compiled, stop)
 }
 
 /// The call stack of the thread in focus, or of the one that these options choose.

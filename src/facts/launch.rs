@@ -30,7 +30,8 @@ pub struct Launch {
     /// The error of the first kernel launch that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// The driver's own words on that error, the sanitizer's on its finding, or the debugger's on a condition.
+    /// The driver's own words on that error, the sanitizer's on its finding, the debugger's or the compiler's on
+    /// a condition, or how a NaN appeared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     /// The program's exit code.
@@ -47,6 +48,8 @@ pub struct Launch {
     pub threads: Option<String>,
     /// Whether the GPU blamed a whole warp for a memory fault, and stopped it past the faulting instruction.
     pub blames_warp: bool,
+    /// Whether the NaN that was found came from memory or an argument, and not from arithmetic.
+    pub from_outside: bool,
     /// The expression of `--if`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
@@ -89,7 +92,7 @@ pub enum Miss {
     OutsideGrid,
     /// No thread that came to the line was the one asked for and met the condition.
     NoMatch,
-    /// The debugger could not evaluate the condition on the line.
+    /// The condition does not compile on the line, or the debugger could not evaluate it there.
     ConditionRefused,
     /// The function ran, in code that has no debug info.
     NoLine,
@@ -99,4 +102,6 @@ pub enum Miss {
     Dumped,
     /// compute-sanitizer found an error.
     Sanitizer,
+    /// `--nan` found a NaN or an infinity.
+    Nan,
 }

@@ -1,14 +1,14 @@
 //! The code that keeps other warps away from a breakpoint.
 //!
 //! A breakpoint binds to the first instruction of its line. The guard puts an idle one there, and
-//! branches round it. The branch depends on the warp alone, so no warp is split and results stay as
-//! they were; the breakpoint's own condition then picks the thread.
+//! branches round it. For a block or a thread the branch depends on the warp alone, and the breakpoint's own
+//! condition picks the thread. A probe's condition splits the warp, for that one instruction.
 
 use super::tag::{BLOCK_OFFSET, THREAD_OFFSET, Tag};
 
-/// What goes before a line's first instruction. `idle` is the `.loc` of the idle instruction, and
-/// `unique` differs for every guard of a module.
-pub fn code(site: usize, idle: &str, unique: usize) -> String {
+/// What goes before a line's first instruction. `idle` is the `.loc` of the idle instruction. `tests` may
+/// branch to `skip` too, a label that differs for every guard of a module.
+pub fn code(site: usize, tests: &str, idle: &str, skip: &str) -> String {
     let tag = Tag::name(site);
     let mut code = String::from(
         "{\n.reg .b32 %cubreak_far, %cubreak_sum, %cubreak_aim, %cubreak_own;\n.reg .pred %cubreak_other;\n",
@@ -23,7 +23,7 @@ pub fn code(site: usize, idle: &str, unique: usize) -> String {
     let skip_unless_equal = |mask_offset: usize| {
         format!(
             "ld.global.u32 %cubreak_aim, [{tag}+{mask_offset}];\nand.b32 %cubreak_far, %cubreak_far, %cubreak_aim;\n\
-             setp.ne.u32 %cubreak_other, %cubreak_far, 0;\n@%cubreak_other bra.uni $cubreak_skip_{unique};\n"
+             setp.ne.u32 %cubreak_other, %cubreak_far, 0;\n@%cubreak_other bra.uni {skip};\n"
         )
     };
     let axes = [(8, "z"), (4, "y"), (0, "x")];
@@ -50,5 +50,5 @@ pub fn code(site: usize, idle: &str, unique: usize) -> String {
     code += "xor.b32 %cubreak_far, %cubreak_far, %cubreak_sum;\n";
     code += &skip_unless_equal(THREAD_OFFSET + 12);
     // Only a profiler sees this event, and ptxas may not drop it.
-    code + &format!("{idle}\npmevent 0;\n}}\n$cubreak_skip_{unique}:\n")
+    code + &format!("{tests}{idle}\npmevent 0;\n}}\n{skip}:\n")
 }

@@ -14,10 +14,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* No function that we intercept takes more than eight words, so one type serves for all. */
-#define WORDS intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f, intptr_t g, intptr_t h
-#define ARGUMENTS a, b, c, d, e, f, g, h
-#define UNPACKED(word) word[0], word[1], word[2], word[3], word[4], word[5], word[6], word[7]
+/* No function that we intercept takes more than twelve words, so one type serves for all. */
+#define WORDS intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f, intptr_t g, intptr_t h, \
+    intptr_t i, intptr_t j, intptr_t k, intptr_t l
+#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l
+#define UNPACKED(word) word[0], word[1], word[2], word[3], word[4], word[5], word[6], word[7], word[8], word[9], \
+    word[10], word[11]
 typedef int (*Function)(WORDS);
 typedef void *(*Lookup)(void *, const char *);
 
@@ -27,7 +29,7 @@ enum { INTERCEPTED(DRIVER_NUMBER) DRIVER_FUNCTION_COUNT };
 #define DRIVER_SYMBOL(name) #name,
 static const char *const driver_symbols[] = {INTERCEPTED(DRIVER_SYMBOL)};
 
-enum { CUDA_ERROR_NOT_INITIALIZED = 3 };
+enum { CUDA_ERROR_NOT_INITIALIZED = 3, PER_THREAD_DEFAULT_STREAM = 2 };
 
 static int driver_call(int name, Function real, intptr_t *word);
 static int intercept(int name, intptr_t *word);
@@ -58,31 +60,44 @@ static void *in_driver(const char *symbol)
     return driver ? next_dlsym()(driver, symbol) : NULL;
 }
 
+/* Whether an address is in this library or another of cubreak's. */
+static int is_interposer(void *address)
+{
+    Dl_info holder;
+    return address && dladdr(address, &holder) && strstr(holder.dli_fname, "libcubreak-");
+}
+
 /* Which of ours cuGetProcAddress is asked for, by a name that has no version. */
-static int requested(const char *symbol, int cuda_version)
+static int requested(const char *symbol, int cuda_version, int flags)
 {
     if (!strcmp(symbol, "cuGetProcAddress"))
         return cuda_version < 12000 ? AT_cuGetProcAddress : AT_cuGetProcAddress_v2;
     size_t length = strlen(symbol);
+    int found = -1;
     for (int name = 0; name < DRIVER_FUNCTION_COUNT; name++) {
         const char *own = driver_symbols[name];
-        if (!strncmp(own, symbol, length) && (!own[length] || !strcmp(own + length, "_v2")))
+        if (strncmp(own, symbol, length))
+            continue;
+        if (flags & PER_THREAD_DEFAULT_STREAM && !strcmp(own + length, "_ptsz"))
             return name;
+        if (!own[length] || !strcmp(own + length, "_v2"))
+            found = name;
     }
-    return -1;
+    return found;
 }
 
 static int intercept(int name, intptr_t *word)
 {
-    Function real = (Function)in_driver(driver_symbols[name]);
-    /* A stub that loads the driver on its first call. */
-    real = real ? real : (Function)next_dlsym()(RTLD_NEXT, driver_symbols[name]);
+    /* The next may be another library like this one, or a stub that loads the driver on its first call. */
+    Function next = (Function)next_dlsym()(RTLD_NEXT, driver_symbols[name]);
+    Function real = is_interposer((void *)next) ? next : (Function)in_driver(driver_symbols[name]);
+    real = real ? real : next;
     if (!real)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (name > AT_cuGetProcAddress_v2)
         return driver_call(name, real, word);
     int result = real(UNPACKED(word));
-    int wanted = result == 0 && *(Function *)word[1] ? requested((char *)word[0], (int)word[2]) : -1;
+    int wanted = result == 0 && *(Function *)word[1] ? requested((char *)word[0], (int)word[2], (int)word[3]) : -1;
     if (wanted >= 0)
         *(Function *)word[1] = driver_entries[wanted];
     return result;
@@ -92,8 +107,7 @@ __attribute__((noinline)) static void *look_up_driver(void *handle, int name)
 {
     /* Our own exports must not pass for a driver that is not loaded, nor hide a library's namesake. */
     void *real = in_driver(driver_symbols[name]), *found = next_dlsym()(handle, driver_symbols[name]);
-    Dl_info holder, own;
-    int is_own = found && dladdr(found, &holder) && dladdr(driver_symbols, &own) && holder.dli_fbase == own.dli_fbase;
+    int is_own = is_interposer(found);
     return found && real && (found == real || is_own) ? (void *)driver_entries[name] : is_own ? NULL : found;
 }
 

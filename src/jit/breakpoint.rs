@@ -45,6 +45,8 @@ pub struct JitBreakpoint {
     pub may_be_python: bool,
     /// Whether a line was typed, as opposed to a name.
     pub is_line: bool,
+    /// Whether the hunt is compiled into it.
+    pub is_instrumented: bool,
 }
 
 impl JitBreakpoint {
@@ -134,6 +136,11 @@ impl JitBreakpoint {
                 self.add_whole_file(file, typed, definition.last_line.min(definition.brace_line + 1), content);
             }
         }
+    }
+
+    /// Whether it is known to be in a Triton or Numba kernel.
+    pub fn is_in_python_kernel(&self) -> bool {
+        self.may_be_python && (self.is_line || self.is_in_host_file)
     }
 
     /// The function to break on, where no line is known.

@@ -12,7 +12,7 @@
 #define NUMBER(name, slot) name,
 enum { FUNCTIONS(NUMBER, ) FUNCTION_COUNT };
 
-#define CALL(nvrtc, name, ...) invoke((nvrtc)[name], (intptr_t[8]){__VA_ARGS__})
+#define CALL(nvrtc, name, ...) invoke((nvrtc)[name], (intptr_t[12]){__VA_ARGS__})
 
 typedef struct {
     uint64_t count, *sizes;
@@ -24,8 +24,8 @@ typedef struct Program {
     /* The source, then the headers. */
     List names, texts;
     List expressions;
-    /* The variant's PTX, if cubreak has changed it. */
-    List ptx;
+    /* The variant's PTX and cubin, which cubreak may have changed. */
+    List code;
     struct Program *next;
 } Program;
 
@@ -142,7 +142,7 @@ static void drop_variant(const Function *nvrtc, Program *program)
     if (program->variant)
         CALL(nvrtc, DestroyProgram, (intptr_t)&program->variant);
     program->variant = 0;
-    clear(&program->ptx);
+    clear(&program->code);
 }
 
 static int compile_variant(const Function *nvrtc, Program *program, List *texts, List *options)
@@ -195,7 +195,7 @@ static void add_debug_info(const Function *nvrtc, Program *program, int result, 
         result = goes_on ? compile_variant(nvrtc, program, &texts, options) : -1;
         goes_on = goes_on && send_result(channel, nvrtc, program->variant, result);
     }
-    if (!goes_on || !receive_list(channel, &program->ptx))
+    if (!goes_on || !receive_list(channel, &program->code))
         drop_variant(nvrtc, program);
     clear(&texts);
     close(channel);
@@ -239,9 +239,11 @@ static int nvrtc_call(const Function *nvrtc, int name, intptr_t *word)
     Program *program = !is_ours || name == CreateProgram ? NULL
                        : name == DestroyProgram          ? recall(*(intptr_t *)word[0], 1)
                                                          : recall(word[0], 0);
-    if (program && program->ptx.count && word[1] && (name == GetPTX || name == GetPTXSize)) {
-        size_t size = program->ptx.sizes[0] + 1;
-        name == GetPTX ? memcpy((char *)word[1], program->ptx.items[0], size) : memcpy((char *)word[1], &size, sizeof size);
+    int is_ptx = name == GetPTX || name == GetPTXSize, is_cubin = name == GetCUBIN || name == GetCUBINSize;
+    if (program && program->code.count && word[1] && (is_ptx || is_cubin)) {
+        size_t size = program->code.sizes[is_cubin];
+        int is_size = name == GetPTXSize || name == GetCUBINSize;
+        memcpy((char *)word[1], is_size ? (char *)&size : program->code.items[is_cubin], is_size ? sizeof size : size);
         return 0;
     }
     if (program && program->variant && name >= GetLoweredName)

@@ -19,6 +19,7 @@ pub struct Request {
 }
 
 /// What NVRTC made of it.
+#[derive(Default)]
 pub struct Compiled {
     pub succeeded: bool,
     pub log: String,
@@ -52,10 +53,10 @@ impl Channel {
         self.receive_result()
     }
 
-    /// Gives the program the last variant, with this PTX if any. Without this call, it keeps the original.
-    pub fn accept(mut self, ptx: Option<String>) -> Result<()> {
+    /// Gives the program the last variant, with this PTX and cubin. Without this call, it keeps the original.
+    pub fn accept(mut self, ptx: &str, cubin: &[u8]) -> Result<()> {
         self.send::<String>(&[])?;
-        self.send(ptx.as_slice())
+        self.send(&[format!("{ptx}\0").as_bytes(), cubin])
     }
 
     fn send<T: AsRef<[u8]>>(&mut self, items: &[T]) -> Result<()> {

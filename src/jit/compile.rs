@@ -17,16 +17,18 @@ use serde::{Deserialize, Serialize};
 use super::{
     breakpoint::JitBreakpoint,
     channel::{Channel, Request},
+    hunt::{self, Instrumenter},
     pattern::SourcePattern,
     record::{self, Captured, Compiler, Record},
     sources::{Folder, saved_name},
-    variant::VariantBuilder,
+    variant::{DebugVariant, VariantBuilder},
 };
 use crate::{
     artifact::symbol,
     base::{paths, text, workspace},
     build::Settings,
     device::Code,
+    instrument::Hunt,
     nvcc::CompilerCommand,
     project::model::definitions_of,
     source::includes,
@@ -36,6 +38,7 @@ use crate::{
 pub const CAPTURED: &str = "captured-compile";
 /// NVRTC's name for a program that was given none.
 const DEFAULT_NAME: &str = "default_program";
+const NO_PTXAS: &str = "adding code to a cubin for a linker needs a ptxas as new as the program's NVRTC";
 /// This many hexadecimal digits in a name make it a hash.
 const HASH_DIGITS: usize = 32;
 
@@ -50,6 +53,10 @@ pub struct CaptureConfig {
     pub patterns: Vec<SourcePattern>,
     /// Whether the program gets the debug code itself, and not only the driver.
     pub is_direct: bool,
+    pub hunt: Hunt,
+    /// The position of the first breakpoint among the launch's.
+    pub first_position: usize,
+    pub ptxas: Option<PathBuf>,
 }
 
 impl CaptureConfig {
@@ -99,19 +106,51 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
         ..Captured::default()
     };
     let is_wanted = original.succeeded && (config.covers_all || !holds.is_empty());
-    let mut builder =
-        VariantBuilder { channel: &mut channel, request: &request, texts, scratch: &home, complaint: None };
+    let instrumenter = hunt::instrumentation(&config, &texts).filter(|_| is_wanted).map(|instrumentation| {
+        let files = instrumentation.sites.iter().map(|site| site.file.clone());
+        let on_disk = files.filter(|file| file.is_absolute() && file.is_file() && !folder.named.contains(file));
+        Instrumenter {
+            on_disk: on_disk.collect::<BTreeSet<_>>().into_iter().collect(),
+            instrumentation,
+            ptxas: config.ptxas.as_deref(),
+            scratch: &home,
+        }
+    });
+    let mut builder = VariantBuilder {
+        channel: &mut channel,
+        request: &request,
+        texts,
+        instrumenter,
+        scratch: &home,
+        complaint: None,
+    };
     let variant = if is_wanted { builder.make(config.settings)? } else { None };
     captured.options = variant.as_ref().map_or(captured.options, |variant| variant.options.clone());
     let complaint = builder.complaint;
+    // A linker that asks for a cubin cannot be given PTX in its place.
+    let is_direct = |variant: &DebugVariant| config.is_direct || variant.is_for_linker();
+    let is_unassembled =
+        |variant: &DebugVariant| is_direct(variant) && variant.compiled.cubin.is_empty() && !original.cubin.is_empty();
+    let complaint = variant.as_ref().filter(|own| is_unassembled(own)).map(|_| NO_PTXAS.into()).or(complaint);
+    let variant = variant.filter(|variant| !is_unassembled(variant));
+    let hunted = variant.as_ref().map(|own| hunt::outcomes(&config, own.compiled.ptx.as_bytes())).unwrap_or_default();
+    // The program may run for long before the report is made.
+    for (location, problem) in hunted.iter().filter_map(|(location, report)| Some((location, report.failure.as_ref()?)))
+    {
+        if let Some(expression) = &problem.expression {
+            eprintln!(
+                "cubreak: `{expression}` does not compile at {location}, so nothing will stop or be recorded there"
+            );
+        }
+    }
     let (direct, at_load) = match &variant {
-        Some(variant) if config.is_direct || variant.is_for_linker() => (Some(variant), Vec::new()),
+        Some(variant) if is_direct(variant) => (Some(variant), Vec::new()),
         Some(variant) => (None, variant.offer(original, &config.folder)?),
         None => (None, Vec::new()),
     };
-    let record = Record { captured, holds, is_traced, complaint, at_load };
+    let record = Record { captured, holds, is_traced, complaint, at_load, hunted };
     record.write(&home, variant.as_ref().map_or(original, |variant| &variant.compiled).image())?;
-    direct.map_or(Ok(()), |variant| channel.accept(variant.capped_ptx()))
+    direct.map_or(Ok(()), |variant| channel.accept(&variant.capped_ptx(), &variant.compiled.cubin))
 }
 
 /// Jitify fails once for each of hundreds of headers, and saving them all each time would take minutes.

@@ -14,12 +14,14 @@ use anyhow::{Context, Result};
 
 use super::{
     compile::{CaptureConfig, held},
+    hunt,
     record::{Captured, Compiler, Record},
     sources::Folder,
 };
 use crate::{
     artifact::loader::Environment,
     base::{files, paths, process, text, workspace},
+    build,
     device::Function,
     machine::tools,
     nvcc::CompilerCommand,
@@ -55,7 +57,7 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
     // A `build_directory` of the user's is a cache of theirs.
     let output = command.as_ref().and_then(|command| command.value("-o")).map(paths::real);
     let Some((command, output)) = command.zip(output.filter(|output| workspace::holds(output))) else {
-        return run(&words);
+        return run(&words, &Environment::default());
     };
 
     let source: PathBuf = command.sources().map(paths::real).collect();
@@ -67,10 +69,11 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
     folder.write()?;
     let holds = held(&config.breakpoints, &[String::from_utf8_lossy(&text)], Vec::new, None, &folder.named);
     if !workspace::holds(&source) || holds.is_empty() && !config.covers_all {
-        return run(&words);
+        return run(&words, &Environment::default());
     }
 
     // Beside the original, so that its includes are found.
+    let instrumentation = hunt::instrumentation(&config, std::slice::from_ref(&saved.text));
     let located = source.with_extension("located.cu");
     fs::write(&located, saved.text)?;
     let mut debug = command.clone();
@@ -81,8 +84,14 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
     if config.settings.asserts {
         debug.enable_asserts();
     }
+    let mut environment = Environment::default();
+    if let Some(instrumentation) = &instrumentation {
+        build::instrumentation::leave_readable(&mut debug, true);
+        build::instrumentation::request(instrumentation, config.settings.cures, &mut environment)?;
+        build::intercept_compilers(&config.folder, &mut environment, false)?;
+    }
     let words = debug.words();
-    let status = run(&words)?;
+    let status = run(&words, &environment)?;
     let captured = Captured {
         name,
         compiler: Compiler::Nvcc,
@@ -91,13 +100,19 @@ pub fn serve(arguments: &[OsString]) -> Result<u8> {
         error: (status != 0).then(|| "nvcc failed; its errors are in the program's output".into()),
         ..Captured::default()
     };
-    let record = Record { captured, holds, is_traced: true, ..Record::default() };
-    record.write(&home, &fs::read(&output).unwrap_or_default())?;
+    let object = fs::read(&output).unwrap_or_default();
+    let record =
+        Record { captured, holds, is_traced: true, hunted: hunt::outcomes(&config, &object), ..Record::default() };
+    record.write(&home, &object)?;
     Ok(status)
 }
 
-fn run(words: &[String]) -> Result<u8> {
+fn run(words: &[String], environment: &Environment) -> Result<u8> {
     let (program, arguments) = words.split_first().context("no compiler was named")?;
-    let status = Command::new(program).args(arguments).status().with_context(|| format!("cannot run {program}"))?;
+    let status = Command::new(program)
+        .args(arguments)
+        .envs(&environment.0)
+        .status()
+        .with_context(|| format!("cannot run {program}"))?;
     Ok(status.code().map_or(1, |code| code as u8))
 }

@@ -1,6 +1,8 @@
 /* Gives the driver the debug variant of what NVRTC compiled. The program itself keeps the original code,
    so no cache of its own can come to hold debug code. variant.rs writes the files. */
 
+enum { CU_JIT_INPUT_PTX = 1 };
+
 static uint64_t checksum(const unsigned char *image)
 {
     /* A cubin up to its section table, or PTX less the space at its end. */
@@ -61,6 +63,8 @@ static int driver_call(int name, Function real, intptr_t *word)
             *code = (intptr_t)variant;
         if (variant && is_link)
             word[3] = size + 1;
+        if (variant && is_link && strncmp(variant, ELFMAG, SELFMAG))
+            word[1] = CU_JIT_INPUT_PTX;
     }
     return real(UNPACKED(word));
 }

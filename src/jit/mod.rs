@@ -10,6 +10,7 @@ mod channel;
 mod compile;
 mod explain;
 mod frameworks;
+mod hunt;
 pub mod inline;
 mod literals;
 mod pattern;

@@ -116,6 +116,10 @@ impl Plan {
         }))
     }
 
+    pub fn has_python_kernels(&self) -> bool {
+        self.breakpoints.iter().any(JitBreakpoint::is_in_python_kernel)
+    }
+
     /// The program as it is. `None` if something other than run-time kernels needs a debug copy.
     pub fn unchanged(&self) -> Option<Prepared> {
         self.unchanged.as_ref().map(Unchanged::prepared)

@@ -13,6 +13,7 @@ use crate::{
     artifact::{Artifact, symbol},
     base::{files, level::DebugLevel, paths, workspace},
     device::{self, Code},
+    instrument::Report,
 };
 
 const RECORD: &str = "record-1.json";
@@ -58,6 +59,8 @@ pub struct Record {
     pub complaint: Option<String>,
     /// If only the driver gets its debug code, one of these files exists once that has happened.
     pub at_load: Vec<PathBuf>,
+    /// What became of the hunt at each location.
+    pub hunted: Vec<(String, Report)>,
 }
 
 impl Record {

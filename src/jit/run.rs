@@ -18,7 +18,9 @@ use super::{
 };
 use crate::{
     base::{
-        files, paths,
+        files,
+        level::DebugLevel,
+        paths, text,
         workspace::{self, Workspace},
     },
     build::Request,
@@ -28,6 +30,8 @@ use crate::{
         capture::{Capture, Trouble},
         launch::{Launch, Miss},
     },
+    instrument::{Hunt, Problem},
+    machine::tools,
     project::model::Project,
     verdict::Program,
 };
@@ -40,6 +44,7 @@ pub struct Run {
     /// Whether the program has no kernels but those that it compiles.
     expects_kernels: bool,
     breakpoints: Vec<JitBreakpoint>,
+    hunt: Hunt,
 }
 
 impl Run {
@@ -70,6 +75,17 @@ impl Run {
             plan.breakpoints.iter().filter(|sought| sought.last_line.is_some()).flat_map(|sought| &sought.targets);
         shim::anchor(anchored, &mut spec.environment, &workspace.folder, request.dry_run)?;
 
+        let files = plan.breakpoints.iter().flat_map(|sought| &sought.targets).map(|target| &target.file);
+        let sources = || files.filter_map(|file| text::read(file).ok()).collect();
+        let hunt = request.instrumentation.hunt.for_compiler(request.threads, sources);
+        let mut breakpoints = plan.breakpoints.clone();
+        for sought in &mut breakpoints {
+            // What may not be C++ is left to the debugger, where that can do it.
+            let may_be_cpp = !sought.may_be_python || hunt.option_without_fallback().is_some();
+            let is_plain = request.plain_locations.iter().any(|plain| plain.to_string() == sought.location);
+            sought.is_instrumented = may_be_cpp && !is_plain && request.settings.level == DebugLevel::Full;
+        }
+        let first_position = spec.breakpoints.len();
         spec.breakpoints.extend(plan.breakpoints.iter().map(|sought| Breakpoint {
             location: sought.location.clone(),
             function: sought.function().map_or("its kernel".into(), |name| format!("`{name}`")),
@@ -85,12 +101,57 @@ impl Run {
             caches.iter().try_for_each(|cache| workspace::create_private(cache))?;
             let patterns =
                 plan.breakpoints.iter().flat_map(|sought| &sought.patterns).chain(&plan.shared).cloned().collect();
-            let (folder, settings, breakpoints) = (folder.clone(), request.settings, plan.breakpoints.clone());
-            let config =
-                CaptureConfig { folder, settings, covers_all, breakpoints, patterns, is_direct: plan.is_direct };
+            let (folder, settings, breakpoints) = (folder.clone(), request.settings, breakpoints.clone());
+            let ptxas = tools::nvcc().ok().map(|nvcc| paths::real(nvcc).with_file_name("ptxas"));
+            let config = CaptureConfig {
+                folder,
+                settings,
+                covers_all,
+                breakpoints,
+                patterns,
+                is_direct: plan.is_direct,
+                hunt: hunt.clone(),
+                first_position,
+                ptxas,
+            };
             workspace::write_whole(&config_file, serde_json::to_vec(&config)?)?;
         }
-        Ok(Self { folder, expects_kernels: plan.unchanged().is_some(), breakpoints: plan.breakpoints.clone() })
+        Ok(Self { folder, expects_kernels: plan.unchanged().is_some(), breakpoints, hunt })
+    }
+
+    /// What is compiled into the breakpoints that are instrumented.
+    pub fn hunt(&self) -> &Hunt {
+        &self.hunt
+    }
+
+    pub fn is_instrumented(&self, location: &str) -> bool {
+        self.breakpoints.iter().any(|sought| sought.location == location && sought.is_instrumented)
+    }
+
+    /// The locations that were compiled, and never with the hunt in them.
+    pub fn failures(&self) -> Vec<(String, Problem)> {
+        let all = if self.hunt.is_empty() { Vec::new() } else { record::read_all(&self.folder) };
+        let failure = |sought: &JitBreakpoint| {
+            let holders: Vec<_> = all.iter().filter(|found| found.record.holds.contains(&sought.location)).collect();
+            let hunted = holders.iter().flat_map(|found| &found.record.hunted);
+            let failures: Option<Vec<_>> = hunted
+                .filter(|(location, _)| *location == sought.location)
+                .map(|(_, own)| own.failure.clone())
+                .collect();
+            let unreached = holders.iter().find(|found| found.code.as_ref().is_some_and(|code| sought.is_in(code)));
+            let unreached = unreached.map(|found| {
+                let message = found.record.complaint.clone().unwrap_or("its code could not be edited".into());
+                Problem { expression: None, message, gdb_may_cope: true }
+            });
+            let worst = failures?.into_iter().max_by_key(|failure| failure.expression.is_some());
+            Some((sought.location.clone(), worst.or(unreached)?))
+        };
+        self.breakpoints.iter().filter(|sought| sought.is_instrumented).filter_map(failure).collect()
+    }
+
+    /// Whether any of the program's run-time kernels could be given code.
+    pub fn has_instrumented(&self) -> bool {
+        record::read_all(&self.folder).iter().any(|found| found.record.captured.compiler != record::Compiler::Triton)
     }
 
     /// What was compiled, and what is amiss. The misses that this explains in full are removed.
@@ -99,7 +160,10 @@ impl Run {
         let mut facts = Vec::new();
         misses.retain(|miss| {
             let sought = self.breakpoints.iter().find(|sought| Some(&sought.location) == miss.location.as_ref());
-            let ran_out = !matches!(miss.miss, Miss::TimedOut | Miss::Crashed | Miss::LaunchFailed | Miss::NoLine);
+            let ran_out = !matches!(
+                miss.miss,
+                Miss::TimedOut | Miss::Crashed | Miss::LaunchFailed | Miss::NoLine | Miss::ConditionRefused
+            );
             // A run that was cut short might have compiled the kernel later.
             let cause = sought.and_then(|sought| explain::miss(sought, &all, follows_children));
             let cause = cause.filter(|cause| ran_out || cause.trouble == Trouble::CompileFailed);

@@ -10,7 +10,10 @@ use anyhow::Result;
 use object::{LittleEndian, elf::FileHeader64, read::elf::FileHeader};
 use regex::{Captures, Regex};
 
-use super::channel::{Channel, Compiled, Request};
+use super::{
+    channel::{Channel, Compiled, Request},
+    hunt::Instrumenter,
+};
 use crate::{
     base::{level::DebugLevel, workspace},
     build::{self, Settings},
@@ -59,8 +62,9 @@ impl DebugVariant {
 
     /// Leaves its code where `load.c` finds it. Gives the files that will exist once the driver has been given it.
     pub fn offer(&self, original: &Compiled, run: &Path) -> Result<Vec<PathBuf>> {
-        let ptx = self.capped_ptx().unwrap_or_else(|| self.compiled.ptx.clone());
-        let pairs = [(&original.cubin[..], &self.compiled.cubin[..]), (original.ptx.as_bytes(), ptx.as_bytes())];
+        let ptx = self.capped_ptx();
+        let for_cubin = if self.compiled.cubin.is_empty() { ptx.as_bytes() } else { &self.compiled.cubin };
+        let pairs = [(&original.cubin[..], for_cubin), (original.ptx.as_bytes(), ptx.as_bytes())];
         let write = |(original, variant): (&[u8], &[u8])| {
             let file = folder(run).join(format!("{:016x}", checksum(original)));
             workspace::write_whole(&file, variant).map(|()| file.with_extension("loaded"))
@@ -69,13 +73,13 @@ impl DebugVariant {
     }
 
     /// NVRTC applies a register limit only to a cubin, so PTX has to carry its own.
-    pub fn capped_ptx(&self) -> Option<String> {
-        let most = self.cap?;
+    pub fn capped_ptx(&self) -> String {
+        let Some(most) = self.cap else { return self.compiled.ptx.clone() };
         let capped = KERNEL_SIGNATURE.replace_all(&self.compiled.ptx, |found: &Captures| {
             let has_limit = [".maxnreg", ".maxntid", ".reqntid"].iter().any(|limit| found[1].contains(limit));
             if has_limit { found[0].into() } else { format!("{}.maxnreg {most}\n{{", &found[1]) }
         });
-        Some(capped.into_owned()).filter(|capped| *capped != self.compiled.ptx)
+        capped.into_owned()
     }
 }
 
@@ -83,6 +87,7 @@ pub struct VariantBuilder<'a> {
     pub channel: &'a mut Channel,
     pub request: &'a Request,
     pub texts: Vec<Vec<u8>>,
+    pub instrumenter: Option<Instrumenter<'a>>,
     /// A folder of ours.
     pub scratch: &'a Path,
     /// Why the level that was asked for could not be had.
@@ -131,6 +136,10 @@ impl VariantBuilder<'_> {
             command.enable_asserts();
         }
         let options = command.nvrtc_options(settings.level, cap);
-        Ok(DebugVariant { compiled: self.channel.compile(&self.texts, &options)?, options, cap })
+        let compiled = match self.instrumenter.as_ref().filter(|_| settings.level == DebugLevel::Full) {
+            Some(instrumenter) => instrumenter.compile(self.channel, &self.texts, &options)?,
+            None => self.channel.compile(&self.texts, &options)?,
+        };
+        Ok(DebugVariant { compiled, options, cap })
     }
 }

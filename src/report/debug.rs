@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Report, captured, human, stops};
+use super::{Report, captured, human, record, stops};
 use crate::{
     base::{paths, text},
     build::Prepared,
     debugger::{Entry, LaunchSpec, Stop, Waiting},
     jit::Captured,
+    record::Recorded,
     rules::Judgement,
     session::{Conclusion, Ending},
 };
@@ -21,6 +22,9 @@ pub struct Debugged<'a> {
     /// Where the threads were when the time ran out.
     #[serde(skip_serializing_if = "Option::is_none")]
     waiting: Option<&'a [Waiting]>,
+    /// What `--record` wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    record: Option<&'a Recorded>,
     /// What was compiled at run time, if that was watched.
     #[serde(skip_serializing_if = "Option::is_none")]
     captured: Option<&'a [Captured]>,
@@ -51,6 +55,7 @@ impl<'a> Debugged<'a> {
             program: &prepared.build.program,
             stops: &[],
             waiting: None,
+            record: None,
             captured: None,
             exit_code: None,
             core: None,
@@ -71,11 +76,17 @@ impl<'a> Debugged<'a> {
                 let observed = &outcome.observed;
                 (report.stops, report.captured) = (&observed.stops, captured.as_deref());
                 (report.exit_code, report.core) = (observed.exit_code, observed.core.as_deref());
+                report.record = outcome.recorded.as_ref();
                 report.waiting = observed.timed_out.then_some(&observed.waiting);
-                report.lists_captured = outcome.is_faulty || spec.breakpoints.is_empty();
+                report.lists_captured = observed.nan.is_none() && outcome.is_faulty
+                    || spec.breakpoints.is_empty() && spec.nan_search.is_none();
                 let is_uneventful = !outcome.is_faulty && spec.breakpoints.is_empty() && observed.stops.is_empty();
                 if outcome.is_from_first_run {
                     report.summary = "The faulting thread could not be isolated, so this is the first run.\n".into();
+                } else if let Some(code) = observed.exit_code.filter(|_| is_uneventful && spec.nan_search.is_some()) {
+                    report.summary = format!(
+                        "The program exited with code {code}, and no NaN appeared in the code that was checked.\n"
+                    );
                 } else if let Some(code) = observed.exit_code.filter(|_| is_uneventful && captured.is_none()) {
                     report.summary = format!("The program exited with code {code}, and no fault was seen.\n");
                 }
@@ -108,6 +119,7 @@ impl Report for Debugged<'_> {
             self.script.map(|script| format!("\n# The debugger is then given this script, over GDB/MI\n{script}")),
         );
         shown += &stops::human(self.stops);
+        shown.extend(self.record.map(record::human));
         shown.extend(self.waiting.map(stops::waiting));
         shown.extend(self.captured.map(|all| captured::human(all, self.lists_captured)));
         text::printable(&shown) + &human::judgement(self.judgement)

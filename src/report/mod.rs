@@ -15,6 +15,7 @@ mod json;
 mod junit;
 pub mod listing;
 pub mod progress;
+mod record;
 mod sarif;
 mod stops;
 mod table;

@@ -9,9 +9,8 @@ use super::{human, stops};
 use crate::{
     base::{paths, text, verbosity::is_verbose},
     build::Prepared,
-    debugger::{Advice, Breakpoint, LaunchSpec, Mode, Notice, Processor},
+    debugger::{Advice, Breakpoint, LaunchSpec, Mode, Notice, Processor, Stop},
     facts::breakpoint::{Reason as Obstacle, Verdict},
-    instrument::Kind,
     jit,
     rules::Judgement,
     session::{Frontend, Reason, Retry},
@@ -32,6 +31,9 @@ impl Frontend for Progress {
                 stops::paragraph(stop, true) + "The warp has run on. To stop in the very thread, type `rebuild`.\n"
             }
             Notice::Stopped(stop) if stop.exception.is_some() => stops::paragraph(stop, true),
+            Notice::Stopped(stop @ Stop { nan: Some(found), .. }) => {
+                format!("{}Here {found}.\n", stops::paragraph(stop, true))
+            }
             Notice::Stopped(stop) => stops::values(stop, true),
             Notice::Waiting(waiting) => stops::waiting(waiting),
             Notice::Following { pid } if is_verbose() => format!("Following the child process {pid}.\n"),
@@ -50,6 +52,7 @@ impl Frontend for Progress {
         if is_verbose() {
             say(&debuggable(prepared));
             capture.inspect(|run| say(&format!("Run-time kernels are saved in {}\n", paths::shown(&run.folder))));
+            say(&format!("Launching {}\n", paths::shown(spec.subject())));
         }
         if spec.mode.is_interactive() {
             // A batch's findings go in its report.
@@ -134,16 +137,23 @@ fn speed(breakpoint: &Breakpoint, prepared: &Prepared) -> Option<String> {
     let Breakpoint { location, threads, .. } = breakpoint;
     // A breakpoint on a function's name binds before any guard.
     let is_guarded = |target: &Target| {
-        let mut guards = prepared.sites.iter().filter(|site| site.kind == Kind::Guard);
+        let mut guards = prepared.sites.iter().map(|(site, _)| site).filter(|site| site.kind.is_guard());
         target.symbols.is_empty() && guards.any(|site| site.file == target.file && site.line == target.line)
     };
+    let is_slow = breakpoint.condition.is_some() && !breakpoint.has_compiled_condition();
     if !breakpoint.is_on_device() {
         None
-    } else if threads.is_all() {
-        let slow = format!(
-            "cuda-gdb tests --if in every warp at {location}, which is slow on a large grid without --block.\n"
-        );
-        breakpoint.condition.as_ref().map(|_| slow)
+    } else if is_slow && threads.block.is_none() {
+        let why = breakpoint.not_compiled_because.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+        Some(format!(
+            "--if is not compiled in at {location}{why}. The debugger tests it in every warp, which is slow on a large \
+             grid without --block.\n"
+        ))
+    } else if threads.is_all()
+        || breakpoint.compiled_in.is_some() && !prepared.hunt.is_empty()
+        || breakpoint.has_compiled_condition()
+    {
+        None
     } else if breakpoint.targets.iter().filter(|target| target.device).all(is_guarded) {
         Some(format!("{location} is guarded: in this copy it can stop only in {threads}.\n"))
     } else {

@@ -1,5 +1,6 @@
 //! The one path of `debug`: request, resolve, build, verdict, launch, outcome, and perhaps the same again.
 
+mod hunt;
 mod outcome;
 mod request;
 mod resolve;
@@ -82,6 +83,7 @@ struct Session<'a> {
 
 pub fn debug(request: &DebugRequest, rules: &RuleSet, frontend: &dyn Frontend) -> Result<Conclusion> {
     support::check(&request.features())?;
+    hunt::validate(request)?;
     let backend = backend::of(request.processor);
     let transport = Transport::to(&request.destination, request.rank, &request.folder)?;
     let mut session = Session { request, backend, transport, rules, frontend };
@@ -89,6 +91,14 @@ pub fn debug(request: &DebugRequest, rules: &RuleSet, frontend: &dyn Frontend) -
         Entry::Core { file } => session.open_core().with_context(|| format!("cannot open {}", paths::shown(file))),
         _ => session.run(),
     }
+}
+
+/// A copy that fell back to line info still stops, and so may one in doubt.
+fn would_stop(prepared: &Prepared) -> bool {
+    let may_stop = |(facts, targets): &(facts::Breakpoint, Vec<Target>)| {
+        !targets.is_empty() && (facts.verdict != Verdict::Moves || facts.reason == facts::Reason::Heading)
+    };
+    prepared.is_ready || prepared.breakpoints.iter().all(may_stop)
 }
 
 impl Session<'_> {
@@ -114,7 +124,17 @@ impl Session<'_> {
         loop {
             let mut prepared = self.prepare(&resolved)?;
             let launch = spec::Launch { request, attempt: &attempt, resolved: &resolved, prepared: &prepared };
-            let (spec, capture) = launch.spec(mode.clone(), debugger.clone(), backend)?;
+            let (mut spec, capture) = launch.spec(mode.clone(), debugger.clone(), backend)?;
+            let recording = hunt::start_recording(request, &mut spec)?;
+            let asked = &resolved.build.instrumentation.hunt;
+            let misses = if would_stop(&prepared) {
+                hunt::apply(asked, &prepared, capture.as_ref(), &mut spec)?
+            } else {
+                Vec::new()
+            };
+            if !misses.is_empty() {
+                return self.conclude(prepared, spec, Outcome { misses, is_faulty: true, ..Outcome::default() }, None);
+            }
             if let Some(ending) = self.ending_without_launch(&prepared, &spec)? {
                 prepared.judgement.merge(earlier.map_or(Ok(Judgement::default()), |(_, first)| self.judge(&first))?);
                 return Ok(Conclusion { prepared, spec, ending });
@@ -129,6 +149,12 @@ impl Session<'_> {
             prepared.judgement.soften();
             self.frontend.launching(&prepared, &spec, capture.as_ref());
             let mut outcome = self.launch(&prepared, &spec)?;
+            if let Some(capture) = &capture {
+                hunt::review(capture, &prepared, &spec, &mut outcome)?;
+            }
+            if let Some((recording, file)) = recording.zip(request.record.as_ref()) {
+                hunt::finish_recording(&recording, file, &spec, &mut outcome)?;
+            }
             let retry = retry::decide(request, &attempt, &prepared, &outcome);
             let Some(retry) = retry.filter(|retry| self.may_retry(retry, &mut outcome)) else {
                 let outcome = earlier.into_iter().fold(outcome, |last, (why, first)| last.after(&why, first, &mode));
@@ -178,8 +204,11 @@ impl Session<'_> {
                 || !verdict::all_on_host(&build.locations, build.program.as_deref())
         };
         let no_gpu = no_gpu.filter(|why| !matches!(why, NoGpu::Mixed(_)) && !may_lack_gpu && is_for_gpu());
-        let debugger =
-            if build.dry_run || request.dump.is_some() { Ok(debugger.unwrap_or_default()) } else { debugger };
+        let debugger = if build.dry_run || request.dump.is_some() || request.record.is_some() {
+            Ok(debugger.unwrap_or_default())
+        } else {
+            debugger
+        };
         match (no_gpu, debugger) {
             (None, debugger) => debugger.context("there is no cuda-gdb to run"),
             (Some(why), Ok(_)) => bail!("there is no GPU to stop on: {why}\n{ELSEWHERE} one"),
@@ -208,11 +237,7 @@ impl Session<'_> {
     }
 
     fn ending_without_launch(&self, prepared: &Prepared, spec: &LaunchSpec) -> Result<Option<Ending>> {
-        // A copy that fell back to line info still stops, and so may one in doubt.
-        let would_stop = |(facts, targets): &(facts::Breakpoint, Vec<Target>)| {
-            !targets.is_empty() && (facts.verdict != Verdict::Moves || facts.reason == facts::Reason::Heading)
-        };
-        Ok(if !prepared.is_ready && !prepared.breakpoints.iter().all(would_stop) {
+        Ok(if !would_stop(prepared) {
             Some(Ending::Refused)
         } else if self.request.is_for_editor {
             Some(Ending::Configured)

@@ -5,6 +5,7 @@ use crate::{
     base::threads::Threads,
     debugger::{LaunchSpec, Mode, Observed, Stop},
     facts::launch::{Launch, Miss},
+    record::Recorded,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,7 @@ pub struct Outcome {
     pub is_faulty: bool,
     /// Whether a second run was to isolate a faulting thread, and could not.
     pub is_from_first_run: bool,
+    pub recorded: Option<Recorded>,
     pub(super) had_captures: bool,
     /// After a failed launch: the most bytes of stack that a kernel with full debug info needs.
     pub(super) largest_stack: Option<u32>,
@@ -57,6 +59,20 @@ impl Outcome {
         let exact = crash.filter(|stop| !stop.inexact).map(|stop| Threads { block: stop.block, thread: stop.thread });
         let threads = exact.or(blame.map(|blame| blame.threads)).filter(|threads| !threads.is_all());
         let threads = threads.map(|threads| threads.to_string());
+        misses.extend(observed.nan.iter().filter_map(|stop| {
+            let (found, threads) = (stop.nan.as_ref()?, Threads { block: stop.block, thread: stop.thread });
+            let (detail, threads, from_outside) =
+                (Some(found.to_string()), Some(threads.to_string()), found.is_from_outside());
+            Some(Launch {
+                miss: Miss::Nan,
+                device: true,
+                detail,
+                threads,
+                from_outside,
+                crashed_at: stop.place(),
+                ..ending.clone()
+            })
+        }));
         misses.extend(general.map(|miss| Launch { miss, device: true, threads, ..ending }));
         Self { is_faulty: !misses.is_empty(), misses, observed, had_captures: spec.captures, ..Self::default() }
     }
@@ -83,7 +99,7 @@ fn explain(at: usize, observed: &Observed, spec: &LaunchSpec, ending: &Launch) -
     let (targets, device) = (&breakpoint.targets, breakpoint.is_on_device());
     let is_probed = observed.probed.contains(&at) && targets.iter().all(|target| target.entry_line.is_some());
     let is_first_statement = targets.iter().all(|target| target.entry_line.is_none() && target.is_traceable);
-    let threads = Some(breakpoint.threads).filter(|threads| device && !threads.is_all());
+    let threads = breakpoint.chosen_threads();
     let is_narrowed = threads.is_some() || breakpoint.condition.is_some();
     let (size, was_entered) = (observed.sizes.get(&at), observed.entered.contains(&at));
     let miss = match () {
@@ -105,7 +121,7 @@ fn explain(at: usize, observed: &Observed, spec: &LaunchSpec, ending: &Launch) -
         device,
         location: Some(breakpoint.location.clone()),
         function: Some(breakpoint.function.clone()),
-        threads: threads.map(|threads| threads.to_string()),
+        threads,
         condition: breakpoint.condition.clone(),
         grid_size: size.map(|size| size.grid.to_string()),
         block_size: size.map(|size| size.block.to_string()),

@@ -11,9 +11,9 @@ use anyhow::{Result, ensure};
 
 use crate::{
     backend::{Backend, support::Feature},
-    base::{paths, text, workspace::Workspace},
+    base::{level::DebugLevel, paths, text, workspace::Workspace},
     build,
-    debugger::{Checker, Entry, Mode, Processor, Readings},
+    debugger::{Checker, Entry, Mode, Processor, Readings, Watch},
     jit,
     transport::Destination,
 };
@@ -29,7 +29,8 @@ pub struct DebugRequest {
     /// The program's own.
     pub arguments: Vec<String>,
     pub entry: Entry,
-    pub condition: Option<String>,
+    /// The CSV file that the values go to, in a run with no stop.
+    pub record: Option<PathBuf>,
     pub on_launch: bool,
     pub blocking: bool,
     pub readings: Readings,
@@ -56,7 +57,13 @@ pub enum Reruns {
 
 impl DebugRequest {
     pub(super) fn features(&self) -> Vec<Feature> {
+        let hunt = &self.build.instrumentation.hunt;
         let all = [
+            (Feature::NthLaunch, hunt.nth_launch.is_some()),
+            (Feature::Nan, hunt.nan.is_some()),
+            (Feature::Record, self.record.is_some()),
+            (Feature::LinesOnly, self.build.settings.level == DebugLevel::Lines),
+            (Feature::NoBlocking, !self.blocking),
             (Feature::Batch, self.hits.is_some()),
             (Feature::Readings, self.readings != Readings::default()),
             (Feature::Timeout, self.timeout.is_some()),
@@ -80,6 +87,9 @@ impl DebugRequest {
     }
 
     pub(super) fn first_mode(&self, backend: &dyn Backend) -> Result<Mode> {
+        if self.record.is_some() {
+            return Ok(Mode::Unattended(Watch::default()));
+        }
         let core = self.dump.as_ref().map(|named| self.core_path(named.as_deref())).transpose()?;
         Ok(backend.watch(self.sanitize, core.as_deref())?.map_or(self.debugger_mode(), Mode::Unattended))
     }

@@ -32,6 +32,7 @@ impl Resolved {
 
     pub(super) fn features(&self) -> Vec<Feature> {
         let capture = self.capture.iter().map(|_| Feature::RunTimeKernels);
-        capture.chain(self.wrapper.iter().map(|_| Feature::Wrapper)).collect()
+        let python = self.capture.iter().filter(|plan| plan.has_python_kernels()).map(|_| Feature::PythonKernels);
+        capture.chain(python).chain(self.wrapper.iter().map(|_| Feature::Wrapper)).collect()
     }
 }

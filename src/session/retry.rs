@@ -62,6 +62,7 @@ impl Attempt {
             let location = typed.copy_for.as_ref().and_then(|location| location.parse().ok());
             match location.filter(|location| typed.is_enabled && !self.build.locations.contains(location)) {
                 Some(location) => {
+                    self.build.plain_locations.push(location.clone());
                     self.build.locations.push(location);
                     self.added.push(typed.clone());
                 }

@@ -43,7 +43,7 @@ impl Launch<'_> {
             targets: targets.clone(),
             ..Breakpoint::default()
         });
-        let serialized = prepared.sites.iter().find(|site| site.kind == Kind::SerializeLanes);
+        let serialized = prepared.sites.iter().map(|(site, _)| site).find(|site| site.kind == Kind::SerializeLanes);
         let mut spec = LaunchSpec {
             processor: request.processor,
             mode,
@@ -72,8 +72,10 @@ impl Launch<'_> {
         let capture = capture.transpose()?;
         for breakpoint in &mut spec.breakpoints {
             let typed = attempt.added.iter().find(|typed| typed.copy_for.as_ref() == Some(&breakpoint.location));
+            breakpoint.is_hunted = typed.is_none() && !resolved.build.instrumentation.hunt.is_empty();
             breakpoint.threads = resolved.build.threads;
-            breakpoint.condition = typed.map_or(&request.condition, |typed| &typed.condition).clone();
+            breakpoint.condition =
+                typed.map_or(&request.build.instrumentation.hunt.condition, |typed| &typed.condition).clone();
             breakpoint.commands = typed.map(|typed| typed.commands.clone()).unwrap_or_default();
         }
         if let Some(wrapper) = &resolved.wrapper {

@@ -20,6 +20,7 @@ mod editor;
 mod formats;
 mod gate;
 mod gpu;
+mod hunts;
 mod inspect;
 mod lambdas;
 mod large_projects;

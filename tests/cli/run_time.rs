@@ -182,7 +182,7 @@ fn capture_is_on_by_itself_for_a_breakpoint_in_no_file_of_the_program() {
     let in_string = marked("app.cpp", "shift's store");
     for (location, place) in [
         ("scale", "-function 'scale'".to_owned()),
-        ("scale --block 2 --if i==69", "blockIdx.x == 2 && blockIdx.y == 0 && blockIdx.z == 0 && (i==69)".into()),
+        ("scale --block 2 --if i==69", "blockIdx.x == 2 && blockIdx.y == 0 && blockIdx.z == 0".into()),
         ("shift.cu:4", "-source 'shift.cu' -line 4".into()),
         (&in_string, format!("-source '{}/app.cpp' -line", PROJECT.root.display())),
     ] {

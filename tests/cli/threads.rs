@@ -66,8 +66,8 @@ fn every_breakpoint_binds_behind_its_guard_and_a_new_aim_needs_no_compiler() {
 
 #[test]
 fn a_dry_run_shows_the_condition_and_bad_numbers_are_refused() {
-    let run = RELEASE.cubreak("debug --dry-run --arch sm_90 -b shapes.cu:12 --block 3,1 --if 'step == 2' build/shapes");
-    assert!(run.stdout.contains("blockIdx.x == 3 && blockIdx.y == 1 && blockIdx.z == 0 && (step == 2)"), "{run:#?}");
+    let run = RELEASE.cubreak("debug --dry-run --arch sm_90 -b shapes.cu:12 --block 3,1 --if '$n == 2' build/shapes");
+    assert!(run.stdout.contains("blockIdx.x == 3 && blockIdx.y == 1 && blockIdx.z == 0 && ($n == 2)"), "{run:#?}");
     for options in ["-b finish --block=-1", "-b finish --thread 1,2,3,4", "--block 1"] {
         assert_eq!(RELEASE.cubreak(&format!("debug --dry-run {options} build/shapes")).code, 2, "{options}");
     }

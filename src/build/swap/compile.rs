@@ -123,6 +123,9 @@ impl DeviceCompile {
 
     fn debug_steps<'s>(&self, swap: &'s Swap, settings: Settings) -> Result<Steps<'s>> {
         let mut steps = self.steps(swap, settings, true)?;
+        if swap.request.instrumentation.edits_source() && settings.level == DebugLevel::Full {
+            steps.add_probes(&swap.request.instrumentation)?;
+        }
         // The host half stays as it was compiled, so the source must look the same to the device half.
         if !self.command.has("-G") {
             steps.without_macro("__CUDACC_DEBUG__");

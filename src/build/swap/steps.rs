@@ -14,7 +14,9 @@ use regex::Regex;
 use crate::{
     artifact::loader::Environment,
     base::{paths, text},
+    build::instrumentation,
     build::jobs::{DEPENDENCY_FILE, HERE, Job, Results},
+    instrument::Instrumentation,
     nvcc::CompilerCommand,
 };
 
@@ -84,6 +86,19 @@ impl<'a> Steps<'a> {
     /// Leaves undefined a macro that nvcc adds by itself.
     pub fn without_macro(&mut self, name: &str) {
         self.to_ptx.iter_mut().for_each(|line| *line = line.replace(&format!(" -D{name} "), " "));
+    }
+
+    /// Compiles the hunt's expressions into the source.
+    pub fn add_probes(&mut self, wanted: &Instrumentation) -> Result<()> {
+        let stand_in = instrumentation::probing_cicc(wanted, &mut self.environment)?;
+        for line in &mut self.to_ptx {
+            if line.contains(" -E ") && line.contains(" -D__CUDA_ARCH__=") {
+                *line = format!("{line} {}", instrumentation::KEEP_MACROS);
+            } else if line.split(' ').next().is_some_and(|tool| tool.trim_matches('"').ends_with("cicc")) {
+                *line = format!("{stand_in} {line}");
+            }
+        }
+        Ok(())
     }
 
     fn job(&self, lines: impl Iterator<Item = String>, product: &str, identity: String) -> Job {

@@ -1,6 +1,7 @@
 //! Stops on a real GPU, which must be of architecture sm_90 because the example projects are built for that.
 
 mod engine;
+mod hunts;
 mod run_time;
 mod swap;
 mod threads;

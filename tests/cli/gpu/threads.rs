@@ -56,7 +56,7 @@ fn a_narrowed_breakpoint_that_never_stops_says_why() {
         ("-b finish --thread 64", "with (64,1,1) threads"),
         ("-b shapes.cu:12 --block 1 --if 'step == 9'", "no-thread-matched"),
         ("-b shapes.cu:12 --block 1 --if 'nope == 9'", "condition-refused"),
-        ("-b shapes.cu:12 --block 1 --if 'isnan(step)'", "condition-refused"),
+        ("-b shapes.cu:12 --block 1 --if 'step.x'", "condition-refused"),
     ] {
         let run = batch(&format!("{options} build/shapes"));
         assert!(run.code == 1 && run.stdout.contains(said) && run.stderr.contains("is guarded"), "{run:#?}");

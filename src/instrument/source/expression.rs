@@ -1,0 +1,92 @@
+//! What can be told of a user's expression before any compiler sees it.
+
+use anyhow::{Result, ensure};
+use regex::Regex;
+
+use super::tokens::Tokens;
+
+/// Not `/=`, with which Fortran compares.
+const ASSIGNMENTS: [&str; 8] = ["=", "++", "--", "+=", "-=", "*=", "|=", "&="];
+
+/// Whether it has syntax that only gdb knows: `$var`, `a[0]@4`, `'file.cu'::x` or `{int}address`.
+pub fn is_for_gdb(expression: &str) -> bool {
+    let tokens = Tokens::of(expression.as_bytes());
+    (0..tokens.list.len()).any(|at| match tokens.word(at) {
+        "$" | "@" => true,
+        "{" => at == 0 || !tokens.is_name(at - 1) && ![">", ")", "]", "{", ","].contains(&tokens.word(at - 1)),
+        word => word.starts_with('\'') && tokens.word(at + 1) == "::",
+    })
+}
+
+/// Refuses what is not one expression, and what plainly changes the program.
+pub fn validate(expression: &str) -> Result<()> {
+    let tokens = Tokens::of(expression.as_bytes());
+    let all = 0..tokens.list.len();
+    ensure!(!all.is_empty(), "the expression is empty");
+    let is_paired = |at: usize| {
+        let partner = tokens.list[at].partner;
+        let pair = [tokens.word(at.min(partner)), tokens.word(at.max(partner))].concat();
+        !"()[]{}\"'".contains(tokens.word(at)) || ["()", "[]", "{}"].contains(&&*pair)
+    };
+    ensure!(all.clone().all(is_paired), "its brackets or quotes do not match");
+    let is_closed = tokens.list[all.end - 1].span.end == expression.trim_end().len();
+    let is_one = !tokens.outermost(all.clone()).any(|at| tokens.word(at) == ";");
+    ensure!(is_closed && is_one && !expression.contains(['#', '\n']), "it is not one expression on one line");
+    let in_lambda = tokens.words(all.clone()).any(|word| word == ";");
+    let shifts = expression.contains("<<=") || expression.contains(">>=");
+    ensure!(
+        in_lambda || !shifts && !tokens.words(all).any(|word| ASSIGNMENTS.contains(&word)),
+        "it assigns, which would change the program's results; `==` compares"
+    );
+    Ok(())
+}
+
+/// Whether a debugger may fail to print it on the GPU: it calls, has a macro, or indexes what may be a class.
+/// `source` is the text of the file that it is meant for.
+pub fn needs_compiler(expression: &str, source: &str) -> bool {
+    let tokens = Tokens::of(expression.as_bytes());
+    let is_in_source = |pattern: String| Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(source));
+    let needs = |at: usize| {
+        let (name, next) = (tokens.word(at), tokens.word(at + 1));
+        let is_macro =
+            || name.len() > 1 && !name.contains(char::is_lowercase) || is_in_source(format!(r"#\s*define\s+{name}\b"));
+        let is_array = || {
+            let pointer =
+                format!(r"[(,;{{]\s*(?:[\w:]+\s+)*[\w:]+\s*\*[\s*]*(?:(?:const|__restrict\w*)\s+)*{name}\s*[,)=;]");
+            is_in_source(format!(r"{pointer}|\b(?:float|double|int|unsigned|char|long|short|bool)\s+{name}\s*\["))
+        };
+        match next {
+            "(" => tokens.is_name(at) && name != "sizeof" || [">", "]"].contains(&name),
+            "[" if tokens.is_name(at) => !is_array(),
+            _ => tokens.is_name(at) && is_macro(),
+        }
+    };
+    !is_for_gdb(expression) && validate(expression).is_ok() && (0..tokens.list.len()).any(needs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gdb_syntax_is_told_from_cpp() {
+        assert_eq!(["$laneid == 3", "a[0]@4", "'k.cu'::n > 1", "{int}p"].map(is_for_gdb), [true; 4]);
+        assert_eq!(["c == '$'", "f(int2{1, 2})", "a::b"].map(is_for_gdb), [false; 3]);
+    }
+
+    #[test]
+    fn only_one_expression_without_assignment_is_valid() {
+        let bad = ["", "i = 5", "i++ > 2", "a) || (b", "f(a]", "a; b", "a /* b", "x <<= 1", "s == \"a", "a\n#undef b"];
+        assert_eq!(bad.map(|text| validate(text).is_ok()), [false; 10]);
+        assert_eq!(["i == 5 && a[i] <= f(1, 2)", "c != ';'"].map(|text| validate(text).is_ok()), [true; 2]);
+    }
+
+    #[test]
+    fn what_gdb_can_print_needs_no_rebuild() {
+        let source =
+            "#define width 4\nvoid k(const float *__restrict__ data, P packed) { int s[4]; y = x * packed[1]; }";
+        let needs = |text| needs_compiler(text, source);
+        assert_eq!(["i", "data[i + 1]", "s[0]", "p->x.y", "threadIdx.x", "$pc"].map(needs), [false; 6]);
+        assert_eq!(["a(i, 0)", "packed[0]", "f->get<float>(\"x\")", "width", "TILE"].map(needs), [true; 5]);
+    }
+}

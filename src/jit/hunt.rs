@@ -1,0 +1,127 @@
+//! Compiling a hunt into a program that NVRTC is given.
+//!
+//! NVRTC cannot be handed edited PTX, so the variant is compiled to PTX and then assembled by the toolkit's ptxas. With
+//! no such ptxas, the driver is given the PTX.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+
+use super::{
+    breakpoint::JitBreakpoint,
+    channel::{Channel, Compiled},
+    compile::CaptureConfig,
+};
+use crate::{
+    base::{paths, text::c_string, workspace},
+    instrument::{
+        self, Instrumentation, Kind, Report, Site,
+        source::{self, Attempt, Language},
+    },
+    nvcc::CompilerCommand,
+};
+
+/// Adds the instrumentation to the compiles of one program.
+pub struct Instrumenter<'a> {
+    pub instrumentation: Instrumentation,
+    /// The files of sites that NVRTC would read from disk by itself.
+    pub on_disk: Vec<PathBuf>,
+    pub ptxas: Option<&'a Path>,
+    /// A folder of ours.
+    pub scratch: &'a Path,
+}
+
+/// What a program gets, if anything. There is a site for each breakpoint, in no file where it cannot be here.
+pub fn instrumentation(config: &CaptureConfig, texts: &[Vec<u8>]) -> Option<Instrumentation> {
+    let CaptureConfig { hunt, breakpoints, first_position, .. } = config;
+    let site = |(breakpoint, position): (&JitBreakpoint, usize)| {
+        let place = match breakpoint.function() {
+            Some(name) => source::definition_of(name, texts),
+            None => breakpoint.targets.first().map(|target| (target.file.clone(), target.line)),
+        };
+        let (file, line) = place.filter(|_| breakpoint.is_instrumented).unwrap_or_default();
+        Site { file, line, kind: hunt.kind(position, breakpoint.is_line) }
+    };
+    let anywhere = hunt.nan.filter(|_| breakpoints.is_empty() && *first_position == 0);
+    let anywhere = anywhere.map(|_| Site { file: PathBuf::new(), line: 0, kind: Kind::NanAnywhere });
+    let sites = breakpoints.iter().zip(*first_position..).map(site).chain(anywhere).collect();
+    (!hunt.is_empty()).then(|| Instrumentation { sites, aim: hunt.threads, hunt: hunt.clone(), is_deferred: true })
+}
+
+/// For each location that compiled code holds: whether the hunt is in it, or why not.
+pub fn outcomes(config: &CaptureConfig, code: &[u8]) -> Vec<(String, Report)> {
+    let located =
+        |(tag, report): (instrument::Tag, _)| Some((config.breakpoints.get(tag.site)?.location.clone(), report));
+    instrument::tags(code).into_iter().filter_map(located).collect()
+}
+
+/// A breakpoint may name a program by the end of the path that it was saved under.
+fn is_same(compiled: &Path, site: &Path) -> bool {
+    site.file_name().is_some() && (compiled.ends_with(site) || paths::real(compiled) == site)
+}
+
+impl Instrumenter<'_> {
+    pub fn compile(&self, channel: &mut Channel, texts: &[Vec<u8>], options: &[String]) -> Result<Compiled> {
+        let command = CompilerCommand::of_nvrtc(options);
+        let real_arch = command.value("-arch").filter(|arch| arch.starts_with("sm_"));
+        let shadows = self.scratch.join("instrumented-headers");
+        let to_ptx = |option: &String| match real_arch {
+            Some(arch)
+                if option.starts_with("sm_") || option.starts_with("-arch") || option.starts_with("--gpu-arch") =>
+            {
+                option.replace(arch, &arch.replace("sm_", "compute_"))
+            }
+            _ => option.clone(),
+        };
+        // The edited copy of a header is found first, and that header's neighbours last.
+        let first = (!self.on_disk.is_empty()).then(|| format!("-I{}", shadows.display()));
+        let last = self.on_disk.iter().filter_map(|file| Some(format!("-I{}", file.parent()?.display())));
+        let options: Vec<_> = first.into_iter().chain(options.iter().map(to_ptx)).chain(last).collect();
+
+        let mut all = texts.to_vec();
+        for file in &self.on_disk {
+            let (directive, text) = (format!("#line 1 {}\n", c_string(&file.to_string_lossy())), fs::read(file)?);
+            all.push([directive.as_bytes(), text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text)].concat());
+        }
+        let mut compiled = Compiled::default();
+        let attempt = |all: &[Vec<u8>]| {
+            for (file, text) in self.on_disk.iter().zip(&all[texts.len()..]) {
+                let endings = file.ancestors().skip(1).filter_map(|folder| file.strip_prefix(folder).ok());
+                endings.into_iter().try_for_each(|ending| workspace::write_whole(&shadows.join(ending), text))?;
+            }
+            compiled = channel.compile(&all[..texts.len()], &options)?;
+            Ok(Attempt { succeeded: compiled.succeeded, log: compiled.log.clone(), generated: String::new() })
+        };
+        let reports = source::compile(&all, Language::Source, &self.instrumentation, is_same, attempt)?;
+        let edited = instrument::instrument(
+            &instrument::attach_reports(&compiled.ptx, &reports),
+            &self.instrumentation,
+            is_same,
+        );
+        compiled.ptx = edited.unwrap_or(compiled.ptx);
+        if let Some(arch) = real_arch.filter(|_| compiled.succeeded) {
+            compiled.cubin = self.assemble(&compiled.ptx, arch, &command)?.unwrap_or_default();
+        }
+        Ok(compiled)
+    }
+
+    /// `None` if there is no ptxas, or it is older than NVRTC.
+    fn assemble(&self, ptx: &str, arch: &str, command: &CompilerCommand) -> Result<Option<Vec<u8>>> {
+        let Some(ptxas) = self.ptxas else { return Ok(None) };
+        let folder = tempfile::tempdir_in(self.scratch)?;
+        let (input, output) = (folder.path().join("variant.ptx"), folder.path().join("variant.cubin"));
+        fs::write(&input, ptx)?;
+        let is_relocatable = command.has("-dc") || command.value("-rdc") == Some("true");
+        let mut ptxas = Command::new(ptxas);
+        ptxas.args([&format!("-arch={arch}"), "-g", "--dont-merge-basicblocks", "--return-at-end"]);
+        ptxas
+            .args(is_relocatable.then_some("-c"))
+            .args(command.value("-maxrregcount").map(|cap| format!("-maxrregcount={cap}")));
+        let has_run = ptxas.arg(input).arg("-o").arg(&output).output().is_ok_and(|done| done.status.success());
+        Ok(has_run.then(|| fs::read(output)).transpose()?)
+    }
+}
