@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use wait_timeout::ChildExt;
 
 use super::{
@@ -121,18 +121,26 @@ impl MiClient {
         self.receive(TICK)
     }
 
-    /// Attaches to a process that has not started CUDA. cuda-gdb 13 would wait five seconds for that, unless interrupted.
+    /// Attaches to a process that has not started CUDA. cuda-gdb 13.1 would wait five seconds for that, unless interrupted.
     pub(super) fn attach(&mut self, pid: u32) -> Result<()> {
-        let token = self.send(&format!("-target-attach {pid}"))?;
-        let is_answered = |own: &Self| own.records.iter().any(|(number, _)| *number == Some(token));
-        while !is_answered(self) && !self.records.iter().any(|(_, record)| is_stop(record)) {
-            self.receive_in_time()?;
+        // With no number: cuda-gdb goes on using that after it has freed it.
+        writeln!(self.channel, "-target-attach {pid}").map_err(|_| self.gone())?;
+        let mut is_interrupted = false;
+        loop {
+            let has_stopped = self.records.iter().any(|(_, record)| is_stop(record));
+            let answer = self.records.iter().find_map(|(_, record)| match record {
+                Record::Answer { class, results } => Some((class, results)),
+                _ => None,
+            });
+            match answer {
+                Some((class, results)) if class == "error" => bail!("{}", results.text("msg").unwrap_or_default()),
+                Some(_) if has_stopped => return Ok(()),
+                _ => {}
+            }
+            if !self.receive_in_time()? && has_stopped && !std::mem::replace(&mut is_interrupted, true) {
+                process::interrupt(&self.child);
+            }
         }
-        while !is_answered(self) && self.receive(TICK / 2)? {}
-        if !is_answered(self) {
-            process::interrupt(&self.child);
-        }
-        self.answer(token)?.map(drop).map_err(anyhow::Error::msg)
     }
 
     /// Lets the program run until it next stops, which no event then tells of.

@@ -67,11 +67,12 @@ impl Console {
         (self.hidden, self.open_line) = (Some(Vec::new()), Vec::new());
     }
 
-    /// Of what a hidden debugger has printed so far, keeps its complaints and its prompt.
-    pub fn keep_complaints(&mut self) {
+    /// Of what a hidden debugger has printed so far, keeps its prompt and, if they are to be shown, its complaints.
+    pub fn keep_complaints(&mut self, is_shown: bool) {
         if let Some(hidden) = &mut self.hidden {
             let text = String::from_utf8_lossy(hidden).into_owned();
-            let is_kept = |line: &&str| !line.ends_with('\n') || line.contains("warning") || line.contains("Error");
+            let is_kept =
+                |line: &&str| !line.ends_with('\n') || is_shown && (line.contains("warning") || line.contains("Error"));
             *hidden = text.split_inclusive('\n').filter(is_kept).collect::<String>().into();
         }
     }

@@ -82,8 +82,8 @@ fn settings(spec: &LaunchSpec, device: &dyn Device) -> Result<Vec<String>> {
     }
     let mut commands: Vec<_> = commands.into_iter().map(one_command).collect::<Result<_>>()?;
     if let Entry::Child { .. } = spec.entry {
-        // The driver was hidden during the attach, so cuda-gdb meets it now as it would in a program that it started.
-        commands.push("sharedlibrary".into());
+        // Its libraries were hidden during the attach. The driver must not be seen before the settings are made.
+        commands.push("set sysroot target:".into());
     }
     commands.extend(spec.setup.iter().cloned());
     Ok(commands)

@@ -185,7 +185,7 @@ impl Session {
         while self.next_event()?.is_some() {}
         if let Some(console) = &mut self.mi.console {
             if !is_verbose() {
-                console.keep_complaints();
+                console.keep_complaints(!matches!(spec.entry, Entry::Child { .. }));
             }
             // A child's is shown when it gets the prompt.
             if !matches!(spec.entry, Entry::Child { .. }) {
@@ -195,11 +195,13 @@ impl Session {
         Ok(())
     }
 
-    /// With the driver's symbols hidden, cuda-gdb does not wait for a CUDA that has yet to start.
+    /// The libraries are hidden meanwhile. If cuda-gdb saw the driver, it would call into it as for a CUDA that is
+    /// running. This way it meets the driver as in a program that it has started.
     fn attach_to_child(&mut self, pid: u32) -> Result<()> {
-        self.mi.demand("-gdb-set auto-solib-add off")?;
-        self.mi.attach(pid).with_context(|| format!("cannot attach to the child process {pid}"))?;
-        self.mi.demand("-gdb-set auto-solib-add on").map(drop)
+        let program = fs::read_link(format!("/proc/{pid}/exe"))?;
+        self.mi.demand(&format!("-file-exec-and-symbols {}", text::c_string(&program.to_string_lossy())))?;
+        self.mi.demand(&format!("-gdb-set sysroot {}", self.folder.path().join("nothing").display()))?;
+        self.mi.attach(pid).with_context(|| format!("cannot attach to the child process {pid}"))
     }
 
     /// The command that runs lines of script, which unlike single commands can hold `if`, `commands` and `define`.

@@ -98,7 +98,7 @@ fn a_crash_at_the_prompt_exits_with_1() {
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn a_hang_names_the_thread_that_holds_the_others_up() {
-    let run = PROJECT.cubreak("debug --batch --format json --timeout 15 build/app hang");
+    let run = Run::of(&mut PROJECT.command("debug --batch --format json --timeout 15 build/app hang"));
     let waiting = run.json()["waiting"].as_array().unwrap().clone();
     let (odd, last) = (&waiting[0], waiting.last().unwrap());
     assert_eq!((run.code, &odd["line"]), (1, &json!(line("app.cu", "the loop"))), "{run:#?}");
@@ -111,7 +111,7 @@ fn a_hang_names_the_thread_that_holds_the_others_up() {
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn ctrl_c_in_a_hung_kernel_focuses_the_odd_thread_out() {
     let mut terminal = Terminal::run(PROJECT.command("debug -b step build/app hang"));
-    terminal.expect("CUDA thread hit").enter("delete").enter("continue").expect("Continuing");
+    terminal.expect("CUDA thread hit").enter("delete 1").enter("continue").expect("Continuing");
     std::thread::sleep(std::time::Duration::from_secs(2));
     terminal.press(CTRL_C).expect("1 thread is at app.cu").enter("print i").expect("$1 = 300");
     terminal.enter("set confirm off").enter("quit").ends_with(0);

@@ -86,10 +86,10 @@ fn triton_stops_on_a_python_line_and_not_in_a_later_kernel_that_runs_first() {
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn numba_stops_on_a_python_line_with_variables() {
-    if !can_import("numba.cuda") {
+    // Beside a NumPy without `row_stack`, Numba imports and cannot compile.
+    if !can_import("numba.cuda; from numpy import row_stack") {
         return;
     }
-    // If this fails, the fault is Numba's: beside a NumPy that is too new, it imports and cannot compile.
     PROJECT.sh("python3 with_numba.py");
     let location = marked("with_numba.py", "the store");
     let found = stops(&mut debug(&format!("-b {location} -- python3 with_numba.py")));
