@@ -200,9 +200,11 @@ impl<'p> Program<'p> {
         let (mut with_files, mut holders) = (self.clone(), Vec::new());
         let redirected = loader::redirected_files(&self.environment);
         let files: BTreeSet<_> = self.project.device_files().into_iter().chain(redirected).collect();
-        // A program may put the name together from its stem.
+        // A program may put the name together from a stem and an extension.
         let is_named = |file: &PathBuf| {
-            self.names(&paths::name(file)) || self.names(&format!("\0{}\0", paths::name(&file.with_extension(""))))
+            let name = paths::name(file);
+            let is_composed = |at| self.names(&format!("\0{}\0", &name[..at])) && self.names(&format!("{}\0", &name[at..]));
+            self.names(&name) || name.rfind('.').is_some_and(is_composed)
         };
         for path in files.into_iter().filter(is_named).map(|path| loader::redirected(&path, &self.environment)) {
             if let Some((file, found)) = self.assess_other(&path, location, gpu)
