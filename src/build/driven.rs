@@ -25,7 +25,7 @@ use super::{
     tools::{BuildSite, Tool},
 };
 use crate::{
-    artifact::{Artifact, Kind},
+    artifact::{Artifact, Kind, Part},
     base::{files, paths, process, progress::Progress, text, workspace::Workspace},
     facts::copy::DebugCopy,
     nvcc::CompilerCommand,
@@ -146,9 +146,14 @@ impl Driven<'_> {
 
     fn config(&self, settings: Settings, guess: &Guess, is_trial: bool) -> InterceptConfig {
         let BuildSite { wanted, request, .. } = &self.site;
+        let has_no_line_info = |file: &PathBuf| {
+            let is_bare = |part: &Part| part.module.images.iter().all(|image| image.identifier.is_empty());
+            Artifact::open(file).is_ok_and(|built| built.kind != Kind::DeviceCode && built.parts.iter().all(is_bare))
+        };
         InterceptConfig {
             settings: Some(settings).filter(|_| !is_trial),
             flags: guess.flags.clone(),
+            had_no_device_debug: !self.originals.is_empty() && self.originals.iter().all(has_no_line_info),
             instrumentation: if is_trial { Default::default() } else { request.instrumentation.clone() },
             cover: wanted.cover(request),
             files: Vec::from_iter(self.with_includers(&wanted.files)),

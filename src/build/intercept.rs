@@ -28,7 +28,7 @@ use crate::{
     artifact::loader::Environment,
     base::{files, paths, process, progress, text, workspace},
     instrument::Instrumentation,
-    nvcc::CompilerCommand,
+    nvcc::{CompilerCommand, Dialect},
     source::includes,
 };
 
@@ -53,6 +53,8 @@ pub struct InterceptConfig {
     pub settings: Option<Settings>,
     /// nvcc's flags that the user's build was found to have had.
     pub flags: Vec<String>,
+    /// Whether that build had no `-G`, whatever the build file says now.
+    pub had_no_device_debug: bool,
     pub instrumentation: Instrumentation,
     pub cover: Cover,
     /// Sources and headers, by their whole paths or by the ends of them.
@@ -131,9 +133,16 @@ impl InterceptConfig {
                     .any(|source| source.starts_with(&self.site) || source.starts_with(&self.project))
     }
 
+    fn as_user_built(&self, command: &mut CompilerCommand) {
+        command.override_with(&self.flags);
+        if self.had_no_device_debug && command.dialect == Dialect::Nvcc {
+            command.remove(&["-G"]);
+        }
+    }
+
     /// `debug` says whether its sources are among those that get debug info.
     pub fn rewrite(&self, command: &mut CompilerCommand, settings: Settings, debug: bool, output: &Path) -> Result<()> {
-        command.override_with(&self.flags);
+        self.as_user_built(command);
         settings.apply(command, debug, output, &self.site)?;
         if !self.instrumentation.sites.is_empty() {
             instrumentation::leave_readable(command, debug);
@@ -174,7 +183,7 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
     let mut absorbed = command.clone();
     absorbed.absorb_environment();
     if config.only_lists {
-        absorbed.override_with(&config.flags);
+        config.as_user_built(&mut absorbed);
         log(&Compile { command: text::command_line(absorbed.words()), ..compile })?;
         fs::File::options().write(true).create(true).truncate(true).mode(0o755).open(&output).ok();
         return Ok(0);
@@ -186,7 +195,7 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
         let (mut rewritten, mut environment) = (absorbed.clone(), Environment::default());
         match settings {
             Some(settings) => config.rewrite(&mut rewritten, settings, compile.is_debugged, &output)?,
-            None => rewritten.override_with(&config.flags),
+            None => config.as_user_built(&mut rewritten),
         }
         if let Some(settings) = settings.filter(|settings| settings.cures.traps_undefined) {
             instrumentation::request(&config.instrumentation, settings.cures, &mut environment)?;

@@ -45,6 +45,7 @@ pub fn arrange(build: &mut DebugBuild, root: &Path, wanted: &Wanted, request: &R
     let config = InterceptConfig {
         settings: Some(settings),
         flags: Vec::new(),
+        had_no_device_debug: false,
         instrumentation,
         cover,
         files: wanted.files.clone(),
