@@ -9,7 +9,7 @@ use super::symbol;
 /// Brackets nested deeper than this are read as plain text.
 const MAX_DEPTH: usize = 64;
 /// The words that make up the names of the built-in types.
-pub const BUILT_IN: [&str; 10] =
+const BUILT_IN: [&str; 10] =
     ["unsigned", "signed", "short", "long", "char", "int", "__int128", "float", "double", "void"];
 const IGNORED: [&str; 8] =
     ["struct", "class", "enum", "union", "typename", "__restrict__", "__restrict", "__grid_constant__"];

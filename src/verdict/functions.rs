@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     artifact::{
-        name::{self, Match, Name, Part},
+        name::{Match, Name, Part},
         symbol,
     },
     base::{level::DebugLevel, paths, text},
@@ -122,10 +122,10 @@ impl<'a> Search<'a> {
         if rivals.is_empty() && !(self.name.is_specific() && has_symbols) {
             return NamedFunction::default();
         }
-        let selector = |own: &&&Candidate| match own.is_inlined {
-            true => inlined_name(&own.symbol)
-                .filter(|name| !rivals.iter().any(|other| symbol::is_named(&other.symbol, name))),
-            false => Some(own.symbol.clone()),
+        // cuda-gdb finds an inlined instance in a module that loads later by its mangled name alone.
+        let selector = |own: &&&Candidate| {
+            let is_shared = || rivals.iter().any(|other| symbol::is_named(&other.symbol, &own.symbol));
+            (!own.is_inlined || symbol::is_mangled(&own.symbol) || !is_shared()).then(|| own.symbol.clone())
         };
         let symbols: Option<BTreeSet<_>> = here.iter().map(selector).collect();
         let is_unconfirmed = symbols.is_none();
@@ -250,20 +250,6 @@ impl<'a> Search<'a> {
         let words: BTreeSet<_> = on_device.chain(on_host).map(word).filter(|word| !word.starts_with("__")).collect();
         text::near_matches(self.name.word(), words.iter().map(String::as_str)).into_iter().map(String::from).collect()
     }
-}
-
-/// The name by which a debugger knows a function that is inlined, and so has no symbol. `None` if a template argument
-/// is anything but a built-in type, an `int` or a `bool`, since the debug info may spell it otherwise.
-fn inlined_name(symbol: &str) -> Option<String> {
-    let readable = symbol::readable(symbol);
-    let name = readable.rsplit("(anonymous namespace)::").next()?;
-    let name = name.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::")).map_or(name, |(_, rest)| rest);
-    let mut arguments =
-        name.split('<').skip(1).flat_map(|list| list.split('>').next().unwrap_or(list).split([',', ' ']));
-    let is_simple = |word: &str| {
-        ["", "true", "false", "bool"].contains(&word) || name::BUILT_IN.contains(&word) || word.parse::<u32>().is_ok()
-    };
-    arguments.all(is_simple).then(|| name.into())
 }
 
 /// The candidates' names in full, as they can be typed.
