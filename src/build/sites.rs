@@ -11,6 +11,7 @@ use crate::{
     facts::breakpoint::Breakpoint,
     instrument::{self, Instrumentation, Kind, Report, Site},
     nvcc::Dialect,
+    source::{LambdaForm, Outline},
     verdict::{Assessment, Target},
 };
 
@@ -25,8 +26,9 @@ pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> I
     let site = |((at, location), target): ((usize, &Location), &Target)| {
         let is_hunted = !hunt.is_empty() && !request.plain_locations.contains(location);
         let kind = if is_hunted { hunt.kind(at, matches!(location, Location::Line { .. })) } else { Kind::Guard };
+        let needs_guard = || is_hunted || request.needs_guards() || starts_body(target);
         // The other instances of a template share the line.
-        let is_wanted = kind.is_nan() || target.symbols.is_empty() && (is_hunted || request.needs_guards());
+        let is_wanted = kind.is_nan() || target.symbols.is_empty() && needs_guard();
         is_wanted.then(|| Site { file: target.file.clone(), line: target.line, kind })
     };
     let mut sites: Vec<_> = on_device.clone().filter_map(site).collect();
@@ -38,6 +40,17 @@ pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> I
     sites.extend(request.fault.as_ref().and_then(serialized));
     sites.retain(|_| request.settings.level == DebugLevel::Full);
     Instrumentation { sites, hunt, ..Instrumentation::default() }
+}
+
+/// Whether a lambda or a device function begins on the line with a statement. Without a guard, the debugger would stop
+/// there before the arguments are in place.
+fn starts_body(target: &Target) -> bool {
+    let outline = Outline::of(&text::read(&target.file).unwrap_or_default());
+    let lambdas = outline.lambdas.iter().filter(|lambda| lambda.form != LambdaForm::Call);
+    let mut bodies = lambdas.map(|lambda| &lambda.definition).chain(&outline.definitions);
+    let code = outline.code(target.line);
+    let has_statement = code.split_once('{').is_some_and(|(_, rest)| rest.contains(';'));
+    has_statement && !code.contains("__global__") && bodies.any(|body| body.brace_line == target.line)
 }
 
 /// Refuses, before any build, a hunt that only instrumentation can serve in code that clang compiles.

@@ -206,6 +206,7 @@ impl<'a> Editor<'a> {
         prologue.extend(self.counting.iter().position(|&name| name == function.name).map(filter::count_launch));
         let operations = self.nan.as_ref().map(|(search, _)| search.operations(function)).unwrap_or_default();
 
+        let has_statement_at = |spot| function.rows().any(|(own, column)| own == spot && column > 0);
         let (mut spot, mut held_back, mut depth) = (None, None, 0);
         let (mut unprobed, mut is_in_probe) = (marked, false);
         for (at, &(item, text)) in function.body.iter().enumerate() {
@@ -221,8 +222,9 @@ impl<'a> Editor<'a> {
                 Item::Location { spot: new, column } => {
                     (spot, held_back) = (Some(new), None);
                     match self.guard_at(new).filter(|_| depth == 0) {
-                        // In a function of one line, the breakpoint would bind to the signature's row, before any test.
-                        Some(_) if column == 0 && !self.wanted.hunt.is_empty() && spot_of_start(function) == spot => {
+                        // In a function of one line, the breakpoint would bind to the signature's row, before any test
+                        // and before the arguments can be read.
+                        Some(_) if column == 0 && spot_of_start(function) == spot && has_statement_at(new) => {
                             output += &format!(".loc {} {} 0\n", new.0, self.free_line_before(new).unwrap_or(new.1));
                             continue;
                         }

@@ -203,7 +203,8 @@ impl<'p> Program<'p> {
         // A program may put the name together from a stem and an extension.
         let is_named = |file: &PathBuf| {
             let name = paths::name(file);
-            let is_composed = |at| self.names(&format!("\0{}\0", &name[..at])) && self.names(&format!("{}\0", &name[at..]));
+            let is_composed =
+                |at| self.names(&format!("\0{}\0", &name[..at])) && self.names(&format!("{}\0", &name[at..]));
             self.names(&name) || name.rfind('.').is_some_and(is_composed)
         };
         for path in files.into_iter().filter(is_named).map(|path| loader::redirected(&path, &self.environment)) {

@@ -20,3 +20,18 @@ fn every_kind_of_link_prints_the_same_and_stops_in_a_chosen_thread() {
         assert_eq!(run.json()["stops"][0]["values"]["i"], "7", "{run:#?}");
     }
 }
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_lambda_of_one_line_stops_with_its_arguments_in_place() {
+    let source = "template <class F> __global__ void each(F f) {\n    f(threadIdx.x + 40);\n}\nint main() {\n    \
+        float *a, s = 2; cudaMalloc(&a, 256);\n    each<<<1, 8>>>([=] __device__(int i) { a[i] = s * i; });\n    \
+        return cudaDeviceSynchronize();\n}\n";
+    let project = Project::of(&[("k.cu", source)]);
+    project.sh("nvcc -arch=sm_90 --extended-lambda k.cu -o app");
+    for (choice, i) in [("", "40"), ("--thread 5", "45")] {
+        let run = project.cubreak(&format!("debug --batch --format json -b k.cu:6 {choice} --print i -- ./app"));
+        let stop = &run.json()["stops"][0];
+        assert_eq!((&stop["line"], &stop["values"]["i"]), (&6.into(), &i.into()), "{run:#?}");
+    }
+}
