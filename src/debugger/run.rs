@@ -158,7 +158,9 @@ impl Run<'_> {
 
     fn pass_input(&mut self) -> Result<Next> {
         let at = self.focus.unwrap_or(0);
-        if self.raw_mode.is_some() {
+        if at > 0 && self.sessions[at].is_exiting() {
+            // The keys are for whoever has the prompt next.
+        } else if self.raw_mode.is_some() {
             let Some(keys) = terminal::read_ready(io::stdin(), 1024) else { return Ok(Next::End) };
             let is_running = self.sessions[at].mi.is_running;
             // The terminal would send it to every process of the program.

@@ -91,6 +91,10 @@ pub fn command(spec: &LaunchSpec, channel: &Path) -> Command {
     command
 }
 
+fn is_exit(stopped: &Value) -> bool {
+    stopped.text("reason").is_some_and(|reason| reason.starts_with("exited"))
+}
+
 fn has_terminal(spec: &LaunchSpec) -> bool {
     spec.mode.is_interactive() && console::has_terminal()
 }
@@ -232,6 +236,11 @@ impl Session {
         !self.mi.is_running && self.barrier.is_none() && !self.mi.has_records()
     }
 
+    /// Whether its process has exited, and the event is yet to come.
+    pub fn is_exiting(&self) -> bool {
+        self.stop.as_ref().is_some_and(is_exit)
+    }
+
     /// Runs a command that the user gave on standard input.
     pub fn run_command(&mut self, lines: &[String]) -> Result<()> {
         let command = match lines {
@@ -331,7 +340,7 @@ impl Session {
     }
 
     fn settle(&mut self, stopped: Value) -> Event {
-        if !stopped.text("reason").unwrap_or_default().starts_with("exited") {
+        if !is_exit(&stopped) {
             return Event::Stopped(stopped);
         }
         self.has_exited = true;

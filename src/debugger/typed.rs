@@ -20,12 +20,13 @@ pub(super) fn can_rebuild(spec: &LaunchSpec) -> bool {
     !matches!(spec.entry, Entry::Attach { .. } | Entry::Core { .. })
 }
 
-/// Defines `rebuild`.
+/// Defines `rebuild`, and what `quit` does.
 pub(super) fn rebuild_command(entry: &Entry) -> String {
-    // A process that was attached to would be let go.
-    let kill = if let Entry::Child { .. } = entry { "  kill\n" } else { "" };
+    // Quitting would only detach from a child, which then goes on.
+    let is_child = matches!(entry, Entry::Child { .. });
+    let hook = if is_child { "define hook-quit\n  set confirm off\n  if $_thread\n    kill\n  end\nend\n" } else { "" };
     format!(
-        "define rebuild\n  dont-repeat\n  set confirm off\n{kill}  quit {REBUILD_STATUS}\nend\ndocument rebuild\n\
+        "{hook}define rebuild\n  dont-repeat\n  set confirm off\n  quit {REBUILD_STATUS}\nend\ndocument rebuild\n\
          Have cubreak rebuild the debug copy for all breakpoints, and run the program again.\nend"
     )
 }

@@ -15,6 +15,13 @@ const MAX_INSTRUCTIONS: usize = 48;
 /// The size of an instruction, since Volta.
 const INSTRUCTION: u64 = 16;
 
+/// How many instructions back a barrier is looked for.
+const MAX_RUN_ON: u64 = 64;
+const BLOCKED_BY_BARRIER: [&str; 16] = [
+    "LD", "LDG", "LDS", "ST", "STG", "STS", "ATOM", "ATOMG", "ATOMS", "RED", "REDG", "BRA", "BRX", "CALL", "RET",
+    "EXIT",
+];
+
 /// The threads that are at one instruction.
 struct Range<'a> {
     first: &'a Value,
@@ -77,11 +84,27 @@ fn focus(mi: &mut MiClient, kernel: &str, on: &Waiting) -> Result<()> {
 fn look_into(mi: &mut MiClient, spec: &LaunchSpec, address: u64, one: &mut Waiting) -> Result<()> {
     let (level, frame) = values::own_frame(&values::frames(mi, "")?, spec).unwrap_or_default();
     one.frame = frame;
-    // A warp that has arrived at a barrier shows the instruction after it.
-    let before = format!("{:#x}", address.saturating_sub(INSTRUCTION));
-    one.barrier = mi.printed(&format!("x/i {before}"))?.split_whitespace().any(|word| word.starts_with("BAR."));
-    if let Some(place) = line_of(mi, &before)?.filter(|_| one.barrier && level == 0) {
+    let Some(barrier) = barrier_before(mi, address)? else { return Ok(()) };
+    one.barrier = true;
+    if let Some(place) = line_of(mi, &format!("{barrier:#x}"))?.filter(|_| level == 0) {
         (one.frame.file, one.frame.line) = (Some(place.file), place.line);
     }
     Ok(())
+}
+
+/// The barrier that holds a warp at this address. A warp runs on past one, up to its next branch or access to memory.
+fn barrier_before(mi: &mut MiClient, address: u64) -> Result<Option<u64>> {
+    for back in 1..=MAX_RUN_ON {
+        let at = address.saturating_sub(back * INSTRUCTION);
+        let listed = mi.printed(&format!("x/i {at:#x}"))?;
+        let instruction = listed.rsplit_once(">:").map_or("", |(_, instruction)| instruction);
+        let opcode =
+            instruction.split_whitespace().find(|word| !word.starts_with('@')).and_then(|word| word.split('.').next());
+        match opcode {
+            Some("BAR") => return Ok(Some(at)),
+            Some(opcode) if !BLOCKED_BY_BARRIER.contains(&opcode) => {}
+            _ => break,
+        }
+    }
+    Ok(None)
 }
