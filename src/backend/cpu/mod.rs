@@ -27,12 +27,12 @@ use anyhow::{Context, Result, ensure};
 use runtime::Runtime;
 pub use translate::{TRANSLATE, translate};
 
-use super::Backend;
+use super::{Backend, gpu::Gpu};
 use crate::{
     artifact::loader::Environment,
     base::{arch::Arch, level::DebugLevel, paths, process},
     build::{self, Architectures, Prepared, Request},
-    debugger::{self, Debugger, LaunchSpec, Notify, Observed},
+    debugger::{self, Debugger, LaunchSpec, Mode, Notify, Observed},
     machine::tools,
     rules::RuleSet,
 };
@@ -100,11 +100,18 @@ impl Backend for Cpu {
     }
 
     fn run(&self, spec: &LaunchSpec, notify: Notify) -> Result<Observed> {
-        debugger::run(spec, self, notify)
+        match spec.mode {
+            // A run with no debugger only starts the program.
+            Mode::Unattended(_) => Gpu.run(spec, notify),
+            _ => debugger::run(spec, self, notify),
+        }
     }
 
     fn dry_run(&self, spec: &LaunchSpec) -> Result<(Command, Option<String>)> {
-        super::dry_run_debugger(spec, self)
+        match spec.mode {
+            Mode::Unattended(_) => Gpu.dry_run(spec),
+            _ => super::dry_run_debugger(spec, self),
+        }
     }
 }
 
@@ -112,7 +119,7 @@ impl Backend for Cpu {
 fn add_runtime(library: &Path, gpu: Option<Arch>, environment: &mut Environment) -> Result<()> {
     let folder = library.parent().context("the runtime has no folder")?;
     environment.prepend("LD_LIBRARY_PATH", folder);
-    // By name, since the path may have a space. It goes last, so that cubreak's other libraries can pass calls on to it.
+    // By name, since the path may have a space. It goes last, so that our other libraries can pass calls on to it.
     let earlier = environment.0.get("LD_PRELOAD").cloned().or_else(|| std::env::var("LD_PRELOAD").ok());
     let preloaded = earlier.into_iter().chain([runtime::LIBRARY.into()]).collect::<Vec<_>>().join(":");
     // AddressSanitizer refuses to start behind any preloaded library.

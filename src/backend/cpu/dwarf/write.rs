@@ -97,7 +97,8 @@ pub fn write<'t>(entries: &[Entry<'_, 't>], debug: &DebugInfo<'t>, places: &Plac
     }
     let Writer { info, locations, ranges, .. } = writer;
     Ok(format!(
-        "{text}.byte 0\n.section .debug_line\n.Llines:\n.section .debug_loc\n{locations}.section .debug_ranges\n{ranges}\
+        "{text}.byte 0\n.section .debug_line\n.Llines:\n\
+         .section .debug_loc\n{locations}.section .debug_ranges\n{ranges}\
          .section .debug_info\n.Lunit:\n.long .Lunit_end - .Lunit - 4\n.short 4\n.long .Labbreviations\n.byte 8\n\
          {info}.Lunit_end:\n"
     ))

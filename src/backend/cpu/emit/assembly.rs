@@ -3,7 +3,7 @@
 //! A function is called with the list of its arguments' addresses in `%rdi`, and its result's address in `%rsi`.
 //! That entry lies `ENTRY_OFFSET` bytes after its symbol, where the debugger's calls come in.
 
-use std::{collections::HashMap, fmt::Write};
+use std::{collections::HashMap, ffi::OsStr, fmt::Write, os::unix::ffi::OsStrExt};
 
 use anyhow::{Context, Result};
 
@@ -19,6 +19,7 @@ use super::{
     layout::{Frame, UNWRITTEN, symbol_index},
     quoted,
 };
+use crate::device;
 
 const ENTRY_OFFSET: u32 = 8;
 
@@ -34,7 +35,9 @@ pub fn unit<'t>(program: &Program<'t>, number: usize, unit: &Unit<'t>, scope: &S
 
     let mut code = String::from(include_str!("macros.s"));
     for (at, path) in program.files.items.iter().enumerate() {
-        _ = writeln!(code, ".file {} {}", at + 1, quoted(path));
+        // Under the name that ptxas would record, which is the one that breakpoints are set by.
+        let recorded = device::as_recorded(OsStr::from_bytes(path).as_ref());
+        _ = writeln!(code, ".file {} {}", at + 1, quoted(recorded.as_bytes()));
     }
     code += ".text\n.Ltext:\nnop\n";
     // Each label of the PTX, with its number and its function.

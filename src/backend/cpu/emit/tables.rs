@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt::Write};
 
 use super::{
     super::{
-        ir::{Function, Program, Variable},
+        ir::{Function, Program},
         reach::CallGraph,
     },
     helpers,
@@ -12,6 +12,9 @@ use super::{
     quoted,
 };
 use crate::artifact::symbol;
+
+/// What `--nan` leaves its finding in. It has no debug info.
+const FOUND_BY_SYMBOL: &str = "cubreak_nan";
 
 /// `target` is the architecture that the PTX is for.
 pub fn source(program: &Program, target: u32) -> String {
@@ -21,6 +24,10 @@ pub fn source(program: &Program, target: u32) -> String {
     }
     code += "void cubreak_check_access(u64 address, u32 size, Access access, u64 stored) {\n    \
              check_unknown(address, size, access, stored);\n}\n";
+
+    for (number, variable) in program.variables.iter().enumerate() {
+        code.extend(storage(program, number).map(|name| format!("u64 {name}[{}];\n", variable.size / 8 + 1)));
+    }
 
     let graph = CallGraph::of(program);
     let kernels = program.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
@@ -32,7 +39,7 @@ pub fn source(program: &Program, target: u32) -> String {
         program.functions.iter().map(|function| format!("{{{}, {}}}", function.lines.start, function.lines.end));
     let fields = [
         list("KernelInfo", kernels.map(|(at, function)| kernel(program, at, function, &graph))),
-        list("VariableInfo", program.variables.iter().map(|own| variable(program, own))),
+        list("VariableInfo", (0..program.variables.len()).map(|number| variable(program, number))),
         list("SharedInfo", shared),
         list("FunctionInfo", functions),
         list(
@@ -90,13 +97,19 @@ fn kernel(program: &Program, number: usize, kernel: &Function, graph: &CallGraph
     )
 }
 
-fn variable(program: &Program, variable: &Variable) -> String {
+/// The name of the array that holds a variable, if the debugger looks for it among the symbols.
+fn storage(program: &Program, number: usize) -> Option<String> {
+    program.variables[number].name.starts_with(FOUND_BY_SYMBOL).then(|| format!("{FOUND_BY_SYMBOL}_{number}"))
+}
+
+fn variable(program: &Program, number: usize) -> String {
+    let variable = &program.variables[number];
     let relocations = variable.relocations.iter().map(|relocation| {
         let symbol = symbol_index(program, relocation.symbol);
         format!("{{{}, {}, {symbol}, {}, {}}}", relocation.offset, relocation.size, relocation.addend, relocation.shift)
     });
     format!(
-        "\n{{{}, {}, {}, {}, {{{}, {}}}, {}}}",
+        "\n{{{}, {}, {}, {}, {{{}, {}}}, {}, {}}}",
         name(variable.name),
         variable.size,
         u8::from(variable.is_managed),
@@ -104,5 +117,6 @@ fn variable(program: &Program, variable: &Variable) -> String {
         quoted(&variable.initial),
         variable.initial.len(),
         list("Relocation", relocations),
+        storage(program, number).unwrap_or("0".into()),
     )
 }

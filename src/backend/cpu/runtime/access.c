@@ -21,11 +21,15 @@ INLINE void check_access(Thread *thread, u64 address, u32 size, Access access, u
 
 // The commonest kinds each get a copy of the checks, with what does not apply to them left out.
 #define DEFINE_ACCESS(name, size, access)                                                                              \
-    __attribute__((flatten)) void name(Thread *thread, u64 address, u64 stored) { check_access(thread, address, size, access, stored); }
+    __attribute__((flatten)) void name(Thread *thread, u64 address, u64 stored) {                                      \
+        check_access(thread, address, size, access, stored);                                                           \
+    }
 
 DEFINE_ACCESS(cubreak_read_4, 4, READS)
 DEFINE_ACCESS(cubreak_read_8, 8, READS)
 DEFINE_ACCESS(cubreak_write_4, 4, WRITES)
 DEFINE_ACCESS(cubreak_write_8, 8, WRITES)
 
-void cubreak_access(Thread *thread, u64 address, u32 size, Access access, u64 stored) { check_access(thread, address, size, access, stored); }
+void cubreak_access(Thread *thread, u64 address, u32 size, Access access, u64 stored) {
+    check_access(thread, address, size, access, stored);
+}

@@ -57,7 +57,8 @@ Allocation *allocation_at(u64 address) {
 
 Allocation *allocation_near(u64 address) {
     size_t count = count_up_to(address);
-    Allocation *before = count ? &allocations[count - 1] : NULL, *after = count < allocation_count ? &allocations[count] : NULL;
+    Allocation *before = count ? &allocations[count - 1] : NULL,
+               *after = count < allocation_count ? &allocations[count] : NULL;
     if (!before || !after) return before ? before : after;
     u64 end = before->start + before->size;
     return address < end || address - end <= after->start - address ? before : after;
@@ -111,8 +112,8 @@ u64 allocate(u64 size, MemoryKind kind, const char *name) {
     return start;
 }
 
-void register_host_memory(u64 start, u64 size) {
-    insert_allocation((Allocation){.start = start, .size = size, .kind = REGISTERED});
+void register_host_memory(u64 start, u64 size, const char *name) {
+    insert_allocation((Allocation){.start = start, .size = size, .kind = REGISTERED, .name = name});
 }
 
 static void release_memory(Allocation *allocation) {

@@ -117,10 +117,34 @@ INLINE u32 dot_product(u32 a, u32 width, int is_a_signed, u32 b, int is_b_signed
 
 // Floating point
 
-INLINE f32 to_f32(u32 bits) { return (union { u32 bits; f32 value; }){bits}.value; }
-INLINE f64 to_f64(u64 bits) { return (union { u64 bits; f64 value; }){bits}.value; }
-INLINE u32 from_f32(f32 value) { return (union { f32 value; u32 bits; }){value}.bits; }
-INLINE u64 from_f64(f64 value) { return (union { f64 value; u64 bits; }){value}.bits; }
+INLINE f32 to_f32(u32 bits) {
+    return (union {
+               u32 bits;
+               f32 value;
+           }){bits}
+        .value;
+}
+INLINE f64 to_f64(u64 bits) {
+    return (union {
+               u64 bits;
+               f64 value;
+           }){bits}
+        .value;
+}
+INLINE u32 from_f32(f32 value) {
+    return (union {
+               f32 value;
+               u32 bits;
+           }){value}
+        .bits;
+}
+INLINE u64 from_f64(f64 value) {
+    return (union {
+               f64 value;
+               u64 bits;
+           }){value}
+        .bits;
+}
 INLINE u32 flush_f32(u32 bits) { return bits & 0x7f800000 ? bits : bits & 0x80000000; }
 INLINE u64 flush_f64(u64 bits) { return bits & 0x7fful << 52 ? bits : bits & 1ul << 63; }
 INLINE int is_nan_f64(u64 bits) { return bits << 1 > 0x7fful << 53; }
@@ -169,7 +193,9 @@ INLINE f64 with_sign_of_product(f64 magnitude, f64 a, f64 b) {
 }
 
 // `div.approx` multiplies by a reciprocal, which is zero if it would be subnormal.
-INLINE f32 divide_quickly(f32 a, f32 b) { return __builtin_fabsf(b) > 0x1p126f ? a * __builtin_copysignf(0, b) : a / b; }
+INLINE f32 divide_quickly(f32 a, f32 b) {
+    return __builtin_fabsf(b) > 0x1p126f ? a * __builtin_copysignf(0, b) : a / b;
+}
 
 // `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the high 32 bits.
 INLINE f64 high_word(f64 value) { return to_f64(from_f64(value) >> 32 << 32); }

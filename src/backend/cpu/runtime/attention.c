@@ -17,7 +17,9 @@
 #define HOST_STACK_SIZE (256 << 10)
 
 // What the thread is to do next. Number 0 is nothing.
-typedef struct { long number, first, second, third; } SystemCall;
+typedef struct {
+    long number, first, second, third;
+} SystemCall;
 
 typedef struct {
     pthread_t handle;
@@ -121,7 +123,8 @@ void run_on_host_threads(Worker *worker) {
         if (error) error = pthread_create(&host->handle, NULL, host_thread_main, thread);
         if (error) give_up("cannot start a host thread for each of %u threads: %s", count, strerror(error));
         char name[48];
-        snprintf(name, sizeof name, "(%u,%u,%u)", thread->thread_index.x, thread->thread_index.y, thread->thread_index.z);
+        snprintf(name, sizeof name, "(%u,%u,%u)", thread->thread_index.x, thread->thread_index.y,
+                 thread->thread_index.z);
         pthread_setname_np(host->handle, name);
     }
     for (u32 arrived = 0; arrived < count; arrived++) wait_for_progress();

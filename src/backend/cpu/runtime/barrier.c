@@ -4,11 +4,13 @@
 static void open_barrier(Worker *worker, u32 number) {
     Barrier *barrier = &worker->barriers[number];
     order_block(worker);
-    FOR_EACH_BIT(warp, barrier->complete_warps) {
-        FOR_EACH_BIT(lane, barrier->voters ? barrier->arrived[warp] : 0) {
+    FOR_EACH_BIT (warp, barrier->complete_warps) {
+        FOR_EACH_BIT (lane, barrier->voters ? barrier->arrived[warp] : 0) {
             Thread *thread = &worker->threads[warp * 32 + lane];
             u32 votes = barrier->votes;
-            thread->result = thread->kind == BARRIER_POPC ? votes : thread->kind == BARRIER_OR ? votes > 0 : votes == barrier->voters;
+            thread->result = thread->kind == BARRIER_POPC ? votes
+                             : thread->kind == BARRIER_OR ? votes > 0
+                                                          : votes == barrier->voters;
         }
         make_runnable(worker, warp, barrier->arrived[warp]);
         barrier->arrived[warp] = 0;
@@ -17,7 +19,7 @@ static void open_barrier(Worker *worker, u32 number) {
     worker->has_barrier_opened = true;
 
     u32 waiting = 0;
-    FOR_EACH_BIT(warp, worker->alive_warps) waiting |= barrier->arrived[warp];
+    FOR_EACH_BIT (warp, worker->alive_warps) waiting |= barrier->arrived[warp];
     if (!waiting) worker->used_barriers &= ~(1u << number);
 }
 
@@ -35,11 +37,12 @@ __attribute__((noinline)) static void review_barrier(Worker *worker, u32 number,
     }
     bool has_all = !(worker->alive_warps & ~barrier->complete_warps);
     u32 count = __builtin_popcount(barrier->complete_warps) * 32;
-    if (count && (barrier->expected_threads ? count >= barrier->expected_threads : has_all)) open_barrier(worker, number);
+    if (count && (barrier->expected_threads ? count >= barrier->expected_threads : has_all))
+        open_barrier(worker, number);
 }
 
 void review_barriers(Worker *worker, u32 warp) {
-    FOR_EACH_BIT(number, worker->used_barriers) review_barrier(worker, number, warp);
+    FOR_EACH_BIT (number, worker->used_barriers) review_barrier(worker, number, warp);
 }
 
 __attribute__((flatten)) void cubreak_barrier(Thread *thread, BarrierKind kind, u32 number, u32 threads, u32 vote) {

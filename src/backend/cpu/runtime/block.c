@@ -19,8 +19,8 @@ Worker *worker_numbered(u32 number) {
     worker->threads = map_zeros(THREADS_START + number * MAX_THREADS * sizeof(Thread), MAX_THREADS * sizeof(Thread));
     for (u32 index = 0; index < MAX_THREADS; index++) {
         u64 start = local + index * LOCAL_STRIDE;
-        worker->threads[index] =
-            (Thread){.index = index, .worker = worker, .shared = shared, .local_start = start, .local_end = start + LOCAL_SIZE};
+        worker->threads[index] = (Thread){
+            .index = index, .worker = worker, .shared = shared, .local_start = start, .local_end = start + LOCAL_SIZE};
     }
     map_stacks(worker);
     open_history(worker);
@@ -63,7 +63,7 @@ static void start_block(Worker *worker, const Launch *launch, u64 block) {
         worker->warps[warp] = (Warp){.alive = lanes, .runnable = lanes};
     }
     worker->alive_warps = worker->runnable_warps = low_bits(warps);
-    FOR_EACH_BIT(barrier, worker->used_barriers) worker->barriers[barrier] = (Barrier){0};
+    FOR_EACH_BIT (barrier, worker->used_barriers) worker->barriers[barrier] = (Barrier){0};
     worker->used_barriers = 0;
     worker->has_barrier_opened = worker->was_seen = false;
     worker->clock = worker->turns = 0;
@@ -86,7 +86,7 @@ void cubreak_abandon(Thread *thread) {
 }
 
 void make_runnable(Worker *worker, u32 warp, u32 lanes) {
-    FOR_EACH_BIT(lane, lanes) worker->threads[warp * 32 + lane].state = RUNNABLE;
+    FOR_EACH_BIT (lane, lanes) worker->threads[warp * 32 + lane].state = RUNNABLE;
     worker->warps[warp].runnable |= lanes;
     worker->runnable_warps |= (u32)(lanes != 0) << warp;
 }

@@ -15,7 +15,10 @@ EXPORT volatile int cubreak_is_watching;
 // While the user steps this thread, the others pass breakpoints by.
 EXPORT Thread *volatile cubreak_stepping;
 
-typedef struct { bool is_given; Index index; } Choice;
+typedef struct {
+    bool is_given;
+    Index index;
+} Choice;
 
 static Choice block_choice, thread_choice;
 // Such as `/k.cu:11/other.cu:4/`.

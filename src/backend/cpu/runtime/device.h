@@ -20,18 +20,33 @@
 // What registers, locals and shared memory hold before they are written.
 #define UNWRITTEN 0xcdcdcdcdcdcdcdcdul
 
-typedef struct { u32 x, y, z; } Index;
+typedef struct {
+    u32 x, y, z;
+} Index;
 
 typedef enum { READS = 1, WRITES = 2, VOLATILE = 4, ATOMIC = 8 } Access;
 
 typedef enum { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_POPC, BARRIER_AND, BARRIER_OR } BarrierKind;
 
 typedef enum {
-    SYNC_WARP, ELECT_ONE,
-    SHFL_UP, SHFL_DOWN, SHFL_BFLY, SHFL_IDX,
-    VOTE_BALLOT, VOTE_ALL, VOTE_ANY, VOTE_UNI,
-    MATCH_ANY, MATCH_ALL,
-    REDUX_ADD, REDUX_MIN, REDUX_MAX, REDUX_AND, REDUX_OR, REDUX_XOR,
+    SYNC_WARP,
+    ELECT_ONE,
+    SHFL_UP,
+    SHFL_DOWN,
+    SHFL_BFLY,
+    SHFL_IDX,
+    VOTE_BALLOT,
+    VOTE_ALL,
+    VOTE_ANY,
+    VOTE_UNI,
+    MATCH_ANY,
+    MATCH_ALL,
+    REDUX_ADD,
+    REDUX_MIN,
+    REDUX_MAX,
+    REDUX_AND,
+    REDUX_OR,
+    REDUX_XOR,
 } Meeting;
 
 typedef struct Launch {

@@ -40,8 +40,9 @@ void *map_zeros(u64 address, u64 size) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
     void *mapped = mmap((void *)address, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (mapped == MAP_FAILED) {
-        give_up("cannot reserve %lu MiB of addresses: %s. `ulimit -v` must be unlimited, and vm.overcommit_memory not 2",
-                size >> 20, strerror(errno));
+        give_up(
+            "cannot reserve %lu MiB of addresses: %s. `ulimit -v` must be unlimited, and vm.overcommit_memory not 2",
+            size >> 20, strerror(errno));
     }
     madvise(mapped, size, MADV_DONTDUMP);
     madvise(mapped, size, MADV_NOHUGEPAGE);

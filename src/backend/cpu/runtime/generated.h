@@ -5,9 +5,20 @@
 register Thread *self __asm__("rbx");
 
 #define AT(type, address) (((struct __attribute__((packed, may_alias)) { type value; } *)(address))->value)
-#define SLOT(name, size) u8 name[size] __attribute__((aligned(8))); __builtin_memset(name, (u8)UNWRITTEN, size)
-#define READ_WORD(address, size) ({ u64 word = 0; __builtin_memcpy(&word, address, size); word; })
-#define WRITE_WORD(address, size, value) ({ u64 word = value; __builtin_memcpy(address, &word, size); })
+#define SLOT(name, size)                                                                                               \
+    u8 name[size] __attribute__((aligned(8)));                                                                         \
+    __builtin_memset(name, (u8)UNWRITTEN, size)
+#define READ_WORD(address, size)                                                                                       \
+    ({                                                                                                                 \
+        u64 word = 0;                                                                                                  \
+        __builtin_memcpy(&word, address, size);                                                                        \
+        word;                                                                                                          \
+    })
+#define WRITE_WORD(address, size, value)                                                                               \
+    ({                                                                                                                 \
+        u64 word = value;                                                                                              \
+        __builtin_memcpy(address, &word, size);                                                                        \
+    })
 
 INLINE int is_shared(u64 address) { return address - self->shared < SHARED_WINDOW; }
 INLINE int is_local(u64 address) { return address - self->local_start < LOCAL_SIZE; }
@@ -47,8 +58,9 @@ INLINE void check_global(u64 address, u32 size, Access access, u64 stored) {
 }
 
 INLINE void check_shared(u64 address, u32 size, Access access, u64 stored) {
-    if (access == READS && (size == 4 || size == 8) && LIKELY(is_aligned_within(address, size, self->shared, SHARED_WINDOW)) &&
-        LIKELY(is_stamped(address)) && LIKELY(is_stamped(address + size - 4))) {
+    if (access == READS && (size == 4 || size == 8) &&
+        LIKELY(is_aligned_within(address, size, self->shared, SHARED_WINDOW)) && LIKELY(is_stamped(address)) &&
+        LIKELY(is_stamped(address + size - 4))) {
         return;
     }
     check_global(address, size, access, stored);

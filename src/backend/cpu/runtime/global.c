@@ -93,13 +93,13 @@ void undo_writes(Worker *worker) {
     while (worker->undo_count) {
         Undo undo = worker->undo[--worker->undo_count];
         memcpy((void *)(u64)undo.address, &undo.bytes, undo.size);
-        FOR_EACH_BIT(byte, undo.unwritten_bytes & low_bits(undo.size)) states_of(undo.address)[byte] = NEVER_WRITTEN;
+        FOR_EACH_BIT (byte, undo.unwritten_bytes & low_bits(undo.size)) states_of(undo.address)[byte] = NEVER_WRITTEN;
     }
 }
 
 static const char *allocation_text(const Allocation *allocation, char text[static 256]) {
-    static const char *const KINDS[] = {"allocation", "allocation", "variable", "constant", "managed allocation",
-                                        "pinned allocation", "registered range"};
+    static const char *const KINDS[] = {"allocation",         "allocation",        "variable",        "constant",
+                                        "managed allocation", "pinned allocation", "registered range"};
     if (allocation->name) snprintf(text, 256, "the %lu-byte variable %s", allocation->size, allocation->name);
     else snprintf(text, 256, "the %lu-byte %s at %#lx", allocation->size, KINDS[allocation->kind], allocation->start);
     return text;
@@ -111,8 +111,8 @@ COLD static void fail_access(Thread *thread, u64 address, u32 size, Access acces
     s64 offset = near ? (s64)(address - near->start) : 0;
     char text[256];
     if (near && (is_in_range(address) ? offset + NEARBY < near->size + 2 * NEARBY : (u64)offset <= near->size)) {
-        fail(thread, ILLEGAL_ADDRESS, "memory", "a %u-byte %s at byte %ld of %s, %s", size, verb, offset, allocation_text(near, text),
-             near->is_freed ? "which has been freed" : "which is out of bounds");
+        fail(thread, ILLEGAL_ADDRESS, "memory", "a %u-byte %s at byte %ld of %s, %s", size, verb, offset,
+             allocation_text(near, text), near->is_freed ? "which has been freed" : "which is out of bounds");
         return;
     }
     if (address < PAGE) what = "a null pointer";
@@ -137,7 +137,8 @@ __attribute__((noinline)) static void access_registered(Thread *thread, u64 addr
         fail_access(thread, address, size, access);
     } else if (thread->worker->is_optimized && access & WRITES) {
         if (thread->worker->is_parallel) cubreak_abandon(thread);
-        for (u32 done = 0; done < size; done += 8) remember(thread, address + done, size < 8 ? size : 8, EACH_BYTE(WRITTEN));
+        for (u32 done = 0; done < size; done += 8)
+            remember(thread, address + done, size < 8 ? size : 8, EACH_BYTE(WRITTEN));
     }
 }
 
@@ -160,7 +161,8 @@ INLINE void access_sized(Thread *thread, u64 address, u32 size, Access access) {
         if (access & WRITES && worker->is_optimized) remember(thread, address + done, part, own);
     }
     // A struct that is copied whole may have padding, so a read counts only if none of it was written.
-    if (UNLIKELY(access & READS && !(any_state & EACH_BYTE(WRITTEN - NEVER_WRITTEN)))) report_unwritten(thread, address, size);
+    if (UNLIKELY(access & READS && !(any_state & EACH_BYTE(WRITTEN - NEVER_WRITTEN))))
+        report_unwritten(thread, address, size);
     if (access & WRITES) memset(states, WRITTEN, size);
 }
 

@@ -36,7 +36,7 @@ typedef struct {
 
 // 0 if there is no room. `name` is for a variable.
 u64 allocate(u64 size, MemoryKind, const char *name);
-void register_host_memory(u64 start, u64 size);
+void register_host_memory(u64 start, u64 size, const char *name);
 void release(Allocation *);
 void release_all_but_variables(void);
 // The live one that holds an address. It is valid until the next is made.
@@ -68,6 +68,7 @@ typedef struct Kernel {
     double debuggable_seconds;
     // How many of its launches had blocks that could not run side by side.
     u32 conflicts;
+    u64 waves;
 } Kernel;
 
 typedef struct Module {

@@ -43,7 +43,8 @@ static bool has_optimized_code(Progress *progress, u64 end) {
     double at_stake = kernel->debuggable_seconds + progress->block_seconds * (end - progress->next);
     bool is_worth_compiling = (wish && !strcmp(wish, "always")) ||
                               at_stake > COMPILE_SECONDS + COMPILE_SECONDS_PER_OPERATION * kernel->info->operations;
-    if (is_worth_compiling || !kernel->has_looked_in_cache) kernel->optimized = optimized_code(kernel, is_worth_compiling);
+    if (is_worth_compiling || !kernel->has_looked_in_cache)
+        kernel->optimized = optimized_code(kernel, is_worth_compiling);
     kernel->has_looked_in_cache = true;
     kernel->cannot_be_optimized = is_worth_compiling && !kernel->optimized;
     return kernel->optimized;
@@ -100,7 +101,8 @@ static Failure run_blocks(Progress *progress) {
         }
         u64 end = watched == CHOSEN_BLOCK && progress->next <= chosen ? chosen : progress->total;
         bool is_watched = watched == EVERY_BLOCK || progress->next == end || is_pause_requested();
-        if (is_watched || !has_optimized_code(progress, end) || !run_optimized(progress, end)) failure = run_debuggable(progress);
+        if (is_watched || !has_optimized_code(progress, end) || !run_optimized(progress, end))
+            failure = run_debuggable(progress);
     }
     return failure;
 }
@@ -109,7 +111,8 @@ Failure run_kernel(Kernel *kernel, Index grid, Index block, u64 dynamic_shared, 
     static u64 launches;
     open_global_memory();
     Progress progress = {
-        .launch = {kernel->module->info->dynamic_shared, dynamic_shared, ++launches, grid, block, block.x * block.y * block.z, arguments, kernel},
+        .launch = {kernel->module->info->dynamic_shared, dynamic_shared, ++launches, grid, block,
+                   block.x * block.y * block.z, arguments, kernel},
         .worker = worker_numbered(0),
         .total = (u64)grid.x * grid.y * grid.z,
     };

@@ -18,7 +18,10 @@
 
 static Module *modules;
 
-typedef struct { const u8 *bytes; u64 size; } Image;
+typedef struct {
+    const u8 *bytes;
+    u64 size;
+} Image;
 
 static Image image_at(const u8 *bytes) {
     if (!memcmp(bytes, &(u32){FATBIN_WRAPPER_MAGIC}, 4)) bytes = ((const u8 *const *)bytes)[1];
@@ -37,7 +40,8 @@ static char *folder_for(const void *const *images, size_t count) {
     u128 hash = (u128)0x6c62272e07bb0142 << 64 | 0x62b821756295c58d;
     for (size_t at = 0; at < count; at++) hash = hash_image(hash, image_at(images[at]));
     char *folder;
-    if (asprintf(&folder, "%s/%016lx%016lx", setting("CUBREAK_CPU_CACHE"), (u64)(hash >> 64), (u64)hash) < 0) checked(NULL);
+    if (asprintf(&folder, "%s/%016lx%016lx", setting("CUBREAK_CPU_CACHE"), (u64)(hash >> 64), (u64)hash) < 0)
+        checked(NULL);
     return folder;
 }
 
@@ -72,7 +76,9 @@ static void instantiate(Module *module) {
     for (u64 at = 0; at < variables; at++) {
         const VariableInfo *variable = &info->variables.items[at];
         MemoryKind kind = variable->is_managed ? MANAGED : variable->is_constant ? CONSTANT : VARIABLE;
-        module->addresses[at] = allocate(variable->size ? variable->size : 1, kind, variable->name);
+        if (variable->storage) register_host_memory((u64)variable->storage, variable->size, variable->name);
+        module->addresses[at] =
+            variable->storage ? (u64)variable->storage : allocate(variable->size ?: 1, kind, variable->name);
         if (!module->addresses[at]) give_up("there is no memory for the variable %s", variable->name);
     }
     for (u64 at = 0; at < functions; at++) module->addresses[variables + at] = info->function_addresses[at];
@@ -87,7 +93,8 @@ static void instantiate(Module *module) {
             const SharedInfo *shared = &info->shared.items[kernel->info->shared.items[number]];
             if (strcmp(shared->name, "reserved shared memory")) kernel->static_shared += shared->size;
         }
-        kernel->dynamic_shared_limit = clamp((s128)DEFAULT_SHARED_LIMIT - kernel->static_shared, 0, DEFAULT_SHARED_LIMIT);
+        kernel->dynamic_shared_limit =
+            clamp((s128)DEFAULT_SHARED_LIMIT - kernel->static_shared, 0, DEFAULT_SHARED_LIMIT);
     }
 }
 
@@ -116,7 +123,9 @@ Module *load_module(const void *const *images, size_t count) {
     // What has not been used for long is deleted.
     utime(module->folder, NULL);
     void *library = dlopen(path, RTLD_NOW);
-    if (!library) give_up("cannot load the translation of a module: %s", access(path, R_OK) ? "cubreak did not make it" : dlerror());
+    if (!library)
+        give_up("cannot load the translation of a module: %s",
+                access(path, R_OK) ? "cubreak did not make it" : dlerror());
     module->info = dlsym(library, "cubreak_module");
     instantiate(module);
     show_notice(module);
@@ -128,7 +137,10 @@ Module *load_module(const void *const *images, size_t count) {
 void unload_module(Module *module) {
     for (Module **link = &modules; *link; link = &(*link)->next) {
         if (*link != module) continue;
-        for (u64 at = 0; at < module->info->variables.count; at++) release(allocation_at(module->addresses[at]));
+        for (u64 at = 0; at < module->info->variables.count; at++) {
+            Allocation *variable = allocation_at(module->addresses[at]);
+            if (variable) release(variable);
+        }
         *link = module->next;
         return;
     }
@@ -169,7 +181,9 @@ void *optimized_code(Kernel *kernel, bool may_compile) {
     if (access(path, R_OK)) {
         if (!may_compile) return NULL;
         char *complaint = run_translator(kernel->module->folder, number);
-        if (complaint) fprintf(stderr, "cubreak: %s stays slow, since it could not be optimised: %s\n", kernel->info->name, complaint);
+        if (complaint)
+            fprintf(stderr, "cubreak: %s stays slow, since it could not be optimised: %s\n", kernel->info->name,
+                    complaint);
         free(complaint);
     }
     void *library = dlopen(path, RTLD_NOW);

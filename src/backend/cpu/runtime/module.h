@@ -2,15 +2,33 @@
 #pragma once
 #include "device.h"
 
-#define LIST(type) struct { const type *items; u64 count; }
+#define LIST(type)                                                                                                     \
+    struct {                                                                                                           \
+        const type *items;                                                                                             \
+        u64 count;                                                                                                     \
+    }
 
 typedef const char *Text;
-typedef struct { u32 size, align; } ParameterInfo;
-typedef struct { Text name; u64 offset, size; } SharedInfo;
-typedef struct { u32 first_line, end_line; } FunctionInfo;
+typedef struct {
+    u32 size, align;
+} ParameterInfo;
+typedef struct {
+    Text name;
+    u64 offset, size;
+} SharedInfo;
+typedef struct {
+    u32 first_line, end_line;
+} FunctionInfo;
 // Optimised code tests a probed line for a breakpoint as it passes.
-typedef struct { u32 file, number, is_probed; } LineInfo;
-typedef struct { u64 offset; u32 size, symbol; s64 addend; u32 shift; } Relocation;
+typedef struct {
+    u32 file, number, is_probed;
+} LineInfo;
+typedef struct {
+    u64 offset;
+    u32 size, symbol;
+    s64 addend;
+    u32 shift;
+} Relocation;
 
 typedef struct {
     Text name;
@@ -31,6 +49,8 @@ typedef struct {
     u8 is_managed, is_constant;
     LIST(char) initial;
     LIST(Relocation) relocations;
+    // Its place in the module's own library, if the debugger must find it by its symbol.
+    u64 *storage;
 } VariableInfo;
 
 typedef struct {

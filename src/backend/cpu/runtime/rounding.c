@@ -36,7 +36,10 @@ DEFINE_ROUNDING(f64, sqrt, fma)
 u32 cubreak_narrow(long double value, Format format, Rounding mode) {
     union {
         long double value;
-        struct { u64 fraction; u16 exponent : 15, is_negative : 1; };
+        struct {
+            u64 fraction;
+            u16 exponent : 15, is_negative : 1;
+        };
     } parts = {value};
     u32 sign = parts.is_negative << 15, infinity = infinity_of(format);
     if (parts.exponent == 0x7fff) return parts.fraction << 1 ? 0x7fff : sign | infinity;

@@ -78,7 +78,7 @@ void order_block(Worker *worker) {
     History *history = worker->history;
     history->barrier = advance(worker);
     history->block_stamp = ++history->stamps;
-    FOR_EACH_BIT(warp, worker->alive_warps) history->warp_stamps[warp] = ++history->stamps;
+    FOR_EACH_BIT (warp, worker->alive_warps) history->warp_stamps[warp] = ++history->stamps;
 }
 
 void start_shared_memory(Worker *worker) {
@@ -102,11 +102,12 @@ void order_lanes(Worker *worker, u32 warp, u32 lanes) {
         return;
     }
     u32 known[32] = {0}, (*heard)[32] = &history->heard[warp * 32];
-    FOR_EACH_BIT(lane, lanes) {
-        for (u32 other = 0; other < 32; other++) known[other] = heard[lane][other] > known[other] ? heard[lane][other] : known[other];
+    FOR_EACH_BIT (lane, lanes) {
+        for (u32 other = 0; other < 32; other++)
+            known[other] = heard[lane][other] > known[other] ? heard[lane][other] : known[other];
     }
-    FOR_EACH_BIT(lane, lanes) known[lane] = now;
-    FOR_EACH_BIT(lane, lanes) memcpy(heard[lane], known, sizeof known);
+    FOR_EACH_BIT (lane, lanes) known[lane] = now;
+    FOR_EACH_BIT (lane, lanes) memcpy(heard[lane], known, sizeof known);
 }
 
 void cubreak_fence(Thread *thread) {
@@ -133,8 +134,10 @@ static bool clash(const History *history, Touch write, Touch other, bool is_othe
     if (write.kind == IS_ATOMIC && is_other_a_read) return false;
     if (write.kind == PLAIN || other.kind == PLAIN) return true;
     // Volatile accesses with no fence, within a warp, rely on its lanes being in lockstep.
-    bool is_fenced = history->release[write.thread] >= history->block_start || history->release[other.thread] >= history->block_start;
-    return write.kind == IS_VOLATILE && other.kind == IS_VOLATILE && write.thread / 32 == other.thread / 32 && !is_fenced;
+    bool is_fenced = history->release[write.thread] >= history->block_start ||
+                     history->release[other.thread] >= history->block_start;
+    return write.kind == IS_VOLATILE && other.kind == IS_VOLATILE && write.thread / 32 == other.thread / 32 &&
+           !is_fenced;
 }
 
 // The variable that an offset is in, or is nearest to.
@@ -160,9 +163,10 @@ COLD static void report_race(Thread *thread, u64 offset, bool writes, Touch earl
     char name[256], place[256];
     SharedInfo variable = nearest_variable(thread->launch, offset);
     Index other = thread->worker->threads[earlier.thread].thread_index;
-    report(thread, "race", "a race: this thread %s byte %lu of %s, which thread (%u,%u,%u) %s on %s with no barrier between",
-           writes ? "writes" : "reads", offset - variable.offset, variable_text(variable, name), other.x, other.y, other.z,
-           did, line_text(thread, earlier.line, place));
+    report(thread, "race",
+           "a race: this thread %s byte %lu of %s, which thread (%u,%u,%u) %s on %s with no barrier between",
+           writes ? "writes" : "reads", offset - variable.offset, variable_text(variable, name), other.x, other.y,
+           other.z, did, line_text(thread, earlier.line, place));
 }
 
 // Gives the stamp that the cell has earned, or 0.
@@ -185,7 +189,8 @@ static inline u32 read_cell(History *history, Thread *thread, Cell *cell, Touch 
 }
 
 static inline void write_cell(History *history, Thread *thread, Cell *cell, Touch own, u64 offset, bool is_same_value) {
-    if (UNLIKELY(!is_ordered(history, thread, cell->write)) && !is_same_value && clash(history, own, cell->write, false)) {
+    if (UNLIKELY(!is_ordered(history, thread, cell->write)) && !is_same_value &&
+        clash(history, own, cell->write, false)) {
         report_race(thread, offset, true, cell->write, "wrote");
     }
     for (Touch *read = cell->reads; read < cell->reads + 2; read++) {
@@ -200,12 +205,15 @@ COLD static void fail_outside(Thread *thread, u64 offset, u32 size, Access acces
     char name[256];
     SharedInfo variable = nearest_variable(thread->launch, offset);
     fail(thread, ILLEGAL_ADDRESS, "memory", "a %u-byte %s at byte %ld of %s, which has %lu bytes", size,
-         access & WRITES ? "write" : "read", (s64)(offset - variable.offset), variable_text(variable, name), variable.size);
+         access & WRITES ? "write" : "read", (s64)(offset - variable.offset), variable_text(variable, name),
+         variable.size);
 }
 
-OUTLINE void touch_bytes(History *history, Thread *thread, u64 offset, u32 size, Touch own, bool writes, bool is_same_value) {
+OUTLINE void touch_bytes(History *history, Thread *thread, u64 offset, u32 size, Touch own, bool writes,
+                         bool is_same_value) {
     Cell *word = word_cell(history, offset);
-    for (u32 byte = 0; byte < 4 && word->split_time < history->barrier; byte++) *byte_cell(history, offset / 4 * 4 + byte) = *word;
+    for (u32 byte = 0; byte < 4 && word->split_time < history->barrier; byte++)
+        *byte_cell(history, offset / 4 * 4 + byte) = *word;
     word->split_time = history->now;
     for (u64 byte = offset; byte < offset + size; byte++) {
         if (writes) write_cell(history, thread, byte_cell(history, byte), own, byte, is_same_value);
@@ -213,7 +221,8 @@ OUTLINE void touch_bytes(History *history, Thread *thread, u64 offset, u32 size,
     }
 }
 
-static inline void touch_word(History *history, Thread *thread, u64 offset, u32 size, Touch own, bool writes, bool is_same_value) {
+static inline void touch_word(History *history, Thread *thread, u64 offset, u32 size, Touch own, bool writes,
+                              bool is_same_value) {
     Cell *word = word_cell(history, offset);
     u32 *stamp = stamp_of(thread, offset);
     if (!writes && (*stamp == thread->block_stamp || *stamp == thread->warp_stamp)) return;
@@ -235,7 +244,8 @@ void access_shared(Thread *thread, u64 offset, u32 size, Access access, u64 stor
     TouchKind kind = access & ATOMIC ? IS_ATOMIC : access & VOLATILE ? IS_VOLATILE : PLAIN;
     Touch own = {history->now, thread->index, kind, thread->line};
     // A store of what is already there leaves the same result in any order.
-    bool is_same_value = !(access & READS) && size <= 8 && ((*(u64 *)(thread->shared + offset) ^ stored) & low_bits(size * 8)) == 0;
+    bool is_same_value =
+        !(access & READS) && size <= 8 && ((*(u64 *)(thread->shared + offset) ^ stored) & low_bits(size * 8)) == 0;
     for (u64 word = offset; word < offset + size; word += 4) {
         touch_word(history, thread, word, size < 4 ? size : 4, own, access & WRITES, is_same_value);
     }

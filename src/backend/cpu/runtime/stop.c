@@ -20,7 +20,8 @@ Check enabled_checks = CHECK_MEMORY | CHECK_UNWRITTEN | CHECK_RACES;
 __attribute__((constructor)) static void read_checks(void) {
     const char *names = getenv("CUBREAK_CPU_CHECKS");
     if (!names) return;
-    enabled_checks = CHECK_MEMORY | (strstr(names, "initcheck") ? CHECK_UNWRITTEN : 0) | (strstr(names, "racecheck") ? CHECK_RACES : 0);
+    enabled_checks = CHECK_MEMORY | (strstr(names, "initcheck") ? CHECK_UNWRITTEN : 0) |
+                     (strstr(names, "racecheck") ? CHECK_RACES : 0);
 }
 
 bool is_debugged(void) {
@@ -98,7 +99,11 @@ static void doom(Thread *thread, Failure failure) {
 }
 
 void report(Thread *thread, const char *kind, const char *format, ...) {
-    static struct { const Module *module; const char *kind; u32 line; } reported[MAX_REPORTED];
+    static struct {
+        const Module *module;
+        const char *kind;
+        u32 line;
+    } reported[MAX_REPORTED];
     static u32 count;
     if (thread->worker->is_optimized) cubreak_abandon(thread);
     const Module *module = thread->launch->kernel->module;
@@ -130,7 +135,8 @@ void cubreak_break(Thread *thread) {
 
 void cubreak_refuse(Thread *thread, u32 refusal) {
     char message[1024];
-    snprintf(message, sizeof message, "%s is not supported on the CPU", thread->launch->kernel->module->info->refusals.items[refusal]);
+    snprintf(message, sizeof message, "%s is not supported on the CPU",
+             thread->launch->kernel->module->info->refusals.items[refusal]);
     announce(thread, "unsupported", message, COULD_NOT_RUN);
     doom(thread, REFUSED);
 }

@@ -81,8 +81,8 @@ void cubreak_assert(Thread *thread, u64 condition, u64 file, u32 line, u64 funct
     char message[1024];
     snprintf(message, sizeof message, "Assertion `%s` failed.", (char *)condition);
     fflush(stdout);
-    fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] %s\n", (char *)file, line, (char *)function, block.x,
-            block.y, block.z, own.x, own.y, own.z, message);
+    fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] %s\n", (char *)file, line, (char *)function,
+            block.x, block.y, block.z, own.x, own.y, own.z, message);
     fail_as_on_gpu(thread, ASSERTION_FAILED, "assert", message);
 }
 
@@ -99,7 +99,8 @@ void cubreak_free(Thread *thread, u64 address) {
     if (thread->worker->is_optimized) cubreak_abandon(thread);
     Allocation *allocation = allocation_near(address);
     if (!allocation || allocation->start != address || allocation->kind != HEAP_MEMORY || allocation->is_freed) {
-        fail(thread, ILLEGAL_ADDRESS, "memory", "a free of %#lx, which malloc did not give or which has been freed", address);
+        fail(thread, ILLEGAL_ADDRESS, "memory", "a free of %#lx, which malloc did not give or which has been freed",
+             address);
         return;
     }
     heap_used -= allocation->size;

@@ -28,7 +28,8 @@ static int execute(void *own) {
 
 char *setting(const char *variable) {
     char *value = getenv(variable);
-    if (!value) give_up("%s is not set. Run the program with the environment that `cubreak build --cpu` gives", variable);
+    if (!value)
+        give_up("%s is not set. Run the program with the environment that `cubreak build --cpu` gives", variable);
     return value;
 }
 

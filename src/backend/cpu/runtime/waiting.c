@@ -12,7 +12,10 @@ EXPORT volatile int cubreak_kernel_is_running, cubreak_pause_requested;
 // At a stop for either reason, each `Thread`'s state and line are grouped here, fewest first.
 EXPORT char cubreak_waiting[8192];
 
-typedef struct { Thread *first; u32 count; } Group;
+typedef struct {
+    Thread *first;
+    u32 count;
+} Group;
 
 static double catch_up_until;
 
@@ -53,7 +56,8 @@ static Thread *describe_groups(Worker *worker, char *text, size_t size) {
     for (u32 at = 0; at < count; at++) {
         const Thread *first = groups[at].first;
         char place[256];
-        fprintf(words, "%s%u %s on %s", at ? "; " : "", groups[at].count, STATES[first->state], line_text(first, first->line, place));
+        fprintf(words, "%s%u %s on %s", at ? "; " : "", groups[at].count, STATES[first->state],
+                line_text(first, first->line, place));
         Index index = first->thread_index;
         fprintf(table, "%u %u (%u,%u,%u)\n", groups[at].count, first->state, index.x, index.y, index.z);
     }

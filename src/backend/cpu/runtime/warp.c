@@ -19,14 +19,14 @@ static u64 shuffle(const Thread *warp, u32 lanes, int lane) {
 
 static u32 lanes_with(const Thread *warp, u32 lanes, u64 value) {
     u32 found = 0;
-    FOR_EACH_BIT(lane, lanes) found |= (u32)(warp[lane].value == value) << lane;
+    FOR_EACH_BIT (lane, lanes) found |= (u32)(warp[lane].value == value) << lane;
     return found;
 }
 
 // Values have been extended as their type has it, so one comparison serves signed and unsigned.
 static u32 reduce(const Thread *warp, u32 lanes, Meeting kind) {
     s64 total = warp[__builtin_ctz(lanes)].value;
-    FOR_EACH_BIT(lane, lanes & (lanes - 1)) {
+    FOR_EACH_BIT (lane, lanes & (lanes - 1)) {
         s64 value = warp[lane].value;
         switch (kind) {
         case REDUX_ADD: total += value; break;
@@ -58,11 +58,11 @@ __attribute__((noinline)) static void review_meeting(Worker *worker, u32 number,
     Thread *warp = &worker->threads[number * 32];
     u32 lanes = member->mask & worker->warps[number].alive;
     if (lanes & ~worker->warps[number].meeting) return;
-    FOR_EACH_BIT(lane, lanes) {
+    FOR_EACH_BIT (lane, lanes) {
         if ((warp[lane].mask & worker->warps[number].alive) != lanes || warp[lane].kind != member->kind) return;
     }
     u64 common = common_result(warp, lanes);
-    FOR_EACH_BIT(lane, lanes) {
+    FOR_EACH_BIT (lane, lanes) {
         switch (member->kind) {
         case SHFL_UP ... SHFL_IDX: warp[lane].result = shuffle(warp, lanes, lane); break;
         case MATCH_ANY: warp[lane].result = lanes_with(warp, lanes, warp[lane].value); break;
@@ -76,7 +76,7 @@ __attribute__((noinline)) static void review_meeting(Worker *worker, u32 number,
 }
 
 void review_meetings(Worker *worker, u32 warp) {
-    FOR_EACH_BIT(lane, worker->warps[warp].meeting) {
+    FOR_EACH_BIT (lane, worker->warps[warp].meeting) {
         Thread *member = &worker->threads[warp * 32 + lane];
         if (member->state == AT_MEETING) review_meeting(worker, warp, member);
     }
@@ -110,7 +110,7 @@ void cubreak_active_mask(Thread *thread, u64 place) {
 void release_active_masks(Worker *worker, u32 number) {
     Thread *warp = &worker->threads[number * 32];
     u32 lanes = worker->warps[number].at_active_mask;
-    FOR_EACH_BIT(lane, lanes) warp[lane].result = lanes_with(warp, lanes, warp[lane].value);
+    FOR_EACH_BIT (lane, lanes) warp[lane].result = lanes_with(warp, lanes, warp[lane].value);
     worker->warps[number].at_active_mask = 0;
     make_runnable(worker, number, lanes);
 }

@@ -8,12 +8,15 @@
 #define MAX_WORKERS 63
 #define MAX_WARPS (MAX_THREADS / 32)
 #define BARRIERS 16
-#define FOR_EACH_BIT(bit, mask) for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
+#define FOR_EACH_BIT(bit, mask)                                                                                        \
+    for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
 
 typedef enum { RUNNING, FINISHED, FAILED, ABANDONED } Outcome;
 
 // Sets of lanes.
-typedef struct { u32 alive, runnable, meeting, at_active_mask; } Warp;
+typedef struct {
+    u32 alive, runnable, meeting, at_active_mask;
+} Warp;
 
 typedef struct {
     u32 arrived[MAX_WARPS];
@@ -170,6 +173,7 @@ void stop_thread(Thread *, const char *kind, const char *message);
 // A failed check after which the thread can go on. Each line is reported once.
 __attribute__((cold, noinline, format(printf, 3, 4))) void report(Thread *, const char *kind, const char *format, ...);
 // One that ends the launch.
-__attribute__((cold, noinline, format(printf, 4, 5))) void fail(Thread *, Failure, const char *kind, const char *format, ...);
+__attribute__((cold, noinline, format(printf, 4, 5))) void fail(Thread *, Failure, const char *kind, const char *format,
+                                                                ...);
 // One that a GPU has too, so that the program hears of it and goes on even with no debugger.
 void fail_as_on_gpu(Thread *, Failure, const char *kind, const char *message);

@@ -9,7 +9,9 @@
 
 // A wave ends when a worker has this much to undo, or has run this long, so that little is lost if it fails.
 #define WAVE_WRITES (256 << 10)
-#define WAVE_SECONDS 0.05
+#define FIRST_WAVE_SECONDS 0.025
+// Each wave must claim again all that it reads, so they get longer as a kernel's waves succeed.
+#define MAX_DOUBLINGS 4
 #define MAX_CHUNK 16
 
 static struct {
@@ -37,9 +39,11 @@ static void work(Worker *worker) {
         u64 first = __atomic_fetch_add(&wave.next, wave.chunk, __ATOMIC_RELAXED);
         if (first >= wave.end) return;
         for (u64 block = first; block < first + wave.chunk && block < wave.end && !is_wave_abandoned(); block++) {
-            if (run_block(worker, wave.launch, block, true) != FINISHED) __atomic_store_n(&wave.is_abandoned, true, __ATOMIC_RELAXED);
+            if (run_block(worker, wave.launch, block, true) != FINISHED)
+                __atomic_store_n(&wave.is_abandoned, true, __ATOMIC_RELAXED);
         }
-        if (worker->undo_count > WAVE_WRITES || seconds_now() > wave.deadline) __atomic_store_n(&wave.is_closing, true, __ATOMIC_RELAXED);
+        if (worker->undo_count > WAVE_WRITES || seconds_now() > wave.deadline)
+            __atomic_store_n(&wave.is_closing, true, __ATOMIC_RELAXED);
     }
 }
 
@@ -74,7 +78,8 @@ static u32 start_workers(u32 wanted) {
 u64 run_wave(const Launch *launch, u64 first, u64 end) {
     u32 count = start_workers(clamp(end - first, 1, worker_count()));
     u64 chunk = clamp((end - first) / count / 64, 1, MAX_CHUNK);
-    wave = (__typeof__(wave)){.launch = launch, .next = first, .end = end, .chunk = chunk, .deadline = seconds_now() + WAVE_SECONDS};
+    double deadline = seconds_now() + FIRST_WAVE_SECONDS * (1 << clamp(launch->kernel->waves++, 0, MAX_DOUBLINGS));
+    wave = (__typeof__(wave)){.launch = launch, .next = first, .end = end, .chunk = chunk, .deadline = deadline};
     u16 tag = start_claims();
     for (u32 number = 0; number < count; number++) {
         Worker *worker = worker_numbered(number);

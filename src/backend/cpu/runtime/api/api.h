@@ -26,18 +26,35 @@ void note_failure(Failure);
 
 #define LOCK() __attribute__((cleanup(leave_api))) int failed = enter_api()
 // A driver call as the program would find it. cubreak's other libraries watch these, as they do with a GPU.
-#define THROUGH_DRIVER(name) ({ static __typeof__(name) *found; found ?: (found = dlsym(RTLD_DEFAULT, #name) ?: name); })
+#define THROUGH_DRIVER(name)                                                                                           \
+    ({                                                                                                                 \
+        static __typeof__(name) *found;                                                                                \
+        found ?: (found = dlsym(RTLD_DEFAULT, #name) ?: name);                                                         \
+    })
 // Calls cuInit once in each process.
 void start_driver(void);
 
 // One of these starts each call that needs a working device.
-#define ENTER() start_driver(); LOCK(); if (failed) return noted(failed)
-#define ENTER_DRIVER() LOCK(); if (failed) return (CUresult)failed
-#define REQUIRE(condition, error) if (!(condition)) return noted(error)
-#define REQUIRE_DRIVER(condition, error) if (!(condition)) return error
+#define ENTER()                                                                                                        \
+    start_driver();                                                                                                    \
+    LOCK();                                                                                                            \
+    if (failed) return noted(failed)
+#define ENTER_DRIVER()                                                                                                 \
+    LOCK();                                                                                                            \
+    if (failed) return (CUresult)failed
+#define REQUIRE(condition, error)                                                                                      \
+    if (!(condition)) return noted(error)
+#define REQUIRE_DRIVER(condition, error)                                                                               \
+    if (!(condition)) return error
 // Each stores what was asked for, and returns.
-#define ANSWER(place, value) REQUIRE(place, cudaErrorInvalidValue); *place = value; return cudaSuccess
-#define GIVE(place, value) REQUIRE_DRIVER(place, CUDA_ERROR_INVALID_VALUE); *place = value; return CUDA_SUCCESS
+#define ANSWER(place, value)                                                                                           \
+    REQUIRE(place, cudaErrorInvalidValue);                                                                             \
+    *place = value;                                                                                                    \
+    return cudaSuccess
+#define GIVE(place, value)                                                                                             \
+    REQUIRE_DRIVER(place, CUDA_ERROR_INVALID_VALUE);                                                                   \
+    *place = value;                                                                                                    \
+    return CUDA_SUCCESS
 
 // device.c
 
@@ -51,7 +68,8 @@ bool device_attribute(int attribute, int *value);
 int allocate_for(void *pointer, size_t size, MemoryKind, unsigned flags);
 int free_for(const void *pointer, bool is_pinned);
 int copy_memory(void *to, const void *from, size_t size, enum cudaMemcpyKind);
-int copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows, enum cudaMemcpyKind);
+int copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
+              enum cudaMemcpyKind);
 int fill_memory(void *to, u32 value, size_t width, size_t count);
 
 // kernels.c

@@ -8,13 +8,15 @@ static bool is_usable(const void *pointer, size_t size, bool must_be_known) {
     return size <= allocation->start + allocation->size - (u64)pointer;
 }
 
-int copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows, enum cudaMemcpyKind kind) {
+int copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
+              enum cudaMemcpyKind kind) {
     if (kind > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
     if (!width || !rows) return cudaSuccess;
     if (width > to_pitch || width > from_pitch) return cudaErrorInvalidPitchValue;
     bool is_to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
     bool is_from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
-    if (!is_usable(to, (rows - 1) * to_pitch + width, is_to_device) || !is_usable(from, (rows - 1) * from_pitch + width, is_from_device)) {
+    if (!is_usable(to, (rows - 1) * to_pitch + width, is_to_device) ||
+        !is_usable(from, (rows - 1) * from_pitch + width, is_from_device)) {
         return cudaErrorInvalidValue;
     }
     for (size_t row = 0; row < rows; row++) {
@@ -25,7 +27,9 @@ int copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, si
     return cudaSuccess;
 }
 
-int copy_memory(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) { return copy_rows(to, size, from, size, size, 1, kind); }
+int copy_memory(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
+    return copy_rows(to, size, from, size, size, 1, kind);
+}
 
 int fill_memory(void *to, u32 value, size_t width, size_t count) {
     if (!count) return cudaSuccess;
@@ -36,12 +40,15 @@ int fill_memory(void *to, u32 value, size_t width, size_t count) {
     return cudaSuccess;
 }
 
-cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows, enum cudaMemcpyKind kind) {
+cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
+                         enum cudaMemcpyKind kind) {
     ENTER();
     return noted(copy_rows(to, to_pitch, from, from_pitch, width, rows, kind));
 }
 
-cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) { return cudaMemcpy2D(to, size, from, size, size, 1, kind); }
+cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
+    return cudaMemcpy2D(to, size, from, size, size, 1, kind);
+}
 
 static u8 *corner(struct cudaPitchedPtr pointer, struct cudaPos position, size_t layer) {
     return (u8 *)pointer.ptr + ((position.z + layer) * pointer.ysize + position.y) * pointer.pitch + position.x;
@@ -51,8 +58,9 @@ cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *copy) {
     REQUIRE(copy && !copy->srcArray && !copy->dstArray, cudaErrorInvalidValue);
     cudaError_t error = cudaSuccess;
     for (size_t layer = 0; layer < copy->extent.depth && !error; layer++) {
-        error = cudaMemcpy2D(corner(copy->dstPtr, copy->dstPos, layer), copy->dstPtr.pitch, corner(copy->srcPtr, copy->srcPos, layer),
-                             copy->srcPtr.pitch, copy->extent.width, copy->extent.height, copy->kind);
+        error = cudaMemcpy2D(corner(copy->dstPtr, copy->dstPos, layer), copy->dstPtr.pitch,
+                             corner(copy->srcPtr, copy->srcPos, layer), copy->srcPtr.pitch, copy->extent.width,
+                             copy->extent.height, copy->kind);
     }
     return error;
 }
@@ -100,7 +108,8 @@ cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol) {
     return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset,
+                               enum cudaMemcpyKind kind) {
     void *to;
     REQUIRE(kind != cudaMemcpyDeviceToHost && kind != cudaMemcpyHostToHost, cudaErrorInvalidMemcpyDirection);
     return locate(symbol, size, offset, &to) ?: cudaMemcpy(to, from, size, kind);
@@ -118,25 +127,33 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMe
     ON_STREAM(cudaMemcpy(to, from, size, kind));
 }
 
-cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows, enum cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
+                              enum cudaMemcpyKind kind, cudaStream_t stream) {
     ON_STREAM(cudaMemcpy2D(to, to_pitch, from, from_pitch, width, rows, kind));
 }
 
-cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *copy, cudaStream_t stream) { ON_STREAM(cudaMemcpy3D(copy)); }
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *copy, cudaStream_t stream) {
+    ON_STREAM(cudaMemcpy3D(copy));
+}
 
-cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device, size_t size, cudaStream_t stream) {
+cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device, size_t size,
+                                cudaStream_t stream) {
     ON_STREAM(cudaMemcpyPeer(to, to_device, from, from_device, size));
 }
 
-cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t size, size_t offset,
+                                    enum cudaMemcpyKind kind, cudaStream_t stream) {
     ON_STREAM(cudaMemcpyToSymbol(symbol, from, size, offset, kind));
 }
 
-cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size, size_t offset,
+                                      enum cudaMemcpyKind kind, cudaStream_t stream) {
     ON_STREAM(cudaMemcpyFromSymbol(to, symbol, size, offset, kind));
 }
 
-cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) { ON_STREAM(cudaMemset(to, value, size)); }
+cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) {
+    ON_STREAM(cudaMemset(to, value, size));
+}
 
 cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int value, size_t width, size_t rows, cudaStream_t stream) {
     ON_STREAM(cudaMemset2D(to, pitch, value, width, rows));

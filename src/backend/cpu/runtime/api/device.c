@@ -5,8 +5,10 @@
 #include <stdio.h>
 
 static unsigned device_flags = cudaDeviceMapHost;
-static size_t limits[] = {[cudaLimitStackSize] = 1024, [cudaLimitPrintfFifoSize] = 8650752,
-                          [cudaLimitDevRuntimePendingLaunchCount] = 2048, [cudaLimitMaxL2FetchGranularity] = 64,
+static size_t limits[] = {[cudaLimitStackSize] = 1024,
+                          [cudaLimitPrintfFifoSize] = 8650752,
+                          [cudaLimitDevRuntimePendingLaunchCount] = 2048,
+                          [cudaLimitMaxL2FetchGranularity] = 64,
                           [cudaLimitPersistingL2CacheSize] = 0};
 static enum cudaFuncCache cache_preference;
 
@@ -18,8 +20,12 @@ static int architecture(void) {
 bool device_attribute(int attribute, int *value) {
     static const int VALUES[cudaDevAttrMax] = {
         [cudaDevAttrMaxThreadsPerBlock] = MAX_THREADS,
-        [cudaDevAttrMaxBlockDimX] = 1024, [cudaDevAttrMaxBlockDimY] = 1024, [cudaDevAttrMaxBlockDimZ] = 64,
-        [cudaDevAttrMaxGridDimX] = INT_MAX, [cudaDevAttrMaxGridDimY] = 65535, [cudaDevAttrMaxGridDimZ] = 65535,
+        [cudaDevAttrMaxBlockDimX] = 1024,
+        [cudaDevAttrMaxBlockDimY] = 1024,
+        [cudaDevAttrMaxBlockDimZ] = 64,
+        [cudaDevAttrMaxGridDimX] = INT_MAX,
+        [cudaDevAttrMaxGridDimY] = 65535,
+        [cudaDevAttrMaxGridDimZ] = 65535,
         [cudaDevAttrMaxSharedMemoryPerBlock] = DEFAULT_SHARED_LIMIT,
         [cudaDevAttrMaxSharedMemoryPerBlockOptin] = MAX_SHARED_LIMIT,
         [cudaDevAttrMaxSharedMemoryPerMultiprocessor] = MAX_SHARED_LIMIT + 1024,
@@ -27,19 +33,34 @@ bool device_attribute(int attribute, int *value) {
         [cudaDevAttrTotalConstantMemory] = 65536,
         [cudaDevAttrWarpSize] = 32,
         [cudaDevAttrMaxPitch] = INT_MAX,
-        [cudaDevAttrMaxRegistersPerBlock] = 65536, [cudaDevAttrMaxRegistersPerMultiprocessor] = 65536,
+        [cudaDevAttrMaxRegistersPerBlock] = 65536,
+        [cudaDevAttrMaxRegistersPerMultiprocessor] = 65536,
         [cudaDevAttrMultiProcessorCount] = MULTIPROCESSORS,
-        [cudaDevAttrMaxThreadsPerMultiProcessor] = 2048, [cudaDevAttrMaxBlocksPerMultiprocessor] = 32,
-        [cudaDevAttrTextureAlignment] = 512, [cudaDevAttrTexturePitchAlignment] = 32, [cudaDevAttrSurfaceAlignment] = 512,
+        [cudaDevAttrMaxThreadsPerMultiProcessor] = 2048,
+        [cudaDevAttrMaxBlocksPerMultiprocessor] = 32,
+        [cudaDevAttrTextureAlignment] = 512,
+        [cudaDevAttrTexturePitchAlignment] = 32,
+        [cudaDevAttrSurfaceAlignment] = 512,
         // Programs divide by these.
-        [cudaDevAttrClockRate] = 1000000, [cudaDevAttrMemoryClockRate] = 1000000, [cudaDevAttrGlobalMemoryBusWidth] = 64,
-        [cudaDevAttrL2CacheSize] = 1 << 20, [cudaDevAttrSingleToDoublePrecisionPerfRatio] = 2,
-        [cudaDevAttrGpuOverlap] = 1, [cudaDevAttrAsyncEngineCount] = 1, [cudaDevAttrConcurrentKernels] = 1,
-        [cudaDevAttrCanMapHostMemory] = 1, [cudaDevAttrUnifiedAddressing] = 1, [cudaDevAttrManagedMemory] = 1,
-        [cudaDevAttrConcurrentManagedAccess] = 1, [cudaDevAttrHostRegisterSupported] = 1,
-        [cudaDevAttrCanUseHostPointerForRegisteredMem] = 1, [cudaDevAttrMemoryPoolsSupported] = 1,
-        [cudaDevAttrStreamPrioritiesSupported] = 1, [cudaDevAttrComputePreemptionSupported] = 1,
-        [cudaDevAttrGlobalL1CacheSupported] = 1, [cudaDevAttrLocalL1CacheSupported] = 1,
+        [cudaDevAttrClockRate] = 1000000,
+        [cudaDevAttrMemoryClockRate] = 1000000,
+        [cudaDevAttrGlobalMemoryBusWidth] = 64,
+        [cudaDevAttrL2CacheSize] = 1 << 20,
+        [cudaDevAttrSingleToDoublePrecisionPerfRatio] = 2,
+        [cudaDevAttrGpuOverlap] = 1,
+        [cudaDevAttrAsyncEngineCount] = 1,
+        [cudaDevAttrConcurrentKernels] = 1,
+        [cudaDevAttrCanMapHostMemory] = 1,
+        [cudaDevAttrUnifiedAddressing] = 1,
+        [cudaDevAttrManagedMemory] = 1,
+        [cudaDevAttrConcurrentManagedAccess] = 1,
+        [cudaDevAttrHostRegisterSupported] = 1,
+        [cudaDevAttrCanUseHostPointerForRegisteredMem] = 1,
+        [cudaDevAttrMemoryPoolsSupported] = 1,
+        [cudaDevAttrStreamPrioritiesSupported] = 1,
+        [cudaDevAttrComputePreemptionSupported] = 1,
+        [cudaDevAttrGlobalL1CacheSupported] = 1,
+        [cudaDevAttrLocalL1CacheSupported] = 1,
     };
     if (!value || attribute <= 0 || attribute >= cudaDevAttrMax) return false;
     *value = attribute == cudaDevAttrComputeCapabilityMajor   ? architecture() / 10

@@ -5,7 +5,9 @@
 
 #define CONTEXT_STACK 32
 
-static struct CUctx_st { char unused; } primary;
+static struct CUctx_st {
+    char unused;
+} primary;
 static __thread CUcontext context_stack[CONTEXT_STACK] = {&primary};
 static __thread int context_depth;
 
@@ -14,10 +16,22 @@ static __thread int context_depth;
 CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int *version) { GIVE(version, CUDA_VERSION); }
 CUresult cuDeviceGetCount(int *count) { GIVE(count, 1); }
-CUresult cuDeviceGet(CUdevice *device, int ordinal) { FOR_DEVICE(ordinal); GIVE(device, 0); }
-CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { FOR_DEVICE(device); GIVE(bytes, total_memory()); }
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { FOR_DEVICE(device); GIVE(uuid, (CUuuid){0}); }
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) { FOR_DEVICE((device | peer)); GIVE(can, 0); }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    FOR_DEVICE(ordinal);
+    GIVE(device, 0);
+}
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
+    FOR_DEVICE(device);
+    GIVE(bytes, total_memory());
+}
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+    FOR_DEVICE(device);
+    GIVE(uuid, (CUuuid){0});
+}
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+    FOR_DEVICE((device | peer));
+    GIVE(can, 0);
+}
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
     FOR_DEVICE(device);
@@ -36,10 +50,22 @@ CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) {
                ?: cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { FOR_DEVICE(device); GIVE(context, &primary); }
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) { FOR_DEVICE(device); return CUDA_SUCCESS; }
-CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) { FOR_DEVICE(device); return CUDA_SUCCESS; }
-CUresult cuDevicePrimaryCtxReset(CUdevice device) { FOR_DEVICE(device); return (CUresult)cudaDeviceReset(); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    FOR_DEVICE(device);
+    GIVE(context, &primary);
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+    FOR_DEVICE(device);
+    return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
+    FOR_DEVICE(device);
+    return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+    FOR_DEVICE(device);
+    return (CUresult)cudaDeviceReset();
+}
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) {
     FOR_DEVICE(device);
@@ -78,7 +104,9 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 CUresult cuCtxGetCurrent(CUcontext *context) { GIVE(context, context_stack[context_depth % CONTEXT_STACK]); }
 CUresult cuCtxGetDevice(CUdevice *device) { GIVE(device, 0); }
 CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version) { GIVE(version, 3020); }
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) { GIVE(status, CU_STREAM_CAPTURE_STATUS_NONE); }
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    GIVE(status, CU_STREAM_CAPTURE_STATUS_NONE);
+}
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { GIVE(context, &primary); }
 
 // These are the runtime API's, whose errors have the same numbers. The driver API does not keep a last one.
@@ -91,22 +119,38 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { GIVE(context, &pr
 CUresult cuCtxSynchronize(void) { AS_RUNTIME(cudaDeviceSynchronize()); }
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { AS_RUNTIME(cudaDeviceGetLimit(value, (enum cudaLimit)limit)); }
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) { AS_RUNTIME(cudaDeviceSetLimit((enum cudaLimit)limit, value)); }
-CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) { AS_RUNTIME(cudaDeviceGetStreamPriorityRange(least, greatest)); }
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    AS_RUNTIME(cudaDeviceGetStreamPriorityRange(least, greatest));
+}
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { AS_RUNTIME(cudaStreamCreateWithFlags(stream, flags)); }
-CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) { AS_RUNTIME(cudaStreamCreateWithPriority(stream, flags, priority)); }
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+    AS_RUNTIME(cudaStreamCreateWithPriority(stream, flags, priority));
+}
 CUresult cuStreamDestroy(CUstream stream) { AS_RUNTIME(cudaStreamDestroy(stream)); }
 CUresult cuStreamQuery(CUstream stream) { AS_RUNTIME(cudaStreamQuery(stream)); }
 CUresult cuStreamSynchronize(CUstream stream) { AS_RUNTIME(cudaStreamSynchronize(stream)); }
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { AS_RUNTIME(cudaStreamWaitEvent(stream, event, flags)); }
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) { AS_RUNTIME(cudaLaunchHostFunc(stream, function, data)); }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+    AS_RUNTIME(cudaStreamWaitEvent(stream, event, flags));
+}
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
+    AS_RUNTIME(cudaLaunchHostFunc(stream, function, data));
+}
 CUresult cuEventCreate(CUevent *event, unsigned flags) { AS_RUNTIME(cudaEventCreateWithFlags(event, flags)); }
 CUresult cuEventDestroy(CUevent event) { AS_RUNTIME(cudaEventDestroy(event)); }
 CUresult cuEventRecord(CUevent event, CUstream stream) { AS_RUNTIME(cudaEventRecord(event, stream)); }
 CUresult cuEventQuery(CUevent event) { AS_RUNTIME(cudaEventQuery(event)); }
 CUresult cuEventSynchronize(CUevent event) { AS_RUNTIME(cudaEventSynchronize(event)); }
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) { AS_RUNTIME(cudaEventElapsedTime(milliseconds, start, end)); }
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+    AS_RUNTIME(cudaEventElapsedTime(milliseconds, start, end));
+}
 CUresult cuMemGetInfo(size_t *available, size_t *total) { AS_RUNTIME(cudaMemGetInfo(available, total)); }
-CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags) { AS_RUNTIME(cudaHostRegister(pointer, size, flags)); }
+CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
+    AS_RUNTIME(cudaHostRegister(pointer, size, flags));
+}
 CUresult cuMemHostUnregister(void *pointer) { AS_RUNTIME(cudaHostUnregister(pointer)); }
-CUresult cuMemHostGetDevicePointer(CUdeviceptr *on_device, void *pointer, unsigned flags) { AS_RUNTIME(cudaHostGetDevicePointer((void **)on_device, pointer, flags)); }
-CUresult cuMemAllocPitch(CUdeviceptr *pointer, size_t *pitch, size_t width, size_t rows, unsigned element) { AS_RUNTIME(cudaMallocPitch((void **)pointer, pitch, width, rows)); }
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *on_device, void *pointer, unsigned flags) {
+    AS_RUNTIME(cudaHostGetDevicePointer((void **)on_device, pointer, flags));
+}
+CUresult cuMemAllocPitch(CUdeviceptr *pointer, size_t *pitch, size_t width, size_t rows, unsigned element) {
+    AS_RUNTIME(cudaMallocPitch((void **)pointer, pitch, width, rows));
+}

@@ -8,7 +8,8 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
     ENTER_DRIVER();
     REQUIRE_DRIVER(handle && image, CUDA_ERROR_INVALID_VALUE);
     for (unsigned at = 0; at < count; at++) {
-        if ((options[at] == CU_JIT_INFO_LOG_BUFFER || options[at] == CU_JIT_ERROR_LOG_BUFFER) && values[at]) *(char *)values[at] = 0;
+        if ((options[at] == CU_JIT_INFO_LOG_BUFFER || options[at] == CU_JIT_ERROR_LOG_BUFFER) && values[at])
+            *(char *)values[at] = 0;
     }
     Module *module = load_module(&image, 1);
     if (!module->info) refuse("the module cannot be loaded on the CPU: %s", module->complaint);
@@ -16,7 +17,9 @@ CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule *handle, const void *image) { return cuModuleLoadDataEx(handle, image, 0, NULL, NULL); }
+CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
+    return cuModuleLoadDataEx(handle, image, 0, NULL, NULL);
+}
 CUresult cuModuleLoadFatBinary(CUmodule *handle, const void *image) { return cuModuleLoadData(handle, image); }
 
 CUresult cuModuleLoad(CUmodule *handle, const char *path) {
@@ -62,19 +65,27 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
     return cuModuleLoadDataEx((CUmodule *)library, image, count, options, values);
 }
 
-CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *options, void **values, unsigned count,
-                               CUlibraryOption *library_options, void **library_values, unsigned library_count) {
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *options, void **values,
+                               unsigned count, CUlibraryOption *library_options, void **library_values,
+                               unsigned library_count) {
     return cuModuleLoad((CUmodule *)library, path);
 }
 
 CUresult cuLibraryUnload(CUlibrary library) { return cuModuleUnload((CUmodule)library); }
-CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) { return cuModuleGetFunction((CUfunction *)kernel, (CUmodule)library, name); }
-CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary library, const char *name) { return cuModuleGetGlobal(address, size, (CUmodule)library, name); }
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    return cuModuleGetFunction((CUfunction *)kernel, (CUmodule)library, name);
+}
+CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary library, const char *name) {
+    return cuModuleGetGlobal(address, size, (CUmodule)library, name);
+}
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) { GIVE(module, (CUmodule)library); }
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) { GIVE(function, (CUfunction)kernel); }
 #endif
 
-#define ENTER_DRIVER_FOR(kernel, function) ENTER_DRIVER(); Kernel *kernel = registered_kernel(function); REQUIRE_DRIVER(kernel, CUDA_ERROR_INVALID_HANDLE)
+#define ENTER_DRIVER_FOR(kernel, function)                                                                             \
+    ENTER_DRIVER();                                                                                                    \
+    Kernel *kernel = registered_kernel(function);                                                                      \
+    REQUIRE_DRIVER(kernel, CUDA_ERROR_INVALID_HANDLE)
 
 // The buffer of CU_LAUNCH_PARAM_BUFFER_POINTER.
 static u8 *packed_arguments(void **extra) {
@@ -84,8 +95,9 @@ static u8 *packed_arguments(void **extra) {
     return NULL;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                        unsigned block_z, unsigned shared, CUstream stream, void **arguments, void **extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **arguments,
+                        void **extra) {
     ENTER_DRIVER_FOR(kernel, function);
     REQUIRE_DRIVER(is_stream(stream), CUDA_ERROR_INVALID_HANDLE);
     u8 *packed = packed_arguments(extra);
@@ -103,9 +115,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 #if CUDA_VERSION >= 11080
 CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, void **arguments, void **extra) {
     REQUIRE_DRIVER(launch, CUDA_ERROR_INVALID_VALUE);
-    for (unsigned at = 0; at < launch->numAttrs; at++) refuse_launch_attribute(launch->attrs[at].id, launch->attrs[at].value.cooperative);
-    return cuLaunchKernel(function, launch->gridDimX, launch->gridDimY, launch->gridDimZ, launch->blockDimX, launch->blockDimY,
-                          launch->blockDimZ, launch->sharedMemBytes, launch->hStream, arguments, extra);
+    for (unsigned at = 0; at < launch->numAttrs; at++)
+        refuse_launch_attribute(launch->attrs[at].id, launch->attrs[at].value.cooperative);
+    return cuLaunchKernel(function, launch->gridDimX, launch->gridDimY, launch->gridDimZ, launch->blockDimX,
+                          launch->blockDimY, launch->blockDimZ, launch->sharedMemBytes, launch->hStream, arguments,
+                          extra);
 }
 #endif
 
@@ -135,15 +149,16 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
     GIVE(blocks, resident_blocks(kernel, block_size, shared));
 }
 
-CUresult cuOccupancyMaxPotentialBlockSize(int *grid_size, int *block_size, CUfunction function, CUoccupancyB2DSize shared_for,
-                                          size_t shared, int limit) {
+CUresult cuOccupancyMaxPotentialBlockSize(int *grid_size, int *block_size, CUfunction function,
+                                          CUoccupancyB2DSize shared_for, size_t shared, int limit) {
     ENTER_DRIVER_FOR(kernel, function);
     REQUIRE_DRIVER(grid_size && block_size && limit >= 0, CUDA_ERROR_INVALID_VALUE);
     int largest = limit ? clamp(limit, 1, kernel->info->max_threads) : kernel->info->max_threads, most_threads = 0;
     *grid_size = *block_size = 0;
     for (int size = largest; size > 0; size = (size - 1) / 32 * 32) {
         int blocks = resident_blocks(kernel, size, shared_for ? shared_for(size) : shared);
-        if (blocks * size > most_threads) most_threads = blocks * size, *grid_size = blocks * MULTIPROCESSORS, *block_size = size;
+        if (blocks * size > most_threads)
+            most_threads = blocks * size, *grid_size = blocks * MULTIPROCESSORS, *block_size = size;
     }
     return CUDA_SUCCESS;
 }

@@ -14,7 +14,8 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id) {
     dladdr(__builtin_return_address(0), &caller);
     // NVRTC only looks for the driver's cache, and does without.
     if (strstr(caller.dli_fname, "/libnvrtc")) return CUDA_ERROR_NOT_SUPPORTED;
-    refuse("%s is not supported on the CPU: it is one of NVIDIA's libraries, or still has NVIDIA's runtime linked in", caller.dli_fname);
+    refuse("%s is not supported on the CPU: it is one of NVIDIA's libraries, or still has NVIDIA's runtime linked in",
+           caller.dli_fname);
 }
 
 // The newest version of a call, which is the one that the toolkit's headers mean.
@@ -31,17 +32,21 @@ static void *entry_point(const char *name) {
 }
 
 #if CUDA_VERSION >= 12000
-CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags, CUdriverProcAddressQueryResult *status) {
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status) {
     *function = entry_point(name);
     if (status) *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }
 
-EXPORT cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags, enum cudaDriverEntryPointQueryResult *status) {
+EXPORT cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
+                                           enum cudaDriverEntryPointQueryResult *status) {
     return (cudaError_t)cuGetProcAddress(name, function, CUDA_VERSION, flags, (CUdriverProcAddressQueryResult *)status);
 }
 
-EXPORT cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version, unsigned long long flags, enum cudaDriverEntryPointQueryResult *status) {
+EXPORT cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
+                                                    unsigned long long flags,
+                                                    enum cudaDriverEntryPointQueryResult *status) {
     return cudaGetDriverEntryPoint(name, function, flags, status);
 }
 #endif

@@ -58,7 +58,8 @@ cudaError_t cudaDeviceReset(void) {
 
 // `error_names.h` is made from the toolkit's headers.
 #include "error_names.h"
-#define NAME_OF(name) if ((int)error == (int)name) return #name;
+#define NAME_OF(name)                                                                                                  \
+    if ((int)error == (int)name) return #name;
 
 static const char *driver_error_name(CUresult error) {
     DRIVER_ERRORS(NAME_OF)

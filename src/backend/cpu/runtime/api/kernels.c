@@ -12,7 +12,11 @@
     Kernel *kernel = registered_kernel(function);                                                                      \
     REQUIRE(kernel, function ? cudaErrorInvalidResourceHandle : cudaErrorInvalidDeviceFunction)
 
-typedef struct { dim3 grid, block; size_t shared; cudaStream_t stream; } Configuration;
+typedef struct {
+    dim3 grid, block;
+    size_t shared;
+    cudaStream_t stream;
+} Configuration;
 
 // The arguments of one launch may launch another.
 static __thread Configuration configurations[MAX_NESTING];
@@ -21,31 +25,36 @@ static __thread int nesting;
 static bool is_within(Index size, u32 x, u32 y, u32 z) { return size.x - 1 < x && size.y - 1 < y && size.z - 1 < z; }
 
 static bool is_valid_size(Index grid, Index block) {
-    return is_within(grid, INT_MAX, 65535, 65535) && is_within(block, 1024, 1024, 64) && block.x * block.y * block.z <= MAX_THREADS;
+    return is_within(grid, INT_MAX, 65535, 65535) && is_within(block, 1024, 1024, 64) &&
+           block.x * block.y * block.z <= MAX_THREADS;
 }
 
 int launch_checked(Kernel *kernel, Index grid, Index block, size_t dynamic_shared, void **arguments) {
     if (!is_valid_size(grid, block)) return cudaErrorInvalidValue;
     Index required = kernel->info->required_block;
-    if (block.x * block.y * block.z > kernel->info->max_threads || (required.x && memcmp(&required, &block, sizeof block)) ||
-        dynamic_shared > kernel->dynamic_shared_limit || (kernel->info->parameters.count && !arguments)) {
+    if (block.x * block.y * block.z > kernel->info->max_threads ||
+        (required.x && memcmp(&required, &block, sizeof block)) || dynamic_shared > kernel->dynamic_shared_limit ||
+        (kernel->info->parameters.count && !arguments)) {
         return cudaErrorInvalidValue;
     }
     note_failure(run_kernel(kernel, grid, block, dynamic_shared, arguments));
     return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
+cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
+                             cudaStream_t stream) {
     cudaFunction_t handle;
     cudaError_t error = cudaGetFuncBySymbol(&handle, function);
     if (error) return error;
     bool fits = is_valid_size((Index){grid.x, grid.y, grid.z}, (Index){block.x, block.y, block.z});
     REQUIRE(fits || CUDART_VERSION >= 13000, cudaErrorInvalidConfiguration);
     REQUIRE(shared <= MAX_SHARED_LIMIT, cudaErrorInvalidValue);
-    return noted(THROUGH_DRIVER(cuLaunchKernel)(handle, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream, arguments, NULL));
+    return noted(THROUGH_DRIVER(cuLaunchKernel)(handle, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+                                                stream, arguments, NULL));
 }
 
-EXPORT cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
+EXPORT cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared,
+                                      cudaStream_t stream) {
     return cudaLaunchKernel(function, grid, block, arguments, shared, stream);
 }
 
@@ -56,7 +65,9 @@ EXPORT cudaError_t cudaGetFuncBySymbol(cudaFunction_t *handle, const void *stub)
     return cudaSuccess;
 }
 
-EXPORT cudaError_t cudaGetKernel(struct CUkern_st **handle, const void *stub) { return cudaGetFuncBySymbol((cudaFunction_t *)handle, stub); }
+EXPORT cudaError_t cudaGetKernel(struct CUkern_st **handle, const void *stub) {
+    return cudaGetFuncBySymbol((cudaFunction_t *)handle, stub);
+}
 
 // nvcc's stubs keep this for ever, whatever it returns.
 EXPORT cudaError_t __cudaGetKernel(const void **handle, const void *stub) {
@@ -78,7 +89,8 @@ EXPORT cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *s
 
 #if CUDART_VERSION >= 11080
 void refuse_launch_attribute(int attribute, bool is_set) {
-    if (attribute == cudaLaunchAttributeCooperative && is_set) refuse("a cooperative launch is not supported on the CPU");
+    if (attribute == cudaLaunchAttributeCooperative && is_set)
+        refuse("a cooperative launch is not supported on the CPU");
     if (attribute == cudaLaunchAttributeClusterDimension) refuse("a launch with clusters is not supported on the CPU");
     // Those up to here only say when the kernel may run, and what to keep in the caches.
     if (attribute > cudaLaunchAttributeProgrammaticStreamSerialization && attribute != cudaLaunchAttributePriority) {
@@ -88,8 +100,10 @@ void refuse_launch_attribute(int attribute, bool is_set) {
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *function, void **arguments) {
     REQUIRE(launch, cudaErrorInvalidValue);
-    for (unsigned at = 0; at < launch->numAttrs; at++) refuse_launch_attribute(launch->attrs[at].id, launch->attrs[at].val.cooperative);
-    return cudaLaunchKernel(function, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes, launch->stream);
+    for (unsigned at = 0; at < launch->numAttrs; at++)
+        refuse_launch_attribute(launch->attrs[at].id, launch->attrs[at].val.cooperative);
+    return cudaLaunchKernel(function, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes,
+                            launch->stream);
 }
 #endif
 
@@ -107,8 +121,10 @@ int function_attribute(const Kernel *kernel, CUfunction_attribute attribute) {
 }
 
 int set_function_attribute(Kernel *kernel, int attribute, int value) {
-    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return value >= -1 && value <= 100 ? cudaSuccess : cudaErrorInvalidValue;
-    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) refuse("the function attribute %d is not supported on the CPU", attribute);
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout)
+        return value >= -1 && value <= 100 ? cudaSuccess : cudaErrorInvalidValue;
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
+        refuse("the function attribute %d is not supported on the CPU", attribute);
     if (value < 0 || value + kernel->static_shared > MAX_SHARED_LIMIT) return cudaErrorInvalidValue;
     kernel->dynamic_shared_limit = value;
     return cudaSuccess;
@@ -145,15 +161,19 @@ cudaError_t cudaFuncSetCacheConfig(const void *function, enum cudaFuncCache pref
     return cudaSuccess;
 }
 
-cudaError_t cudaFuncSetSharedMemConfig(const void *function, enum cudaSharedMemConfig banks) { return cudaFuncSetCacheConfig(function, 0); }
+cudaError_t cudaFuncSetSharedMemConfig(const void *function, enum cudaSharedMemConfig banks) {
+    return cudaFuncSetCacheConfig(function, 0);
+}
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int block_size, size_t shared) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int block_size,
+                                                          size_t shared) {
     ENTER_FOR(kernel, function);
     REQUIRE(blocks && block_size > 0, cudaErrorInvalidValue);
     *blocks = resident_blocks(kernel, block_size, shared);
     return cudaSuccess;
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *function, int block_size, size_t shared, unsigned flags) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *function, int block_size,
+                                                                   size_t shared, unsigned flags) {
     return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, block_size, shared);
 }

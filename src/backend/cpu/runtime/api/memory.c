@@ -64,7 +64,9 @@ cudaError_t cudaFreeHost(void *pointer) {
     return noted(free_for(pointer, true));
 }
 
-cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream) { return cudaStreamQuery(stream) ?: cudaMalloc(pointer, size); }
+cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream) {
+    return cudaStreamQuery(stream) ?: cudaMalloc(pointer, size);
+}
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) { return cudaStreamQuery(stream) ?: cudaFree(pointer); }
 
 // The default pool is the only one. It keeps nothing that has been freed, whatever it is told.
@@ -76,7 +78,9 @@ cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *pool, int device) { return cudaDeviceGetDefaultMemPool(pool, device); }
-cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) { return cudaSuccess; }
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+    return cudaSuccess;
+}
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t size) { return cudaSuccess; }
 
 cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t size, cudaMemPool_t pool, cudaStream_t stream) {
@@ -86,8 +90,9 @@ cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t size, cudaMemPool_t p
 cudaError_t cudaHostRegister(void *pointer, size_t size, unsigned flags) {
     ENTER();
     REQUIRE(pointer && size, cudaErrorInvalidValue);
-    REQUIRE(!allocation_at((u64)pointer) && !allocation_at((u64)pointer + size - 1), cudaErrorHostMemoryAlreadyRegistered);
-    register_host_memory((u64)pointer, size);
+    REQUIRE(!allocation_at((u64)pointer) && !allocation_at((u64)pointer + size - 1),
+            cudaErrorHostMemoryAlreadyRegistered);
+    register_host_memory((u64)pointer, size, NULL);
     return cudaSuccess;
 }
 
@@ -126,9 +131,10 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
     Allocation *allocation = allocation_at((u64)pointer);
     bool is_on_device = allocation && allocation->kind < MANAGED;
     *attributes = (struct cudaPointerAttributes){
-        .type = !allocation ? cudaMemoryTypeUnregistered
-                : is_on_device ? cudaMemoryTypeDevice
-                : allocation->kind == MANAGED ? cudaMemoryTypeManaged : cudaMemoryTypeHost,
+        .type = !allocation                   ? cudaMemoryTypeUnregistered
+                : is_on_device                ? cudaMemoryTypeDevice
+                : allocation->kind == MANAGED ? cudaMemoryTypeManaged
+                                              : cudaMemoryTypeHost,
         .device = allocation ? 0 : cudaInvalidDeviceId,
         .devicePointer = allocation ? (void *)pointer : NULL,
         .hostPointer = is_on_device ? NULL : (void *)pointer,
@@ -140,16 +146,29 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
 static cudaError_t advise(const void *pointer, size_t size) {
     ENTER();
     Allocation *allocation = allocation_at((u64)pointer);
-    REQUIRE(allocation && allocation->kind == MANAGED && size <= allocation->start + allocation->size - (u64)pointer, cudaErrorInvalidValue);
+    REQUIRE(allocation && allocation->kind == MANAGED && size <= allocation->start + allocation->size - (u64)pointer,
+            cudaErrorInvalidValue);
     return cudaSuccess;
 }
 
-cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *pointer, size_t size, unsigned flags) { return advise(pointer, size); }
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *pointer, size_t size, unsigned flags) {
+    return advise(pointer, size);
+}
 
 #if CUDART_VERSION >= 13000
-cudaError_t cudaMemAdvise(const void *pointer, size_t size, enum cudaMemoryAdvise advice, struct cudaMemLocation place) { return advise(pointer, size); }
-cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t size, struct cudaMemLocation place, unsigned flags, cudaStream_t stream) { return advise(pointer, size); }
+cudaError_t cudaMemAdvise(const void *pointer, size_t size, enum cudaMemoryAdvise advice,
+                          struct cudaMemLocation place) {
+    return advise(pointer, size);
+}
+cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t size, struct cudaMemLocation place, unsigned flags,
+                                 cudaStream_t stream) {
+    return advise(pointer, size);
+}
 #else
-cudaError_t cudaMemAdvise(const void *pointer, size_t size, enum cudaMemoryAdvise advice, int device) { return advise(pointer, size); }
-cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t size, int device, cudaStream_t stream) { return advise(pointer, size); }
+cudaError_t cudaMemAdvise(const void *pointer, size_t size, enum cudaMemoryAdvise advice, int device) {
+    return advise(pointer, size);
+}
+cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t size, int device, cudaStream_t stream) {
+    return advise(pointer, size);
+}
 #endif

@@ -24,7 +24,8 @@ static bool is_any_of(const char *option, const char *const *starts) {
 }
 
 EXPORT int nvrtcCompileProgram(void *program, int count, const char *const *options) {
-    static const char *const AGAINST_DEBUG[] = {"-G", "--device-debug", "-lineinfo", "--generate-line-info", "-dopt", "--dopt", NULL};
+    static const char *const AGAINST_DEBUG[] = {"-G",    "--device-debug", "-lineinfo", "--generate-line-info",
+                                                "-dopt", "--dopt",         NULL};
     const char *kept[count + 1];
     int length = 0;
     for (int at = 0; at < count; at++) {
@@ -34,5 +35,9 @@ EXPORT int nvrtcCompileProgram(void *program, int count, const char *const *opti
     return NEXT(nvrtcCompileProgram)(program, length, kept);
 }
 
-EXPORT int nvrtcGetCUBINSize(void *program, size_t *size) { return ((__typeof__(nvrtcGetCUBINSize) *)next_nvrtc("nvrtcGetPTXSize"))(program, size); }
-EXPORT int nvrtcGetCUBIN(void *program, char *image) { return ((__typeof__(nvrtcGetCUBIN) *)next_nvrtc("nvrtcGetPTX"))(program, image); }
+EXPORT int nvrtcGetCUBINSize(void *program, size_t *size) {
+    return ((__typeof__(nvrtcGetCUBINSize) *)next_nvrtc("nvrtcGetPTXSize"))(program, size);
+}
+EXPORT int nvrtcGetCUBIN(void *program, char *image) {
+    return ((__typeof__(nvrtcGetCUBIN) *)next_nvrtc("nvrtcGetPTX"))(program, image);
+}

@@ -39,7 +39,9 @@ static Registered *find_registered(void **tree, const void *host_address) {
     return found ? *found : NULL;
 }
 
-void register_handle(Kernel *kernel) { add_registered(&kernel_tree, (Registered){kernel, kernel->module, NULL, kernel}); }
+void register_handle(Kernel *kernel) {
+    add_registered(&kernel_tree, (Registered){kernel, kernel->module, NULL, kernel});
+}
 
 Kernel *registered_kernel(const void *host_address) {
     Registered *entry = find_registered(&kernel_tree, host_address);

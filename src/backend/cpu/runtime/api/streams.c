@@ -5,14 +5,23 @@
 
 #define HIGHEST_PRIORITY -5
 
-struct CUstream_st { unsigned flags; int priority; unsigned long long id; };
-struct CUevent_st { unsigned flags; double time; };
+struct CUstream_st {
+    unsigned flags;
+    int priority;
+    unsigned long long id;
+};
+struct CUevent_st {
+    unsigned flags;
+    double time;
+};
 
 // The live ones, as trees.
 static void *streams, *events;
 
 static int by_address(const void *a, const void *b) { return (a > b) - (a < b); }
-static bool is_default(cudaStream_t stream) { return !stream || stream == cudaStreamLegacy || stream == cudaStreamPerThread; }
+static bool is_default(cudaStream_t stream) {
+    return !stream || stream == cudaStreamLegacy || stream == cudaStreamPerThread;
+}
 static bool is_event(cudaEvent_t event) { return tfind(event, &events, by_address); }
 bool is_stream(cudaStream_t stream) { return is_default(stream) || tfind(stream, &streams, by_address); }
 
@@ -26,7 +35,9 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, i
     return cudaSuccess;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) { return cudaStreamCreateWithPriority(stream, flags, 0); }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    return cudaStreamCreateWithPriority(stream, flags, 0);
+}
 cudaError_t cudaStreamCreate(cudaStream_t *stream) { return cudaStreamCreateWithFlags(stream, 0); }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
@@ -43,7 +54,9 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return cudaStreamQuery(stream); }
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) { return cudaStreamQuery(stream) ?: cudaEventQuery(event); }
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    return cudaStreamQuery(stream) ?: cudaEventQuery(event);
+}
 
 // Stores something about a stream, which is 0 for a default one.
 #define DESCRIBE(place, value)                                                                                         \
@@ -54,7 +67,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags) { DESCRIBE(flags, stream->flags); }
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) { DESCRIBE(priority, stream->priority); }
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) { DESCRIBE(id, stream->id); }
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) { DESCRIBE(status, cudaStreamCaptureStatusNone); }
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
+    DESCRIBE(status, cudaStreamCaptureStatusNone);
+}
 EXPORT cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device) { DESCRIBE(device, 0); }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
@@ -77,7 +92,8 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
     ENTER();
-    REQUIRE(event && flags <= (cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess), cudaErrorInvalidValue);
+    REQUIRE(event && flags <= (cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess),
+            cudaErrorInvalidValue);
     *event = checked(calloc(1, sizeof **event));
     (*event)->flags = flags;
     checked(tsearch(*event, &events, by_address));
@@ -107,9 +123,13 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return error;
 }
 
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) { return cudaEventRecord(event, stream); }
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+    return cudaEventRecord(event, stream);
+}
 
-static bool has_time(cudaEvent_t event) { return is_event(event) && event->time && !(event->flags & cudaEventDisableTiming); }
+static bool has_time(cudaEvent_t event) {
+    return is_event(event) && event->time && !(event->flags & cudaEventDisableTiming);
+}
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
     ENTER();
