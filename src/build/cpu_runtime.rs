@@ -56,7 +56,8 @@ impl CpuRuntime {
             }
             // `-x cu` has nvcc compile every input. Otherwise an input is safer, since `-Xlinker` splits at spaces.
             _ if command.has("-x") => command.insert(&["-Xlinker", "--no-as-needed", "-Xlinker", &library]),
-            _ => command.insert(&["-Xlinker", "--no-as-needed", &library]),
+            // nvcc puts its own `-Xlinker` after the inputs, and the host compiler's options before them.
+            _ => command.insert(&["-Xcompiler", "-Xlinker,--no-as-needed", &library]),
         }
     }
 }
