@@ -91,6 +91,9 @@ __attribute__((constructor)) static void start(int count, char **words)
         perror(copy);
         _exit(127);
     }
+    /* cuda-gdb never sees a kernel if JAX's stand-in for the driver is loaded before the driver. This starts no CUDA. */
+    if (getenv("CUBREAK_LOAD_DRIVER") && is_traced() && !dlopen("libcuda.so.1", RTLD_LAZY))
+        dlerror();
     pthread_atfork(NULL, NULL, wait_for_host_code);
     wait_for_host_code();
 }

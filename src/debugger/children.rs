@@ -32,6 +32,7 @@ pub(super) const RELEASED: &str = "cubreak_released";
 /// What the children of a launch are to do.
 pub struct ChildSettings<'a> {
     pub rank: Option<u32>,
+    pub is_python: bool,
     /// The files that hold host code to stop in.
     pub host_files: &'a [PathBuf],
     /// The user's program, if whatever starts it is to get the debug copy instead.
@@ -47,6 +48,7 @@ impl ChildSettings<'_> {
         library.preload(folder, &mut spec.environment, dry_run)?;
         let mut variables = Vec::new();
         variables.extend(spec.is_for_device().then(|| ("CUBREAK_WAIT_FOR_DEVICE", "1".to_owned())));
+        variables.extend((self.is_python && spec.is_for_device()).then(|| ("CUBREAK_LOAD_DRIVER", "1".to_owned())));
         let names: String =
             self.host_files.iter().map(|file| format!("{}/", paths::name(&paths::real(file)))).collect();
         variables.extend((!names.is_empty()).then(|| ("CUBREAK_WAIT_FOR_FILES", format!("/{names}"))));

@@ -114,6 +114,7 @@ impl Launch<'_> {
         let original = prepared.build.replaced.iter().find(|(_, copy)| Some(copy) == spec.wrapped.as_ref());
         let plan = children::ChildSettings {
             rank,
+            is_python: jit::runs_python(spec.subject()),
             host_files: &host_files,
             replaced: original.map(|(original, _)| &**original),
         };
