@@ -19,6 +19,7 @@ use super::{
     supervise::NeverCompiled,
 };
 use crate::{
+    artifact::{Artifact, Part},
     base::{paths, progress, text},
     project::model::Project,
     rules::RuleSet,
@@ -119,17 +120,16 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
     wanted.holders = holders.chain(own_program).map(paths::real).collect();
     wanted.holders.dedup();
     // A kernel that cannot launch may end the program before the breakpoint.
-    let parts = original
-        .iter()
-        .flat_map(|program| &program.files)
-        .filter(|file| file.is_own)
-        .flat_map(|file| &file.artifact.parts);
-    let mut loaded = parts.filter(|part| !part.superseded && !part.module.images.is_empty());
+    let lacks_code = |file: &Artifact, part: &Part| {
+        let settings = request.settings;
+        // nvcc links an empty module into every program, with no PTX.
+        let is_empty = || part.module.images.is_empty() || file.code(part, 0).is_ok_and(|it| it.functions.is_empty());
+        let has_no_image = |gpu| part.module.image_for(gpu, settings.ptx_policy()).is_none();
+        !part.superseded && settings.gpu.is_some_and(has_no_image) && !is_empty()
+    };
+    let mut own = original.iter().flat_map(|program| &program.files).filter(|file| file.is_own);
     wanted.every_cuda_file = request.settings.cpu_runtime.is_some()
-        || request
-            .settings
-            .gpu
-            .is_some_and(|gpu| loaded.any(|part| part.module.image_for(gpu, request.settings.ptx_policy()).is_none()));
+        || own.any(|file| file.artifact.parts.iter().any(|part| lacks_code(&file.artifact, part)));
     wanted
 }
 

@@ -56,6 +56,8 @@ pub struct Trial {
     /// `None` if it made nothing that the user has.
     distance: Option<Distance>,
     is_exact: bool,
+    /// If not, no flag can make it come out otherwise.
+    ran_compiler: bool,
     identity: u64,
     device_identity: u64,
     /// What the user's device code is for, if the trial's is for something else.
@@ -75,6 +77,7 @@ impl Trial {
         let for_other_gpus = compared.iter().find(|(old, new)| !old.targets().eq(new.targets()));
         Self {
             is_exact: failure.is_none() && distance.is_some() && compared.iter().all(|(old, new)| old.equals(new)),
+            ran_compiler: !objects.is_empty(),
             failure,
             distance,
             identity: fingerprint::hash(Vec::from_iter(compared.iter().map(|(_, new)| new))),
@@ -131,9 +134,8 @@ impl Search<'_> {
         }
         // Architectures are the one setting that the program states, and the one that is most often overridden.
         let targets = outcome.other_targets.clone().or(outcome.distance.is_none().then(|| self.targets.clone()));
-        if let Some(targets) =
-            targets.filter(|targets| !outcome.is_exact && !targets.is_empty() && !outcome.has_same_code())
-        {
+        let may_help = outcome.ran_compiler && !outcome.is_exact && !outcome.has_same_code();
+        if let Some(targets) = targets.filter(|targets| may_help && !targets.is_empty()) {
             let retargeted = best.with(&Guess { flags: architecture_flags(&targets), ..Guess::default() });
             let other = (self.trial)(&retargeted)?;
             if other.rank() < outcome.rank() {
@@ -147,6 +149,7 @@ impl Search<'_> {
             let mut candidates = (self.candidates)(&best);
             candidates
                 .retain(|candidate| !tried.contains(&best.with(&candidate.change)) && !self.has(&best, candidate));
+            candidates.retain(|candidate| outcome.ran_compiler || candidate.change.flags.is_empty());
             // Those that need not be excluded are worth a build only as a way to the proof.
             if is_plausible && (self.is_edited || candidates.iter().all(|candidate| !candidate.must_be_excluded)) {
                 candidates.retain(|candidate| candidate.must_be_excluded);

@@ -102,7 +102,7 @@ fn a_build_that_cannot_be_run_is_guessed_and_proved() {
         ("tool/src/Makefile", "OBJECTS = main.o\n"),
         ("common/include/lib/scale.h", "#define SCALE 3.f\n"),
     ]);
-    project.sh("nvcc -arch=sm_90 --use_fast_math -Icommon/include tool/src/main.cu -o tool/app");
+    project.sh("nvcc -arch=sm_80 --use_fast_math -Icommon/include tool/src/main.cu -o tool/app");
     let run = project.cubreak("build --format json --arch sm_90 -b kernels.cu:2 tool/app");
     assert!(run.code == 0 && run.json()["commands"].to_string().contains("--use_fast_math"), "{run:#?}");
     project.write("common/include/lib/scale.h", "#define SCALE 3.f // edited\n");
