@@ -75,7 +75,7 @@ fn a_condition_that_cannot_be_evaluated_is_no_match() {
     for mode in ["--batch", ""] {
         let never = project.cubreak(&format!("debug {mode} -b a.c:4 --if '*all[0] == 3' a.out"));
         let is_said =
-            never.stdout.contains("error[condition-refused]") && never.stdout.contains("it says: Cannot access");
+            never.stdout.contains("error[condition-refused]") && never.stdout.contains("Cannot access memory");
         assert!(never.code == 1 && is_said, "{never:#?}");
     }
 }
