@@ -305,7 +305,11 @@ impl Session {
                 (self.pid, self.has_exited) = (results.text("pid").and_then(|pid| pid.parse().ok()), false);
                 self.reaper = self.pid.filter(|_| self.has_children).map(Reaper::of).transpose()?;
             }
-            "thread-group-exited" => self.reaper = None,
+            "thread-group-exited" => {
+                self.reaper = None;
+                // The stop that gives the exit code follows, unless the program was killed or gdb is quitting.
+                self.barrier = self.barrier.or_else(|| self.mi.send("-gdb-show confirm").ok());
+            }
             "breakpoint-deleted" => {
                 let number = results.text("id").and_then(|id| id.parse().ok()).unwrap_or_default();
                 self.typed.remove(&number);
