@@ -387,7 +387,10 @@ impl Session {
         // An attached child would be let go.
         let kill = matches!(self.entry, Entry::Child { .. }).then_some("-interpreter-exec console kill");
         let status = self.mi.close(kill, self.grace);
-        observed.settled.extend(self.user_changes().1);
+        // cubreak itself disables a breakpoint that stops where there is no line, which leaves it unreached.
+        let (_, mut removed) = self.user_changes();
+        removed.retain(|position| self.mi.console.is_some() && !observed.without_line.contains(position));
+        observed.settled.extend(removed);
         for (number, own) in &self.own {
             if own.is_probe {
                 observed.probed.extend(&own.serves);

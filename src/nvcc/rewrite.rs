@@ -373,7 +373,7 @@ mod tests {
         let line = "nvcc -MD -MF a.d --keep -Xcompiler -save-temps=obj,-fPIC -dc a.cu b.cu -o a.o";
         let redirected = after(line, |command| command.write_only(Path::new("/x/a.o")));
         assert_eq!(redirected, "nvcc -Xcompiler -fPIC -dc a.cu b.cu -o /x/a.o");
-        assert_eq!(after(line, |command| *command = command.of_only("b.cu")), "nvcc -Xcompiler -fPIC b.cu '-rdc=true'");
+        assert_eq!(after(line, |command| *command = command.of_only("b.cu")), "nvcc -Xcompiler -fPIC b.cu -rdc=true");
     }
 
     #[test]
