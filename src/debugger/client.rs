@@ -22,6 +22,8 @@ use crate::base::{process, terminal, text};
 /// Only this much of what the debugger prints is kept.
 const MAX_LOG: usize = 16 << 20;
 const TICK: Duration = Duration::from_millis(250);
+/// Longer than cuda-gdb waits for CUDA after an attach.
+const ATTACH_SILENCE: Duration = Duration::from_secs(6);
 
 /// Why a command got no answer.
 #[derive(Debug)]
@@ -125,7 +127,7 @@ impl MiClient {
     pub(super) fn attach(&mut self, pid: u32) -> Result<()> {
         // With no number: cuda-gdb goes on using that after it has freed it.
         writeln!(self.channel, "-target-attach {pid}").map_err(|_| self.gone())?;
-        let mut is_interrupted = false;
+        let (mut is_interrupted, mut last_news, mut question) = (false, Instant::now(), None);
         loop {
             let has_stopped = self.records.iter().any(|(_, record)| is_stop(record));
             let answer = self.records.iter().find_map(|(_, record)| match record {
@@ -137,8 +139,16 @@ impl MiClient {
                 Some(_) if has_stopped => return Ok(()),
                 _ => {}
             }
-            if !self.receive_in_time()? && has_stopped && !std::mem::replace(&mut is_interrupted, true) {
+            if question.is_some() && self.records.iter().any(|(token, _)| *token == question) {
+                return Ok(());
+            }
+            if self.receive_in_time()? {
+                last_news = Instant::now();
+            } else if has_stopped && !std::mem::replace(&mut is_interrupted, true) {
                 process::interrupt(&self.child);
+            } else if question.is_none() && last_news.elapsed() > ATTACH_SILENCE {
+                // Now and then the end of an attach goes unreported. A later command is answered only after it.
+                question = Some(self.send("-gdb-show confirm")?);
             }
         }
     }
