@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from corpus import ARCH, KERNELS, NEEDS_DEVICE_LINK, lines_of
@@ -39,121 +40,95 @@ int main()
 """
 
 
-def prepare(name: str, work: Path) -> Path:
-    folder = Path(shutil.copytree(KERNELS / name, work / name))
-    (folder / "main.cpp").write_text(MAIN % (name, name))
-    flags = f"-G -w -std=c++17 --extended-lambda -arch={ARCH}{' -rdc=true' * (name == NEEDS_DEVICE_LINK)}"
-    sources = " ".join(file.name for file in sorted(folder.glob("*.cu")))
-    (folder / "Makefile").write_text(
-        f"app: {sources} main.cpp\n\tnvcc {flags} $^ -o $@\n"
-    )
-    subprocess.run(["make", "-s"], cwd=folder, check=True)
-    return folder
+@dataclass
+class Session:
+    """What one run of the debugger saw."""
+
+    stops: Counter[str]
+    checksums: list[str]
+    left_to_debugger: int
 
 
-def run(command: list[str], folder: Path) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if not done.stdout:
-        raise SystemExit(f"{folder.name}: {done.stderr}")
-    return done
+@dataclass
+class Comparison:
+    cubreak: str
+    options: list[str]
+    sessions: int
+    work: Path
 
-
-def compare(name: str, work: Path, cubreak: str, options: list[str]) -> bool:
-    folder = prepare(name, work)
-    lines = [
-        f"{line.file.name}:{line.number}"
-        for line in lines_of(KERNELS / name)
-        if line.side == "gpu"
-    ]
-    answers = (
-        json.loads(
-            run(
-                [cubreak, "why", "--format=json", f"--arch={ARCH}", at, "app"], folder
-            ).stdout
+    def run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = [self.cubreak, *arguments, "--format=json", f"--arch={ARCH}", "app"]
+        done = subprocess.run(
+            command, cwd=self.work / name, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
         )
-        for at in lines
-    )
-    lines = [
-        answer["location"]
-        for answer in answers
-        if answer["verdict"] == "stops" and answer["device"]
-    ]
+        if not done.stdout:
+            raise RuntimeError(done.stderr)
+        return done
 
-    def stops(condition: str) -> tuple[Counter[str], list[str], list[str]]:
-        debug = [
-            cubreak,
-            "debug",
-            "--batch",
-            "--format=json",
-            "--hits=9999",
-            *options,
-            f"--if={condition}",
-        ]
-        done = run([*debug, *(f"-b{line}" for line in lines), "app"], folder)
-        on_device = [
-            stop for stop in json.loads(done.stdout)["stops"] if stop["device"]
-        ]
-        places = Counter(
-            f"{stop['location']} {stop['block']} {stop['thread']}" for stop in on_device
-        )
-        return (
-            places,
+    def build(self, name: str) -> None:
+        folder = Path(shutil.copytree(KERNELS / name, self.work / name))
+        (folder / "main.cpp").write_text(MAIN % (name, name))
+        flags = f"-G -w -std=c++17 --extended-lambda -arch={ARCH}{' -rdc=true' * (name == NEEDS_DEVICE_LINK)}"
+        sources = " ".join(file.name for file in sorted(folder.glob("*.cu")))
+        (folder / "Makefile").write_text(f"app: {sources} main.cpp\n\tnvcc {flags} $^ -o $@\n")
+        subprocess.run(["make", "-s"], cwd=folder, check=True)
+
+    def stopping_lines(self, name: str) -> list[str]:
+        lines = [f"{line.file.name}:{line.number}" for line in lines_of(KERNELS / name) if line.side == "gpu"]
+        answers = [json.loads(self.run(name, "why", line).stdout) for line in lines]
+        return [answer["location"] for answer in answers if answer["verdict"] == "stops" and answer["device"]]
+
+    def session(self, name: str, lines: list[str], condition: str) -> Session:
+        breaks = [f"-b{line}" for line in lines]
+        done = self.run(name, "debug", "--batch", "--hits=9999", *self.options, f"--if={condition}", *breaks)
+        stops = [stop for stop in json.loads(done.stdout)["stops"] if stop["device"]]
+        return Session(
+            Counter(f"{stop['location']} {stop['block']} {stop['thread']}" for stop in stops),
             re.findall(r"checksum \d+", done.stderr),
-            re.findall(r"not compiled in at (\S+)", done.stderr),
+            done.stderr.count("not compiled in at"),
         )
 
-    (ours, our_result, left), (theirs, their_result, _) = (
-        stops(CONDITION),
-        stops(FOR_GDB),
-    )
-    is_same = our_result == their_result != []
-    report = [
-        f"{name}: {len(lines)} lines, {len(left)} left to the debugger, {theirs.total()} stops"
-    ]
-    report += [] if is_same else [f"  results: {our_result} and {their_result}"]
-    places = sorted((ours - theirs) + (theirs - ours))
-    report += [
-        f"  {place}: {ours[place]} compiled in, {theirs[place]} by the debugger"
-        for place in places
-    ]
-    print("\n".join(report), flush=True)
-    return is_same and ours == theirs
+    def agrees(self, name: str) -> bool:
+        try:
+            self.build(name)
+            lines = self.stopping_lines(name)
+            theirs = self.session(name, lines, FOR_GDB)
+            # A guard on the next line would hide a breakpoint that slips past its own.
+            shares = [lines[first :: self.sessions] for first in range(min(self.sessions, len(lines)))]
+            ours = [self.session(name, share, CONDITION) for share in shares]
+        except RuntimeError as error:
+            print(f"{name}: {error}", flush=True)
+            return False
+        stops = sum((session.stops for session in ours), Counter[str]())
+        faults = [
+            f"  {place}: {stops[place]} compiled in, {theirs.stops[place]} by the debugger"
+            for place in sorted((stops - theirs.stops) + (theirs.stops - stops))
+        ]
+        faults += [
+            f"  results: {session.checksums} compiled in, {theirs.checksums} by the debugger"
+            for session in ours
+            if not session.checksums or session.checksums != theirs.checksums
+        ]
+        left = sum(session.left_to_debugger for session in ours)
+        heading = f"{name}: {len(lines)} lines, {left} left to the debugger, {theirs.stops.total()} stops"
+        print("\n".join([heading, *faults]), flush=True)
+        return not faults
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cubreak", type=Path)
-    parser.add_argument(
-        "folders", nargs="*", help="of testdata/differential [default: all]"
-    )
+    parser.add_argument("folders", nargs="*", help="of testdata/differential [default: all]")
     parser.add_argument("--cpu", action="store_true", help="run the kernels on the CPU")
+    parser.add_argument("--sessions", type=int, default=2, help="how many a folder's compiled conditions are dealt to")
     parser.add_argument("--jobs", type=int, default=4)
-    parser.add_argument(
-        "--timeout", type=int, default=120, help="seconds for each session"
-    )
+    parser.add_argument("--timeout", type=int, default=120, help="seconds for each session")
     args = parser.parse_args()
-    cubreak, options = (
-        str(args.cubreak.resolve()),
-        [f"--timeout={args.timeout}", *["--cpu"] * args.cpu],
-    )
-    with (
-        tempfile.TemporaryDirectory() as temporary,
-        ThreadPoolExecutor(args.jobs) as pool,
-    ):
-        os.environ["CUBREAK_DIR"] = str(Path(temporary) / "cubreak")
-        names = args.folders or sorted(folder.name for folder in KERNELS.iterdir())
-        agreed = list(
-            pool.map(
-                lambda name: compare(name, Path(temporary), cubreak, options), names
-            )
-        )
+    options = [f"--timeout={args.timeout}", *["--cpu"] * args.cpu]
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(args.jobs) as pool:
+        os.environ.setdefault("CUBREAK_DIR", str(Path(temporary) / "cubreak"))
+        comparison = Comparison(str(args.cubreak.resolve()), options, args.sessions, Path(temporary))
+        agreed = list(pool.map(comparison.agrees, args.folders or sorted(folder.name for folder in KERNELS.iterdir())))
     print(f"{sum(agreed)} of {len(agreed)} folders agree")
     return 0 if all(agreed) else 1
 

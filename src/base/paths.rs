@@ -75,6 +75,11 @@ pub fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).and_then(|data| data.modified()).ok()
 }
 
+pub fn is_fortran(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default();
+    ["f", "f90", "f95", "f03", "f08", "cuf"].iter().any(|own| extension.eq_ignore_ascii_case(own))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

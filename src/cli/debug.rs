@@ -12,7 +12,7 @@ use crate::{
     base::paths,
     debugger::{Checker, Entry, Readings},
     editor::Setup,
-    instrument::{Hunt, nan::Sought},
+    instrument::{Hunt, nan::Sought, rows},
     jit,
     report::{self, debug::Debugged, editor::Configured, progress::Progress},
     session::{self, Conclusion, DebugRequest, Ending, Reruns},
@@ -83,7 +83,7 @@ struct Show {
     #[arg(conflicts_with_all = ["nan", "on_launch", "locals", "backtrace", "hits"])]
     record: Option<PathBuf>,
     /// The most rows that --record keeps of a process
-    #[arg(long, value_name = "N", default_value_t = 10_000_000, requires = "record")]
+    #[arg(long, value_name = "N", default_value_t = rows::DEFAULT_MAX_ROWS, requires = "record")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     max_rows: u64,
     /// Print the local variables at each stop

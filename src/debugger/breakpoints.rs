@@ -192,11 +192,13 @@ impl Maker<'_> {
 
 /// A condition that leaves `result` at -1 if it cannot be evaluated. gdb reads it in the language of the line.
 fn noting_failure(condition: &str, result: &str, target: &Target) -> String {
-    match target.file.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+    if target.file.extension().is_some_and(|extension| extension == "rs") {
         // An assignment has no value there.
-        "rs" => format!("({result} = -1) || ({result} = {condition}) || {result}"),
-        "f" | "f90" | "f95" | "f03" | "f08" => format!("({result} = -1) .and. ({result} = .not. .not. {condition})"),
-        _ => format!("({result} = -1) && ({result} = !!({condition}))"),
+        format!("({result} = -1) || ({result} = {condition}) || {result}")
+    } else if paths::is_fortran(&target.file) {
+        format!("({result} = -1) .and. ({result} = .not. .not. {condition})")
+    } else {
+        format!("({result} = -1) && ({result} = !!({condition}))")
     }
 }
 

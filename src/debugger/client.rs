@@ -62,6 +62,8 @@ pub struct MiClient {
     /// When to stop waiting for the answer to a command.
     pub(super) deadline: Option<Instant>,
     pub(super) is_running: bool,
+    /// After attaching, cuda-gdb 13 waits for CUDA in a process without it, and looks at its clock only when woken.
+    pub(super) needs_waking: bool,
     /// What the debugger printed.
     pub log: String,
 }
@@ -84,6 +86,7 @@ impl MiClient {
             console,
             deadline: None,
             is_running: false,
+            needs_waking: false,
             log,
         }
     }
@@ -111,8 +114,7 @@ impl MiClient {
                     Ok(results)
                 });
             }
-            if !self.receive_in_time()? {
-                // After attaching, cuda-gdb 13 waits for CUDA in a process without it, and looks at its clock only when woken.
+            if !self.receive_in_time()? && self.needs_waking {
                 process::wake(&self.child);
             }
         }

@@ -1,6 +1,7 @@
 //! Following a program from its start to the end of the session, with or without a prompt.
 
 use std::{
+    collections::BTreeSet,
     io,
     os::fd::AsFd,
     time::{Duration, Instant},
@@ -199,7 +200,7 @@ impl Run<'_> {
 
     fn on_event(&mut self, at: usize, event: Event) -> Result<Next> {
         match event {
-            Event::Stopped(stopped) => self.on_stop(at, &stopped),
+            Event::Stopped(stopped, hit) => self.on_stop(at, &stopped, &hit),
             Event::Exited { code, signal } => Ok(self.on_exit(at, code, signal)),
             Event::Typed(number) => {
                 if let Some(advice) = self.sessions[at].judge(number, &self.spec)? {
@@ -231,7 +232,7 @@ impl Run<'_> {
         }
     }
 
-    fn on_stop(&mut self, at: usize, stopped: &Value) -> Result<Next> {
+    fn on_stop(&mut self, at: usize, stopped: &Value, hit: &BTreeSet<u32>) -> Result<Next> {
         let (is_interactive, session) = (self.spec.mode.is_interactive(), &mut self.sessions[at]);
         if self.focus.is_some_and(|focus| focus != at) {
             // Another process has the prompt, and may be waiting for this one.
@@ -258,8 +259,11 @@ impl Run<'_> {
                 Ok(Next::Resume)
             }
             Some(own) => {
-                let serves = own.serves.clone();
-                self.hit(at, &serves, stop)
+                // Two lines may begin at one instruction, as an inlined call and its callee do.
+                let together = hit.iter().filter_map(|number| session.own.get(number));
+                let together = together.filter(|other| other.device == own.device).chain([own]);
+                let serves: BTreeSet<_> = together.flat_map(|own| own.serves.iter().copied()).collect();
+                self.hit(at, &Vec::from_iter(serves), stop)
             }
             None if signal == Some("SIGINT") => {
                 self.observed.timed_out |= !is_interactive;

@@ -35,8 +35,8 @@ use crate::base::{
 const GRACE: Duration = Duration::from_secs(10);
 
 pub(super) enum Event {
-    /// The program has stopped, and no command list has resumed it.
-    Stopped(Value),
+    /// The program has stopped, and no command list has resumed it. With the numbers of our breakpoints that were hit.
+    Stopped(Value, BTreeSet<u32>),
     Exited {
         code: Option<i64>,
         signal: Option<String>,
@@ -64,8 +64,11 @@ pub(super) struct Session {
     off: BTreeSet<u32>,
     /// For each of ours, whether gdb has taken its condition at some place on its line.
     is_accepted: BTreeMap<u32, bool>,
+    /// How often each of ours has been hit, and those hit since the last stop. A stop itself names only one.
+    times: BTreeMap<u32, u64>,
+    hit: BTreeSet<u32>,
     /// The latest stop, until it is known to be a real one.
-    stop: Option<Value>,
+    stop: Option<(Value, BTreeSet<u32>)>,
     /// The number of the command whose answer will show that.
     barrier: Option<u64>,
     /// How long the debugger gets to exit.
@@ -144,7 +147,7 @@ impl Session {
         };
         let child = process::ending_with_us(&mut command).spawn().context("cannot start the debugger")?;
         let console = spec.mode.is_interactive().then(|| Console::new(pty));
-        let (own, typed, off, is_accepted) = Default::default();
+        let (own, typed, off, is_accepted, times, hit) = Default::default();
         Ok(Self {
             mi: MiClient::new(child, channel, second.map(|pty| pty.slave), console),
             entry: spec.entry.clone(),
@@ -157,6 +160,8 @@ impl Session {
             typed,
             off,
             is_accepted,
+            times,
+            hit,
             stop: None,
             barrier: None,
             grace: GRACE,
@@ -167,6 +172,7 @@ impl Session {
     /// Runs the script, and learns the numbers of its breakpoints.
     pub fn prepare(&mut self, spec: &LaunchSpec, device: &dyn Device, deadline: Option<Instant>) -> Result<()> {
         self.mi.deadline = deadline;
+        self.mi.needs_waking = matches!(spec.entry, Entry::Attach { .. } | Entry::Child { .. });
         if let Entry::Child { pid } = spec.entry {
             self.attach_to_child(pid)?;
         }
@@ -184,6 +190,7 @@ impl Session {
             let output = if spec.mode.is_interactive() { 9 } else { 2 };
             self.mi.printed(&format!("set args {} <&8 >&{output} 8<&- 9>&-", text::command_line(&spec.arguments)))?;
         }
+        self.mi.needs_waking = false;
         self.mi.forget_stops();
         // The breakpoints that were restored have had their verdicts.
         while self.next_event()?.is_some() {}
@@ -227,18 +234,21 @@ impl Session {
             // Only a command at its own prompt has gdb give the program the terminal.
             Some(console) if console.pty.is_some() => console.press(format!("{verb}\n").as_bytes()),
             // An attach that failed has said why only in the log.
-            _ => self.mi.demand(&format!("-exec-{verb}")).map(drop).with_context(|| self.mi.last_words()),
+            _ => {
+                self.mi.demand(&format!("-exec-{verb}")).with_context(|| self.mi.last_words())?;
+                self.raise_barrier()
+            }
         }
     }
 
-    /// Whether it is stopped or has ended, with nothing more to tell.
+    /// Whether a debugger with no terminal is ready for a command, with nothing more to tell.
     pub fn is_idle(&self) -> bool {
-        !self.mi.is_running && self.barrier.is_none() && !self.mi.has_records()
+        self.barrier.is_none() && !self.mi.has_records()
     }
 
     /// Whether its process has exited, and the event is yet to come.
     pub fn is_exiting(&self) -> bool {
-        self.stop.as_ref().is_some_and(is_exit)
+        self.stop.as_ref().is_some_and(|(stopped, _)| is_exit(stopped))
     }
 
     /// Runs a command that the user gave on standard input.
@@ -247,7 +257,16 @@ impl Session {
             [line] => line.clone(),
             _ => self.sourcing(&(lines.join("\n") + "\n"))?,
         };
-        self.mi.execute(&command).map(drop)
+        self.mi.execute(&command)?.ok();
+        self.raise_barrier()
+    }
+
+    /// gdb reads no command while the program runs, or before a breakpoint's command list, which may resume it, is over.
+    fn raise_barrier(&mut self) -> Result<()> {
+        if self.barrier.is_none() {
+            self.barrier = Some(self.mi.send("-gdb-show confirm")?);
+        }
+        Ok(())
     }
 
     /// Gives the user their pager back.
@@ -276,7 +295,7 @@ impl Session {
                 Record::Event { class, results } => self.note(&class, results)?,
                 Record::Answer { .. } if token.is_some() && token == self.barrier => {
                     self.barrier = None;
-                    self.stop.take().map(|stopped| self.settle(stopped))
+                    self.stop.take().map(|(stopped, hit)| self.settle(stopped, hit))
                 }
                 Record::Answer { class, results } if class == "error" && self.stop.is_none() => {
                     self.mi.is_running = false;
@@ -295,11 +314,8 @@ impl Session {
         match class {
             "running" => self.stop = None,
             "stopped" => {
-                self.stop = Some(results);
-                // gdb answers a command only after the breakpoint's command list, which may resume the program.
-                if self.barrier.is_none() {
-                    self.barrier = Some(self.mi.send("-gdb-show confirm")?);
-                }
+                self.stop = Some((results, std::mem::take(&mut self.hit)));
+                self.raise_barrier()?;
             }
             "thread-group-started" => {
                 (self.pid, self.has_exited) = (results.text("pid").and_then(|pid| pid.parse().ok()), false);
@@ -308,7 +324,7 @@ impl Session {
             "thread-group-exited" => {
                 self.reaper = None;
                 // The stop that gives the exit code follows, unless the program was killed or gdb is quitting.
-                self.barrier = self.barrier.or_else(|| self.mi.send("-gdb-show confirm").ok());
+                self.raise_barrier().ok();
             }
             "breakpoint-deleted" => {
                 let number = results.text("id").and_then(|id| id.parse().ok()).unwrap_or_default();
@@ -336,6 +352,8 @@ impl Session {
             Some("n") => self.off.insert(number),
             _ => self.off.remove(&number),
         };
+        let times = breakpoint.text("times").and_then(|times| times.parse().ok()).unwrap_or_default();
+        self.hit.extend((times > self.times.insert(number, times).unwrap_or_default()).then_some(number));
         let line = own.line.to_string();
         for place in breakpoint.with_descendants().iter().filter(|place| place.text("line") == Some(&line)) {
             *self.is_accepted.entry(number).or_default() |= !place.text("enabled").unwrap_or_default().starts_with('N');
@@ -343,9 +361,9 @@ impl Session {
         None
     }
 
-    fn settle(&mut self, stopped: Value) -> Event {
+    fn settle(&mut self, stopped: Value, hit: BTreeSet<u32>) -> Event {
         if !is_exit(&stopped) {
-            return Event::Stopped(stopped);
+            return Event::Stopped(stopped, hit);
         }
         self.has_exited = true;
         let signal = stopped.text("signal-name").map(String::from);

@@ -6,12 +6,14 @@ pub enum Marker {
     Begin,
     Met,
     End,
+    /// The probe is in a loop's body, and stands for the line of its header.
+    EndInLoop,
     /// A statement starts that has a probe further in.
     Reset,
 }
 
 impl Marker {
-    pub const ALL: [Self; 4] = [Self::Begin, Self::Met, Self::End, Self::Reset];
+    pub const ALL: [Self; 5] = [Self::Begin, Self::Met, Self::End, Self::EndInLoop, Self::Reset];
 
     pub fn function(self, site: usize) -> String {
         format!("cubreak_{self:?}_{site}")
@@ -26,5 +28,10 @@ impl Marker {
     /// The register that says whether a site's condition held when its thread last passed the probe.
     pub fn register(site: usize) -> String {
         format!("%cubreak_met_{site}")
+    }
+
+    /// The instruction that sets that register.
+    pub fn set(site: usize, is_met: bool) -> String {
+        format!("mov.u32 {}, {};\n", Self::register(site), u8::from(is_met))
     }
 }

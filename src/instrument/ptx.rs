@@ -201,18 +201,25 @@ impl<'a> Editor<'a> {
         let mut prologue = String::new();
         for site in guarded.filter(|&site| self.is_conditional(site)).chain(marked.clone()).collect::<BTreeSet<_>>() {
             output += &format!(".reg .b32 {};\n", Marker::register(site));
-            prologue += &format!("mov.u32 {}, 0;\n", Marker::register(site));
+            prologue += &Marker::set(site, false);
         }
         prologue.extend(self.counting.iter().position(|&name| name == function.name).map(filter::count_launch));
         let operations = self.nan.as_ref().map(|(search, _)| search.operations(function)).unwrap_or_default();
 
+        // A guard that gets a row of its own before the next statement: that of a lambda's opening line, or a loop's.
         let has_statement_at = |spot| function.rows().any(|(own, column)| own == spot && column > 0);
-        let (mut spot, mut held_back, mut depth) = (None, None, 0);
+        let opening = spot_of_start(function).filter(|&spot| !has_statement_at(spot));
+        let mut owed = opening.and_then(|spot| Some((self.guard_at(spot)?, spot)));
+        // `guarded` is the line of the last row, if that row has a guard.
+        let (mut spot, mut guarded, mut held_back, mut depth) = (None, None, None, 0);
         let (mut unprobed, mut is_in_probe) = (marked, false);
         for (at, &(item, text)) in function.body.iter().enumerate() {
             if matches!(item, Item::Open | Item::Instruction(_)) {
                 output += &std::mem::take(&mut prologue);
-                output.extend(held_back.take().map(|(site, spot, column, row)| self.guard(site, spot, column, row)));
+                if let Some((site, own, column, row)) = held_back.take() {
+                    output += &self.guard(site, own, column, row);
+                    guarded = Some(own);
+                }
             }
             match item {
                 // A probe's code has no rows, so that a step passes over it.
@@ -221,10 +228,21 @@ impl<'a> Editor<'a> {
                 }
                 Item::Location { spot: new, column } => {
                     (spot, held_back) = (Some(new), None);
+                    let is_in_body = column > 0 && depth == 0;
+                    if let Some((site, own)) = owed.take_if(|(site, _)| is_in_body && !unprobed.contains(site)) {
+                        output += &(std::mem::take(&mut prologue) + &self.guard(site, own, 0, ""));
+                        // The line's later rows, such as a loop's increment, are no second stop.
+                        output.extend(self.is_conditional(site).then(|| Marker::set(site, false)));
+                        guarded = Some(own);
+                    }
+                    // ptxas joins such rows, and a breakpoint that bound to one would have no guard.
+                    if guarded.is_some_and(|guarded| guarded == new || new.1 == 0) {
+                        continue;
+                    }
                     match self.guard_at(new).filter(|_| depth == 0) {
-                        // In a function of one line, the breakpoint would bind to the signature's row, before any test
-                        // and before the arguments can be read.
-                        Some(_) if column == 0 && spot_of_start(function) == spot && has_statement_at(new) => {
+                        // The breakpoint would bind to the signature's row, before any test and before the arguments
+                        // can be read.
+                        Some(_) if column == 0 && spot_of_start(function) == spot => {
                             output += &format!(".loc {} {} 0\n", new.0, self.free_line_before(new).unwrap_or(new.1));
                             continue;
                         }
@@ -235,7 +253,7 @@ impl<'a> Editor<'a> {
                             held_back = Some((site, new, column, text));
                             continue;
                         }
-                        None => {}
+                        None => guarded = None,
                     }
                 }
                 Item::Open => depth += 1,
@@ -244,10 +262,13 @@ impl<'a> Editor<'a> {
                     if let Some((marker, site)) = instruction.callee().and_then(Marker::of) {
                         is_in_probe = matches!(marker, Marker::Begin | Marker::Met);
                         unprobed.retain(|&own| own != site || marker != Marker::Begin);
-                        if marker != Marker::End {
-                            output +=
-                                &format!("mov.u32 {}, {};\n", Marker::register(site), u8::from(marker == Marker::Met));
-                            output += &self.first_use(site);
+                        match marker {
+                            Marker::End => {}
+                            Marker::EndInLoop => {
+                                let own = self.placed.iter().find(|own| own.site == site && own.kind.is_guard());
+                                owed = own.map(|own| (site, own.spot)).or(owed);
+                            }
+                            _ => output += &(Marker::set(site, marker == Marker::Met) + &self.first_use(site)),
                         }
                         continue;
                     }

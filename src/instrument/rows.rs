@@ -18,8 +18,10 @@ pub const BUFFER: &str = "cubreak_rows";
 pub const NEW_ROW: &str = "cubreak_new_row";
 pub const MAX_VALUES: usize = 16;
 const HEAD_WORDS: usize = 3;
-/// The most GPU memory that one module's buffer takes.
-const MAX_BYTES: u64 = 256 << 20;
+pub const DEFAULT_MAX_ROWS: u64 = 10_000_000;
+/// The most GPU memory that one module's buffer takes. It grows with the rows that are asked for, up to `MAX_GROWTH` times.
+const DEFAULT_BYTES: u64 = 256 << 20;
+const MAX_GROWTH: u64 = 7;
 
 pub fn row_bytes(values: usize) -> usize {
     (HEAD_WORDS + values) * 8
@@ -27,7 +29,9 @@ pub fn row_bytes(values: usize) -> usize {
 
 /// How many rows one launch can leave.
 pub fn capacity(hunt: &Hunt) -> u64 {
-    hunt.max_rows.unwrap_or_default().min(MAX_BYTES / row_bytes(hunt.values.len()) as u64)
+    let wanted = hunt.max_rows.unwrap_or_default();
+    let bytes = DEFAULT_BYTES * wanted.div_ceil(DEFAULT_MAX_ROWS).min(MAX_GROWTH);
+    wanted.min(bytes / row_bytes(hunt.values.len()) as u64)
 }
 
 /// The buffer and [`NEW_ROW`].
@@ -128,21 +132,24 @@ impl Value {
             Self::Double(number) => number,
         }
     }
+
+    /// Appends the shortest text that reads back as the same value.
+    pub fn write_to(self, text: &mut String) {
+        let mut real = |digits: &str| text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
+        match self {
+            Self::Float(number) => real(zmij::Buffer::new().format(number)),
+            Self::Double(number) => real(zmij::Buffer::new().format(number)),
+            Self::Signed(number) => text.push_str(itoa::Buffer::new().format(number)),
+            Self::Unsigned(number) => text.push_str(itoa::Buffer::new().format(number)),
+            Self::Address(address) => text.push_str(&format!("{address:#x}")),
+        }
+    }
 }
 
 impl fmt::Display for Value {
-    /// The shortest text that reads back as the same value.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = self.number().abs();
-        let is_plain = size == 0.0 || !size.is_finite() || (1e-5..1e16).contains(&size);
-        match self {
-            Self::Signed(number) => number.fmt(f),
-            Self::Unsigned(number) => number.fmt(f),
-            Self::Float(number) if is_plain => number.fmt(f),
-            Self::Double(number) if is_plain => number.fmt(f),
-            Self::Float(number) => write!(f, "{number:e}"),
-            Self::Double(number) => write!(f, "{number:e}"),
-            Self::Address(address) => write!(f, "{address:#x}"),
-        }
+        let mut text = String::new();
+        self.write_to(&mut text);
+        f.write_str(&text)
     }
 }

@@ -1,7 +1,6 @@
 //! The file that `--record` writes.
 
 use std::{
-    fmt::Write as _,
     fs::File,
     io::{self, Read, Write},
     path::Path,
@@ -11,15 +10,14 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::Process;
-use crate::{
-    base::{paths, threads::Index},
-    instrument::rows::Row,
-};
+use crate::{base::paths, instrument::rows::Row};
 
 const HEADINGS: &str = "launch,block_x,block_y,block_z,thread_x,thread_y,thread_z";
 /// How many rows one task formats, and how many tasks' text is held at once.
-const TASK_ROWS: usize = 8192;
-const TASKS: usize = 64;
+const TASK_ROWS: usize = 4096;
+const TASKS: usize = 32;
+/// About how long a row's text is.
+const ROW_TEXT: usize = 48;
 
 /// Refuses, before anything runs, a file that cannot be made, or that is the user's own work.
 pub fn check_destination(file: &Path) -> Result<()> {
@@ -47,16 +45,31 @@ pub(super) fn write(file: &Path, expressions: &[String], lines: &[String], proce
     let lines: Vec<_> = lines.iter().filter(|_| lines.len() > 1).map(|name| cell(name)).collect();
     for process in processes {
         let name = if processes.len() > 1 { cell(&process.name) } else { String::new() };
-        let add = |mut text: String, row: &Row| {
-            let (Index([x, y, z]), Index([u, v, w])) = (row.block(), row.thread());
-            let line = lines.get(row.location()).map_or("", String::as_str);
-            write!(text, "{},{x},{y},{z},{u},{v},{w}{line}{name}", row.launch()).ok();
-            (0..expressions.len()).try_for_each(|at| write!(text, ",{}", row.value(at))).ok();
-            text + "\n"
+        let format = |rows: &[Row]| {
+            let (mut text, mut digits) = (String::with_capacity(rows.len() * ROW_TEXT), itoa::Buffer::new());
+            for row in rows {
+                text += digits.format(row.launch());
+                for number in row.block().0.into_iter().chain(row.thread().0) {
+                    text.push(',');
+                    text += digits.format(number);
+                }
+                text += lines.get(row.location()).map_or("", String::as_str);
+                text += &name;
+                for at in 0..expressions.len() {
+                    text.push(',');
+                    row.value(at).write_to(&mut text);
+                }
+                text.push('\n');
+            }
+            text
         };
-        for rows in process.rows.chunks(TASK_ROWS * TASKS) {
-            let texts: Vec<_> = rows.par_chunks(TASK_ROWS).map(|rows| rows.iter().fold(String::new(), add)).collect();
-            texts.iter().try_for_each(|text| output.write_all(text.as_bytes()))?;
+        // Each round formats some rows while those of the round before are written.
+        let mut texts: Vec<String> = Vec::new();
+        for rows in process.rows.chunks(TASK_ROWS * TASKS).chain([&[][..]]) {
+            let write = || texts.iter().try_for_each(|text| output.write_all(text.as_bytes()));
+            let (written, next) = rayon::join(write, || rows.par_chunks(TASK_ROWS).map(format).collect());
+            written?;
+            texts = next;
         }
     }
     Ok(())

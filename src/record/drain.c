@@ -43,9 +43,13 @@ static intptr_t module_of(intptr_t function)
 
 static FILE *open_rows(void)
 {
-    char path[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    static const char *const variables[] = {RANK_VARIABLES, NULL};
+    char path[PATH_MAX], host[HOST_NAME_MAX + 1] = "", rank[32] = "";
+    for (const char *const *name = variables; *name && !*rank; name++)
+        if (getenv(*name))
+            snprintf(rank, sizeof rank, "rank %d ", atoi(getenv(*name)));
     gethostname(host, HOST_NAME_MAX);
-    snprintf(path, sizeof path, "%s/%s-%d", folder, host, (int)getpid());
+    snprintf(path, sizeof path, "%s/%s%s-%d", folder, rank, host, (int)getpid());
     return fopen(path, "abe");
 }
 

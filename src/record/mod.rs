@@ -6,7 +6,7 @@ mod csv;
 mod summary;
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -20,7 +20,7 @@ use tempfile::TempDir;
 
 use crate::{
     artifact::loader::Environment,
-    base::{files, paths},
+    base::{files, paths, rank},
     instrument::{
         Hunt,
         rows::{self, Row},
@@ -48,6 +48,8 @@ const FAILED: u64 = u64::MAX;
 pub struct Recording {
     folder: TempDir,
     expressions: Vec<String>,
+    /// The only rank whose rows are wanted.
+    rank: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -69,21 +71,32 @@ struct Process<'a> {
 
 impl Recording {
     /// Has the program that gets `environment` keep its rows, in a new folder of the workspace.
-    pub fn arrange(hunt: &Hunt, workspace: &Path, environment: &mut Environment, dry_run: bool) -> Result<Self> {
+    pub fn arrange(
+        hunt: &Hunt,
+        rank: Option<u32>,
+        workspace: &Path,
+        environment: &mut Environment,
+        dry_run: bool,
+    ) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("rows-").tempdir_in(workspace)?;
         let source = include_str!("drain.c");
-        Library { name: "rows", driver_functions: &LAUNCHERS, definitions: "", source, flags: &[] }
+        // A launcher that the program starts numbers its ranks, rather than one that has started cubreak.
+        let mut variables: Vec<_> = rank::variables().collect();
+        variables.sort_by_key(|name| env::var_os(name).is_some());
+        let definitions = &format!("#define RANK_VARIABLES \"{}\"", variables.join("\", \""));
+        Library { name: "rows", driver_functions: &LAUNCHERS, definitions, source, flags: &[] }
             .preload(workspace, environment, dry_run)
             .context("cannot build the library that collects the rows")?;
         let (size, limit) = (rows::row_bytes(hunt.values.len()), hunt.max_rows.unwrap_or_default());
         environment.0.insert(SETTING.into(), format!("{size} {limit} {}", folder.path().display()));
-        Ok(Self { folder, expressions: hunt.values.clone() })
+        Ok(Self { folder, expressions: hunt.values.clone(), rank })
     }
 
     /// `lines` names the locations, in their order.
     pub fn write(&self, file: &Path, lines: &[String]) -> Result<Recorded> {
         let mut paths: Vec<_> = files::entries(self.folder.path()).collect();
-        paths.sort();
+        paths.retain(|path| self.rank.is_none_or(|wanted| wanted == rank_of(path).unwrap_or_default()));
+        paths.sort_by_key(|path| (rank_of(path), path.clone()));
         // SAFETY: the folder is ours alone, and the processes that wrote to it have ended.
         let map = |path: &PathBuf| fs::File::open(path).and_then(|opened| unsafe { Mmap::map(&opened) });
         let maps = paths.iter().map(map).collect::<Result<Vec<_>, _>>()?;
@@ -93,12 +106,13 @@ impl Recording {
         let read = |(path, map)| Process { name: paths::name(path).to_string(), rows: self.read(map, &mut recorded) };
         let processes: Vec<_> =
             paths.iter().map(PathBuf::as_path).zip(maps.iter().map(|map| &map[..])).map(read).collect();
-        csv::write(file, &self.expressions, lines, &processes)
-            .with_context(|| format!("cannot write {}", paths::shown(file)))?;
         let all = || processes.iter().flat_map(|process| process.rows.iter().copied());
-        recorded.columns =
-            self.expressions.par_iter().enumerate().map(|(at, name)| Column::of(name, at, all)).collect();
-        Ok(recorded)
+        let (written, columns) = rayon::join(
+            || csv::write(file, &self.expressions, lines, &processes),
+            || self.expressions.par_iter().enumerate().map(|(at, name)| Column::of(name, at, all)).collect(),
+        );
+        written.with_context(|| format!("cannot write {}", paths::shown(file)))?;
+        Ok(Recorded { columns, ..recorded })
     }
 
     /// The rows of one file's batches. In a batch they are sorted by thread, and a thread's stay in their order.
@@ -122,6 +136,11 @@ impl Recording {
     }
 }
 
+/// A file is named `host-1234`, or `rank 2 host-1234`.
+fn rank_of(file: &Path) -> Option<u32> {
+    paths::name(file).strip_prefix("rank ")?.split(' ').next()?.parse().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -134,7 +153,7 @@ mod tests {
         let words =
             [&[5, 3][..], &row(2, 1e30), &row(0, f32::NAN), &row(1, 0.1), &[FAILED, 0], &[2, 2], &row(9, 0.0)[..3]];
         let expressions = vec!["-i".into(), "a(i, \"x\")".into()];
-        let recording = Recording { folder: tempfile::tempdir().unwrap(), expressions };
+        let recording = Recording { folder: tempfile::tempdir().unwrap(), expressions, rank: None };
         let bytes: Vec<_> = words.concat().iter().flat_map(|word| word.to_le_bytes()).collect();
         fs::write(recording.folder.path().join("node-1"), bytes).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -143,7 +162,7 @@ mod tests {
         assert_eq!(
             fs::read_to_string(&file).unwrap(),
             "launch,block_x,block_y,block_z,thread_x,thread_y,thread_z,'-i,\"a(i, \"\"x\"\")\"\n\
-             1,7,2,0,0,0,0,0,NaN\n1,7,2,0,1,0,0,-1,0.1\n1,7,2,0,2,0,0,-2,1e30\n"
+             1,7,2,0,0,0,0,0,NaN\n1,7,2,0,1,0,0,-1,0.1\n1,7,2,0,2,0,0,-2,1e+30\n"
         );
         assert_eq!((recorded.rows, recorded.dropped, recorded.launch_failed), (3, 4, true));
         let column = &recorded.columns[1];

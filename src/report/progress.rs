@@ -58,8 +58,8 @@ impl Frontend for Progress {
             // A batch's findings go in its report.
             anstream::eprint!("{}", human::judgement(&prepared.judgement));
         }
-        let on_gpu = spec.breakpoints.iter().filter(|_| spec.processor == Processor::Gpu);
-        on_gpu.filter_map(|breakpoint| speed(breakpoint, prepared)).for_each(|line| say(&line));
+        let notes = spec.breakpoints.iter().filter_map(|breakpoint| speed(breakpoint, prepared, spec.processor));
+        notes.for_each(|line| say(&line));
         if spec.sanitizes && matches!(spec.mode, Mode::Unattended(_)) && (spec.children.is_some() || is_verbose()) {
             say("The memory pools of PyTorch, CuPy, JAX and TensorFlow are off, since they would hide overruns.\n");
         }
@@ -133,7 +133,7 @@ fn debuggable(prepared: &Prepared) -> String {
 }
 
 /// Says of a breakpoint that is for some threads only whether the GPU or the debugger picks them.
-fn speed(breakpoint: &Breakpoint, prepared: &Prepared) -> Option<String> {
+fn speed(breakpoint: &Breakpoint, prepared: &Prepared, processor: Processor) -> Option<String> {
     let Breakpoint { location, threads, .. } = breakpoint;
     // A breakpoint on a function's name binds before any guard.
     let is_guarded = |target: &Target| {
@@ -146,10 +146,11 @@ fn speed(breakpoint: &Breakpoint, prepared: &Prepared) -> Option<String> {
     } else if is_slow && threads.block.is_none() {
         let why = breakpoint.not_compiled_because.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
         Some(format!(
-            "--if is not compiled in at {location}{why}. The debugger tests it in every warp, which is slow on a large \
+            "--if is not compiled in at {location}{why}. The debugger tests it in every thread, which is slow on a large \
              grid without --block.\n"
         ))
     } else if threads.is_all()
+        || processor == Processor::Cpu
         || breakpoint.compiled_in.is_some() && !prepared.hunt.is_empty()
         || breakpoint.has_compiled_condition()
     {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{DebugRequest, Outcome};
 use crate::{
-    base::{paths, workspace::Workspace},
+    base::{location::Location, paths, workspace::Workspace},
     build::Prepared,
     debugger::{Breakpoint, CompiledIn, LaunchSpec},
     facts::launch::{Launch, Miss},
@@ -20,11 +20,12 @@ const NO_CODE: &str = "no code could be added there, which needs nvcc or NVRTC, 
 /// Refuses expressions and files that cannot serve, before anything is built.
 pub(super) fn validate(request: &DebugRequest) -> Result<()> {
     let (hunt, is_recorded) = (&request.build.instrumentation.hunt, request.record.is_some());
+    let is_fortran = request.build.locations.iter().filter_map(Location::file).any(|file| paths::is_fortran(file));
     for text in hunt.condition.iter().chain(hunt.values.iter().filter(|_| is_recorded)) {
         if expression::is_for_gdb(text) {
             ensure!(!is_recorded, "--record runs no debugger, and only gdb understands `{text}`");
         } else {
-            expression::validate(text).with_context(|| format!("cannot use `{text}`"))?;
+            expression::validate(text, is_fortran).with_context(|| format!("cannot use `{text}`"))?;
         }
     }
     if let Some(file) = &request.record {
@@ -153,7 +154,7 @@ pub(super) fn start_recording(request: &DebugRequest, spec: &mut LaunchSpec) -> 
     }
     ensure!(spec.hooks.is_empty(), "--record cannot capture the kernels of a program that links NVRTC statically");
     let (hunt, workspace) = (&request.build.instrumentation.hunt, Workspace::open(&request.folder)?);
-    Recording::arrange(hunt, &workspace.folder, &mut spec.environment, request.build.dry_run).map(Some)
+    Recording::arrange(hunt, request.rank, &workspace.folder, &mut spec.environment, request.build.dry_run).map(Some)
 }
 
 /// A record with no row is a miss, as a breakpoint with no stop is.

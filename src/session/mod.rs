@@ -110,7 +110,8 @@ impl Session<'_> {
         }
         // Each takes some tenths of a second.
         let transport = &mut self.transport;
-        let (gpu, debugger) = rayon::join(|| transport.gpu(request.build.dry_run), || backend.find_debugger());
+        let find_debugger = || if request.record.is_some() { Ok(Debugger::default()) } else { backend.find_debugger() };
+        let (gpu, debugger) = rayon::join(|| transport.gpu(request.build.dry_run), find_debugger);
         let gpu = gpu?;
         let arch = gpu.iter().flatten().next().map(|gpu| gpu.arch);
         let mut attempt = Attempt::first(request, arch.filter(|_| backend.needs_gpu()));
@@ -204,11 +205,8 @@ impl Session<'_> {
                 || !verdict::all_on_host(&build.locations, build.program.as_deref())
         };
         let no_gpu = no_gpu.filter(|why| !matches!(why, NoGpu::Mixed(_)) && !may_lack_gpu && is_for_gpu());
-        let debugger = if build.dry_run || request.dump.is_some() || request.record.is_some() {
-            Ok(debugger.unwrap_or_default())
-        } else {
-            debugger
-        };
+        let debugger =
+            if build.dry_run || request.dump.is_some() { Ok(debugger.unwrap_or_default()) } else { debugger };
         match (no_gpu, debugger) {
             (None, debugger) => debugger.context("there is no cuda-gdb to run"),
             (Some(why), Ok(_)) => bail!("there is no GPU to stop on: {why}\n{ELSEWHERE} one"),

@@ -59,9 +59,12 @@ pub fn new_captures(generated: &str) -> Vec<Error> {
 }
 
 impl Error {
-    /// Whether gdb, which takes `.` for `->`, may accept what the compiler did not.
+    /// Whether gdb may accept what the compiler did not: it mixes up `.` and `->`, and compares a pointer with a number.
     pub fn is_lenient_in_gdb(&self) -> bool {
-        self.message.starts_with("expression must have class type") && self.message.contains('*')
+        let starts = |text| self.message.starts_with(text);
+        (starts("expression must have class type") || starts("operand types are incompatible"))
+            && self.message.contains('*')
+            || starts("operator -> or ->* applied to")
             || self.message.contains("is inaccessible")
     }
 

@@ -5,8 +5,7 @@ use regex::Regex;
 
 use super::tokens::Tokens;
 
-/// Not `/=`, with which Fortran compares.
-const ASSIGNMENTS: [&str; 8] = ["=", "++", "--", "+=", "-=", "*=", "|=", "&="];
+const ASSIGNMENTS: [&str; 9] = ["=", "++", "--", "+=", "-=", "*=", "/=", "|=", "&="];
 
 /// Whether it has syntax that only gdb knows: `$var`, `a[0]@4`, `'file.cu'::x` or `{int}address`.
 pub fn is_for_gdb(expression: &str) -> bool {
@@ -19,7 +18,7 @@ pub fn is_for_gdb(expression: &str) -> bool {
 }
 
 /// Refuses what is not one expression, and what plainly changes the program.
-pub fn validate(expression: &str) -> Result<()> {
+pub fn validate(expression: &str, is_fortran: bool) -> Result<()> {
     let tokens = Tokens::of(expression.as_bytes());
     let all = 0..tokens.list.len();
     ensure!(!all.is_empty(), "the expression is empty");
@@ -31,11 +30,15 @@ pub fn validate(expression: &str) -> Result<()> {
     ensure!(all.clone().all(is_paired), "its brackets or quotes do not match");
     let is_closed = tokens.list[all.end - 1].span.end == expression.trim_end().len();
     let is_one = !tokens.outermost(all.clone()).any(|at| tokens.word(at) == ";");
-    ensure!(is_closed && is_one && !expression.contains(['#', '\n']), "it is not one expression on one line");
+    let has_directive = tokens.words(all.clone()).any(|word| word.starts_with('#'));
+    let is_one_line = !has_directive && !expression.trim_start().starts_with('#') && !expression.contains('\n');
+    ensure!(is_closed && is_one && is_one_line, "it is not one expression on one line");
     let in_lambda = tokens.words(all.clone()).any(|word| word == ";");
     let shifts = expression.contains("<<=") || expression.contains(">>=");
+    // Fortran compares with `/=`.
+    let assigns = |word| ASSIGNMENTS.contains(&word) && !(is_fortran && word == "/=");
     ensure!(
-        in_lambda || !shifts && !tokens.words(all).any(|word| ASSIGNMENTS.contains(&word)),
+        in_lambda || !shifts && !tokens.words(all).any(assigns),
         "it assigns, which would change the program's results; `==` compares"
     );
     Ok(())
@@ -61,7 +64,7 @@ pub fn needs_compiler(expression: &str, source: &str) -> bool {
             _ => tokens.is_name(at) && is_macro(),
         }
     };
-    !is_for_gdb(expression) && validate(expression).is_ok() && (0..tokens.list.len()).any(needs)
+    !is_for_gdb(expression) && validate(expression, false).is_ok() && (0..tokens.list.len()).any(needs)
 }
 
 #[cfg(test)]
@@ -77,8 +80,10 @@ mod tests {
     #[test]
     fn only_one_expression_without_assignment_is_valid() {
         let bad = ["", "i = 5", "i++ > 2", "a) || (b", "f(a]", "a; b", "a /* b", "x <<= 1", "s == \"a", "a\n#undef b"];
-        assert_eq!(bad.map(|text| validate(text).is_ok()), [false; 10]);
-        assert_eq!(["i == 5 && a[i] <= f(1, 2)", "c != ';'"].map(|text| validate(text).is_ok()), [true; 2]);
+        assert_eq!(bad.map(|text| validate(text, false).is_ok()), [false; 10]);
+        let good = ["i == 5 && a[i] <= f(1, 2)", "c != ';'", "c == '#'"];
+        assert_eq!(good.map(|text| validate(text, false).is_ok()), [true; 3]);
+        assert_eq!([false, true].map(|is_fortran| validate("x /= 2", is_fortran).is_ok()), [false, true]);
     }
 
     #[test]

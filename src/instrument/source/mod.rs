@@ -114,8 +114,8 @@ impl Plan<'_> {
         }
         let mut chosen = Vec::new();
         for mut own in by_function.into_values() {
-            if own.iter().any(|&at| !self.probes[at].point.is_spare) {
-                own.retain(|&at| !self.probes[at].point.is_spare);
+            if own.iter().any(|&at| !self.probes[at].point.is_in_loop) {
+                own.retain(|&at| !self.probes[at].point.is_in_loop);
             }
             if self.is_recording() {
                 own.truncate(1);

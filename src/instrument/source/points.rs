@@ -19,6 +19,13 @@ pub struct Statement {
     pub block: Option<usize>,
 }
 
+impl Statement {
+    /// An empty one, before a token of a block.
+    fn at(token: usize, block: usize) -> Self {
+        Self { tokens: token..token, block: Some(block) }
+    }
+}
+
 /// How an expression is joined to the code around it.
 #[derive(Clone, Copy, Debug)]
 pub struct Splice {
@@ -26,8 +33,7 @@ pub struct Splice {
     pub at: usize,
     pub before: &'static str,
     pub after: &'static str,
-    /// The token before which a bracket opens, and the one before which a bracket closes, if the splice needs them.
-    pub opens: Option<usize>,
+    /// The token before which a bracket closes, if the splice needs one.
     pub closes: Option<usize>,
 }
 
@@ -49,8 +55,9 @@ pub struct Point {
     pub statement: Statement,
     /// `None` puts the code before the statement.
     pub splice: Option<Splice>,
-    /// Whether it is wanted only if no other point of its function compiles.
-    pub is_spare: bool,
+    /// Whether it starts the body of a loop whose header is on the line, where the loop's own variables are known.
+    /// It is wanted only if no other point of its function compiles.
+    pub is_in_loop: bool,
 }
 
 /// The points of a line, or of the next that has any, with that line's number.
@@ -184,27 +191,34 @@ impl<'a> Finder<'a> {
         let previous = |&at: &usize| self.tokens.list[at].partner.min(at).checked_sub(1);
         let is_edge = |&at: &usize| ["]", ";", "{", "}", "(", "="].contains(&self.word(at));
         let edge = std::iter::successors(body.checked_sub(1), previous).find(is_edge).unwrap_or(body);
+        let opens_on_line = self.word(edge) == "]" && self.line.contains(&self.tokens.list[edge].partner);
+        if !opens_on_line && !self.meets(&(body..self.tokens.after(body))) {
+            return;
+        }
         let mut function = self.qualified(edge..body, self.function);
         let is_for_gpu = self.tokens.words(edge..body).any(|word| word == "device");
         if is_for_gpu && !self.function.is_device_only {
             function.shared_closure.get_or_insert(body);
         }
+        let before = self.points.len();
         self.enter(function, body);
+        // A debugger also stops there in each call.
+        if opens_on_line && self.points.len() == before {
+            let start = self.point(&Statement::at(body + 1, body), None);
+            self.points.push(Point { function: Function { body, ..function }, ..start });
+        }
     }
 
     /// Enters the lambdas and local classes in an expression or a declaration.
     fn expression(&mut self, range: Range<usize>) {
         for at in self.tokens.outermost(range.clone()) {
             let group = at..self.tokens.after(at);
-            if group.len() < 2 || !self.meets(&group) {
-                continue;
-            }
+            let is_class = ["struct", "class", "union"].contains(&self.word(range.start));
             match self.word(at) {
-                "{" if ["struct", "class", "union"].contains(&self.word(range.start)) => {
-                    self.declarations(self.inside(at));
-                }
-                "{" if self.word(at - 1) == "(" && self.has_statements(at) => self.block(at),
-                "{" if self.has_statements(at) => self.lambda(at),
+                "{" if !is_class && self.word(at - 1) != "(" && self.has_statements(at) => self.lambda(at),
+                _ if group.len() < 2 || !self.meets(&group) => {}
+                "{" if is_class => self.declarations(self.inside(at)),
+                "{" if self.has_statements(at) => self.block(at),
                 _ => self.expression(self.inside(at)),
             }
         }
@@ -212,20 +226,20 @@ impl<'a> Finder<'a> {
 
     fn block(&mut self, open: usize) {
         let inside = self.inside(open);
-        let mut at = inside.start;
+        let (mut at, mut has_returned) = (inside.start, false);
         while at < inside.end {
+            has_returned = self.word(at) == "return";
             at = self.statement(at..inside.end, Some(open));
         }
         let is_body = open == self.function.body;
-        let is_bare_end = inside.end == self.line.start && (is_body || self.line.len() == 1);
+        let is_bare_end = inside.end == self.line.start && !has_returned && (is_body || self.line.len() == 1);
         if is_bare_end || is_body && inside.is_empty() && self.line.contains(&inside.end) {
-            let end = Statement { tokens: inside.end..inside.end, block: Some(open) };
-            self.points.push(self.point(&end, None));
+            self.points.push(self.point(&Statement::at(inside.end, open), None));
         }
     }
 
     fn point(&self, statement: &Statement, splice: Option<Splice>) -> Point {
-        Point { function: self.function, statement: statement.clone(), splice, is_spare: false }
+        Point { function: self.function, statement: statement.clone(), splice, is_in_loop: false }
     }
 
     /// Reads the statement that `range` starts with, and gives the position after it.
@@ -267,8 +281,8 @@ impl<'a> Finder<'a> {
         let statement = Statement { tokens: range.start..end.min(limit), block };
         if self.line.contains(&first) {
             self.points.push(self.point(&statement, None));
-            if word == "for" {
-                self.points.extend(self.each_round(first + 1, &statement));
+            if (word == "for" || self.is_loop_macro(first)) && own.end < statement.tokens.end {
+                self.points.push(self.each_round(own.end..statement.tokens.end));
             }
         } else if self.meets(&own) && !self.is_within_body(own.clone()) {
             let splice = self.continuation(&own);
@@ -296,9 +310,9 @@ impl<'a> Finder<'a> {
         self.is_macro(at) && self.word(at + 1) == "(" && (self.word(next) == "{" || self.tokens.is_name(next))
     }
 
-    /// Whether the line starts in the body of a lambda in `range`.
+    /// Whether all of the line is in the body of a lambda in `range`.
     fn is_within_body(&self, range: Range<usize>) -> bool {
-        let holds_line = |at: usize| at < self.line.start && self.line.start < self.tokens.after(at);
+        let holds_line = |at: usize| at < self.line.start && self.line.end <= self.tokens.after(at);
         range.into_iter().any(|at| holds_line(at) && self.word(at) == "{" && self.has_statements(at))
     }
 
@@ -307,18 +321,21 @@ impl<'a> Finder<'a> {
         self.tokens.outermost(self.inside(open)).filter(|&at| self.word(at) == ";").collect()
     }
 
-    /// The point after a loop's test has passed, where the loop's own variables are known.
-    fn each_round(&self, open: usize, statement: &Statement) -> Option<Point> {
-        let [first, second] =
-            <[usize; 2]>::try_from(self.separators(open)).ok().filter(|[first, second]| first + 1 < *second)?;
-        let splice = Splice { at: second, before: ") && (", after: ", true)", opens: Some(first + 1), closes: None };
-        Some(Point { is_spare: true, ..self.point(statement, Some(splice)) })
+    fn each_round(&self, body: Range<usize>) -> Point {
+        let start = match self.word(body.start) {
+            "{" => Statement::at(body.start + 1, body.start),
+            _ => Statement { tokens: body, block: None },
+        };
+        Point { is_in_loop: true, ..self.point(&start, None) }
     }
 
     /// For a line in the middle of a statement: where to be, if the line may run more or less often than the statement.
     fn continuation(&self, own: &Range<usize>) -> Option<Splice> {
-        let leading = |at, before, after| Splice { at, before, after, opens: None, closes: None };
-        let start = self.line.start.max(own.start);
+        let leading = |at, before, after| Splice { at, before, after, closes: None };
+        // The operators in a lambda that ends on the line decide nothing for the rest of it.
+        let ends_body = |at: &usize| self.word(*at) == "}" && self.tokens.list[*at].partner < self.line.start;
+        let start =
+            self.line.clone().rfind(ends_body).map_or(self.line.start, |at| at + 1).clamp(own.start, own.end - 1);
         let part = match self.word(own.start) {
             "while" => Some(own.start + 2),
             "for" => self.separators(own.start + 1).into_iter().rfind(|&at| at <= start).map(|at| at + 1),

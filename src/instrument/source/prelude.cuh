@@ -44,14 +44,21 @@ template <class = void> struct cubreak_cells {
     __attribute__((device)) static cubreak_cell of(double number) { return cubreak_bits(3, number); }
     __attribute__((device)) static cubreak_cell of(const volatile void *address) { return cubreak_bits(4, address); }
 };
-// Each overload is tried only if those before it do not compile: a number, a class such as __half, a scoped enum.
+// Each overload is tried only if those before it do not compile: a number, a scoped enum or a class that converts to one,
+// and a half whose conversions are switched off, as PyTorch has them.
 template <int N> struct cubreak_rank : cubreak_rank<N - 1> {};
 template <> struct cubreak_rank<0> {};
-template <class T> __attribute__((device)) auto cubreak_cell_of(T value, cubreak_rank<2>) -> decltype(cubreak_cells<>::of(value)) {
+template <class T> __attribute__((device)) auto cubreak_cell_of(T value, cubreak_rank<4>) -> decltype(cubreak_cells<>::of(value)) {
     return cubreak_cells<>::of(value);
 }
-template <class T> __attribute__((device)) auto cubreak_cell_of(T value, cubreak_rank<1>) -> decltype(cubreak_cells<>::of(static_cast<double>(value))) {
+template <class T> __attribute__((device)) auto cubreak_cell_of(T value, cubreak_rank<3>) -> decltype(cubreak_cells<>::of(static_cast<double>(value))) {
     return cubreak_cells<>::of(static_cast<double>(value));
+}
+template <class T> __attribute__((device)) auto cubreak_cell_of(T value, cubreak_rank<2>) -> decltype(cubreak_cells<>::of(__half2float(value))) {
+    return cubreak_cells<>::of(__half2float(value));
+}
+template <class T> __attribute__((device)) auto cubreak_cell_of(T value, cubreak_rank<1>) -> decltype(cubreak_cells<>::of(__bfloat162float(value))) {
+    return cubreak_cells<>::of(__bfloat162float(value));
 }
 template <class T> __attribute__((device)) cubreak_cell cubreak_cell_of(T value, cubreak_rank<0>) {
     return cubreak_cells<>::of(static_cast<float>(value));

@@ -124,7 +124,7 @@ impl<'a> Writer<'a> {
 
         let (mut declarations, mut actions) = (String::new(), String::new());
         if let Kind::Record(location) = probe.kind {
-            let cells = values.iter().map(|&at| value(at, ", cubreak_cell_of(", ", cubreak_rank<2>())"));
+            let cells = values.iter().map(|&at| value(at, ", cubreak_cell_of(", ", cubreak_rank<4>())"));
             actions = format!("cubreak_record({location}{}),", cells.collect::<String>());
         } else {
             for &at in values {
@@ -143,7 +143,11 @@ impl<'a> Writer<'a> {
             true => format!("(__builtin_is_constant_evaluated() ? (void)0 : ({code}))"),
             false => format!("({code})"),
         };
-        let (begin, met, end) = (call(Marker::Begin), call(Marker::Met), call(Marker::End));
+        let (begin, met, end) = (
+            call(Marker::Begin),
+            call(Marker::Met),
+            call(if point.is_in_loop { Marker::EndInLoop } else { Marker::End }),
+        );
         let test = format!("cubreak_is_chosen(){}", condition.unwrap_or_default());
         let code = at_run_time(format!("{begin}, {test} ? ({actions} {met}) : (void)0, {end}"));
 
@@ -151,10 +155,9 @@ impl<'a> Writer<'a> {
         self.declared.extend(statement.block.iter().flat_map(|&block| values.iter().map(move |&at| (block, at))));
         match point.splice {
             None => self.open(statement.tokens.start, format!("{brace}{frame}{declarations}{code};")),
-            Some(Splice { at, before, after, opens, closes }) => {
+            Some(Splice { at, before, after, closes }) => {
                 let reset = at_run_time(call(Marker::Reset));
                 self.open(statement.tokens.start, format!("{brace}{frame}{declarations}{reset};"));
-                opens.into_iter().for_each(|at| self.open(at, "(".into()));
                 self.open(at, format!("{before}{frame}{code}"));
                 self.insertions.push((self.tokens.list[at].span.start, true, after.into()));
                 closes.into_iter().for_each(|at| self.close(at, ")"));
