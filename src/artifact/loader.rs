@@ -116,7 +116,7 @@ fn load_needed(needed: &[String], program: &Artifact, environment: &Environment)
             }
             let mut candidates = Vec::new();
             if name.contains('/') {
-                candidates.push(("its full path", paths::current().join(&name)));
+                candidates.push(("its full path", paths::absolute(&name)));
             } else {
                 for (by, folders) in searches {
                     candidates.extend(folders.iter().map(|folder| (by, folder.join(&name))));

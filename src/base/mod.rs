@@ -3,6 +3,7 @@
 pub mod allowance;
 pub mod arch;
 pub mod files;
+pub mod invocation;
 pub mod level;
 pub mod location;
 pub mod paths;

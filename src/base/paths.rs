@@ -9,7 +9,7 @@ use std::{
 
 static CURRENT: LazyLock<PathBuf> = LazyLock::new(|| env::current_dir().unwrap_or_else(|_| "/".into()));
 
-/// The folder that cubreak was started in.
+/// The folder of this process. Only `cli`, `report` and the stand-ins for compilers ask: all else is given a folder.
 pub fn current() -> &'static Path {
     &CURRENT
 }
@@ -28,11 +28,16 @@ pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     folded
 }
 
+/// `path` with `.` and `..` folded away, and no link followed.
+pub fn absolute(path: impl AsRef<Path>) -> PathBuf {
+    resolve(current(), path)
+}
+
 /// The one name of a file: absolute, with links followed as far as the path exists.
 pub fn real(path: impl AsRef<Path>) -> PathBuf {
     let path = current().join(path);
     fs::canonicalize(&path).unwrap_or_else(|_| {
-        let folded = resolve(current(), &path);
+        let folded = absolute(&path);
         match (folded.parent(), folded.file_name()) {
             (Some(folder), Some(name)) => real(folder).join(name),
             _ => folded,

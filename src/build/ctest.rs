@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -11,8 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Request;
 use crate::{
-    base::{paths, text, workspace::Workspace},
+    base::{invocation::Variables, paths, text, workspace::Workspace},
     project::{layout, recorded::BuildFolder},
     sandbox::{self, Reads},
 };
@@ -49,8 +49,8 @@ struct Property {
 }
 
 /// The test of this name. `None` if no build folder here has tests.
-pub fn find(here: &Path, name: &str) -> Result<Option<Test>> {
-    let mut folders = layout::build_folders(here);
+pub fn find(request: &Request, name: &str) -> Result<Option<Test>> {
+    let mut folders = layout::build_folders(&request.folder);
     folders.retain(|folder| folder.path.join(TEST_FILE).is_file());
     if folders.is_empty() {
         return Ok(None);
@@ -74,7 +74,7 @@ pub fn find(here: &Path, name: &str) -> Result<Option<Test>> {
         program: (&test.command[0]).into(),
         arguments: test.command[1..].into(),
         folder: test.values("WORKING_DIRECTORY").first().map(PathBuf::from),
-        variables: test.variables(),
+        variables: test.variables(&request.variables),
     }))
 }
 
@@ -112,10 +112,10 @@ impl Listed {
             .collect()
     }
 
-    fn variables(&self) -> BTreeMap<String, Option<String>> {
+    fn variables(&self, ours: &Variables) -> BTreeMap<String, Option<String>> {
         let pairs = self.values("ENVIRONMENT").into_iter().filter_map(|setting| setting.split_once('='));
         let unmodified: BTreeMap<_, _> = pairs.map(|(name, value)| (name.to_owned(), Some(value.to_owned()))).collect();
-        let inherited = |name: &str| unmodified.get(name).cloned().unwrap_or_else(|| env::var(name).ok());
+        let inherited = |name: &str| unmodified.get(name).cloned().unwrap_or_else(|| ours.get(name).map(String::from));
         let mut variables = unmodified.clone();
         for change in self.values("ENVIRONMENT_MODIFICATION") {
             let Some((name, (operation, value))) =

@@ -1,6 +1,6 @@
 //! Running a build tool no more than it must, on top of what it made the last time.
 
-use std::{collections::BTreeSet, env, fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,7 @@ impl Incremental<'_> {
 
     fn setup(&self) -> String {
         let variables: BTreeSet<_> =
-            env::vars_os().filter(|(name, _)| !belongs_to_terminal(&name.to_string_lossy())).collect();
+            self.site.request.variables.iter().filter(|(name, _)| !belongs_to_terminal(name)).collect();
         workspace::digest([format!("{:?}", (variables, self.guess, self.tool.command_line(), self.reuses_objects))])
     }
 

@@ -32,7 +32,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let start = Start::settle(&mut request)?;
     let remembered_as = request.program.clone().or_else(|| {
         Memory::is_kept_for(&request.folder)
-            .then(|| subject::built_program(&request, &Project::of(None)).ok().flatten())?
+            .then(|| subject::built_program(&request, &request.project()).ok().flatten())?
     });
     let memory = Memory::of(&request.folder, remembered_as.as_deref());
     let subject = &Subject::of(&request, &start, memory.as_ref())?;

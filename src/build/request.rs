@@ -7,17 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::{cpu_runtime::CpuRuntime, cures::Cures};
 use crate::{
     artifact::loader::Environment,
-    base::{arch::Arch, level::DebugLevel, location::Location, place::Place, threads::Threads},
+    base::{arch::Arch, invocation::Variables, level::DebugLevel, location::Location, place::Place, threads::Threads},
     device::PtxPolicy,
     facts::copy::DebugCopy,
     instrument::Instrumentation,
     machine::gpu,
+    project::model::Project,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Default)]
 pub struct Request {
-    /// The folder that it was made in.
+    /// The folder and the environment that it was made in.
     pub folder: PathBuf,
+    pub variables: Variables,
     pub locations: Vec<Location>,
     /// Those of them that the hunt is not for.
     pub plain_locations: Vec<Location>,
@@ -98,8 +100,8 @@ pub enum Architectures {
 
 impl Architectures {
     /// What a program started from here needs. `is_here` says whether it will see this machine's GPUs.
-    pub fn needed(is_here: bool) -> Self {
-        match PtxPolicy::from_environment(|name| std::env::var(name).ok()) {
+    pub fn needed(is_here: bool, variables: &Variables) -> Self {
+        match PtxPolicy::from_environment(|name| variables.get(name).map(String::from)) {
             PtxPolicy::Forced => Self::AllWithPtx,
             _ if is_here && gpu::visible_archs().len() > 1 => Self::All,
             _ => Self::One,
@@ -120,6 +122,15 @@ impl Settings {
 }
 
 impl Request {
+    pub fn project(&self) -> Project {
+        Project::of(&self.folder, self.program.as_deref())
+    }
+
+    /// Whether it gives the project's own build any setting or target.
+    pub fn has_build_options(&self) -> bool {
+        !self.definitions.is_empty() || self.preset.is_some() || !self.selection.is_empty()
+    }
+
     /// Whether code must keep other threads from the breakpoints. On the CPU, the runtime does.
     pub fn needs_guards(&self) -> bool {
         !self.threads.is_all() && self.settings.cpu_runtime.is_none()

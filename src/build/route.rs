@@ -17,7 +17,7 @@ use super::{
     tools::{Make, Tool},
 };
 use crate::{
-    base::{paths, workspace},
+    base::{paths, progress, workspace},
     facts::{breakpoint::Reason, copy::DebugCopy},
     verdict::{Assessment, Program},
 };
@@ -47,13 +47,26 @@ impl<'a> Routes<'a> {
             _ => Ok(None),
         };
         match (made, self.original) {
-            (Err(error), Some(program)) if !swappable.is_empty() && !request.dry_run => {
+            (Err(error), Some(program)) if !swappable.is_empty() && self.is_wanted_as_built() => {
                 let guessed =
                     swap::guess::make(program.path(), &swappable, &wanted.files, &subject.project.root, request);
-                guessed.ok().flatten().map(Some).ok_or(error)
+                let Ok(Some(made)) = guessed else { return Err(error) };
+                let cause = error.to_string();
+                progress::say(&format!(
+                    "The copy is made without the project's build: {}",
+                    cause.lines().next().unwrap_or_default()
+                ));
+                Ok(Some(made))
             }
             (made, _) => made,
         }
+    }
+
+    /// Whether the program as it was last built is all that is asked for, so that no build need succeed.
+    fn is_wanted_as_built(&self) -> bool {
+        let is_given = self.memory.as_ref().is_some_and(|memory| memory.command.is_some() || memory.proved.is_none());
+        let request = self.request;
+        !(request.dry_run || request.has_build_options() || request.build_command.is_some() || is_given)
     }
 
     fn lacking(&self) -> Vec<&'a Assessment<'a>> {

@@ -31,7 +31,7 @@ pub fn prepare_running(pid: u32, request: &Request, rules: &RuleSet) -> Result<P
     let libraries: Vec<_> =
         mapped.into_iter().map(PathBuf::from).filter(|file| *file != path && file.is_file()).collect();
 
-    let project = Project::of(None);
+    let project = Project::of(&request.folder, None);
     let program = Program::running(&path, &libraries, &project)?;
     let mut prepared = Prepared::default();
     let mut assessments = assess(&program, request)?;

@@ -33,7 +33,7 @@ impl Start {
         let is_argument = |word: &mut PathBuf| names_target || !request.selection.is_empty() && !is_elf(word);
         let first_argument = request.program.take_if(is_argument);
         if let Some(test) =
-            request.selection.test.as_deref().map(|name| ctest::find(&request.folder, name)).transpose()?.flatten()
+            request.selection.test.as_deref().map(|name| ctest::find(request, name)).transpose()?.flatten()
         {
             request.selection.test = None;
             request.program = Some(test.program);

@@ -36,7 +36,7 @@ impl Subject {
     }
 
     fn built_by(tool: impl Tool + 'static, program: Option<PathBuf>) -> Self {
-        let project = Project::at(&layout::root_of(tool.folder()), Vec::new());
+        let project = Project::with(tool.folder(), Vec::new());
         Self { project, program, tool: Some(Box::new(tool)), always_builds: false, compiles_on_import: false }
     }
 
@@ -51,11 +51,9 @@ impl Subject {
 
     /// `memory` is what is remembered of the program.
     pub fn of(request: &Request, start: &Start, memory: Option<&Memory>) -> Result<Self> {
-        let project = Project::of(request.program.as_deref());
+        let project = request.project();
         let given = request.build_command.clone().map(|line| (line, request.folder.to_owned()));
-        let is_asked_otherwise =
-            !request.definitions.is_empty() || request.preset.is_some() || !request.selection.is_empty();
-        let remembered = memory.and_then(|memory| memory.command.clone()).filter(|_| !is_asked_otherwise);
+        let remembered = memory.and_then(|memory| memory.command.clone()).filter(|_| !request.has_build_options());
         if let Some((line, folder)) = given.or(remembered) {
             let project = Project::at(&project.root, Vec::new());
             let program = request.program.clone().or_else(|| built_program(request, &project).ok().flatten());

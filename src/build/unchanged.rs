@@ -18,10 +18,7 @@ impl Unchanged {
     pub fn of(request: &Request) -> Result<Option<Self>> {
         let mut request = request.clone();
         let start = Start::settle(&mut request)?;
-        let asks_for_build = !request.selection.is_empty()
-            || !request.definitions.is_empty()
-            || request.preset.is_some()
-            || request.build_command.is_some();
+        let asks_for_build = request.has_build_options() || request.build_command.is_some();
         let Some(program) = request.program.filter(|program| program.is_file() && !asks_for_build) else {
             return Ok(None);
         };

@@ -6,9 +6,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Context, Status};
 use crate::{
-    backend,
     base::{
         arch::Arch,
+        invocation::Invocation,
         level::DebugLevel,
         location::Location,
         paths,
@@ -17,10 +17,8 @@ use crate::{
     },
     build::{Architectures, Request, Selection, Settings},
     debugger::Processor,
-    jit,
-    machine::gpu,
-    project::model::Project,
     report::{self, build::Built},
+    session,
 };
 
 #[derive(clap::Args)]
@@ -137,21 +135,22 @@ impl Options {
         if self.cpu { Processor::Cpu } else { Processor::Gpu }
     }
 
-    pub fn request(&self, stops: &Stops, program: Option<PathBuf>) -> Request {
+    pub fn request(&self, stops: &Stops, program: Option<PathBuf>, invocation: &Invocation) -> Request {
         let level = match self.level {
             Level::Full => DebugLevel::Full,
             Level::Lines => DebugLevel::Lines,
         };
         let cargo = &self.cargo;
         Request {
-            folder: crate::base::paths::current().into(),
+            folder: invocation.folder.clone(),
+            variables: invocation.variables.clone(),
             locations: stops.locations.clone(),
             plain_locations: Vec::new(),
             program,
             all: self.all,
             settings: Settings {
                 gpu: self.arch,
-                architectures: Architectures::needed(self.arch.is_none()),
+                architectures: Architectures::needed(self.arch.is_none(), &invocation.variables),
                 level,
                 asserts: self.asserts,
                 ..Settings::default()
@@ -189,15 +188,8 @@ fn source_line(text: &str) -> Result<Place> {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
-    let project = Project::of(args.program.as_deref());
-    if let Some(location) = args.stops.locations.iter().find(|location| jit::is_run_time_line(location, &project)) {
-        bail!("{location} is compiled as the program runs, so there is nothing to build; `cubreak debug` stops there");
-    }
-    let mut request = args.options.request(&args.stops, args.program.clone());
-    let backend = backend::of(args.options.processor());
-    backend.adapt(&mut request)?;
-    request.settings.gpu = request.settings.gpu.or_else(|| gpu::current().ok().map(|gpu| gpu.arch));
-    let prepared = backend.prepare(&request, &context.rules)?;
+    let request = args.options.request(&args.stops, args.program.clone(), &context.invocation);
+    let prepared = session::build(request, args.options.processor(), &context.rules)?;
     report::print(&Built::new(&prepared, args.options.dry_run), context.format)?;
     Ok(if prepared.is_ready { Status::Fine } else { Status::Faulty })
 }

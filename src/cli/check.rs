@@ -220,7 +220,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let baseline = policy.baseline.as_ref().filter(|_| is_recording || !context.rules.shows_everything());
     let baseline = baseline.map(|file| Baseline::open(file, is_recording)).transpose()?;
 
-    let (mut gate, mut edits) = (Gate::new(&context.rules, &policy, baseline, args.arch), Vec::new());
+    let (mut gate, mut edits) =
+        (Gate::new(&context.invocation.folder, &context.rules, &policy, baseline, args.arch), Vec::new());
     if !artifacts.is_empty() {
         gate.add_artifacts(&artifacts)?;
     }

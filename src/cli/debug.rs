@@ -1,6 +1,6 @@
 //! `cubreak debug`.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -9,7 +9,7 @@ use super::{
     build::{Options, WHERE},
 };
 use crate::{
-    base::paths,
+    base::invocation::Invocation,
     debugger::{Checker, Entry, Readings},
     editor::Setup,
     instrument::{Hunt, nan::Sought, rows},
@@ -174,9 +174,9 @@ struct RunTime {
 }
 
 impl Args {
-    fn request(&self) -> Result<DebugRequest> {
+    fn request(&self, invocation: &Invocation) -> Result<DebugRequest> {
         let Self { show, crashes, place, .. } = self;
-        let mut build = self.options.request(&self.stops, self.command.first().map(PathBuf::from));
+        let mut build = self.options.request(&self.stops, self.command.first().map(PathBuf::from), invocation);
         build.settings.register_cap = crashes.max_registers;
         build.instrumentation.hunt = Hunt {
             // A directive, and a command of gdb's, ends at a line break.
@@ -189,8 +189,8 @@ impl Args {
         };
         let core = crashes.core.clone().map(|file| Entry::Core { file });
         Ok(DebugRequest {
-            words: env::args_os().map(|word| word.to_string_lossy().into()).collect(),
-            folder: paths::current().into(),
+            words: invocation.words.clone(),
+            folder: invocation.folder.clone(),
             processor: self.options.processor(),
             build,
             arguments: self.command.iter().skip(1).cloned().collect(),
@@ -242,7 +242,7 @@ impl Place {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
-    let request = args.request()?;
+    let request = args.request(&context.invocation)?;
     let conclusion = session::debug(&request, &context.rules, &Progress)?;
     let status = match &conclusion.ending {
         Ending::Configured => return configure(args, &request, &conclusion, context),

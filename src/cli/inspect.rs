@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use super::{Context, Status};
 use crate::{
     artifact::{Artifact, FunctionEntry, Inventory, loader::Environment},
-    base::{arch::Arch, files, level::DebugLevel, paths, text},
+    base::{arch::Arch, files, level::DebugLevel, text},
     gate::{self, PathPatterns},
     project::model::Project,
     report::{self, inspect::Inspection, listing::MarkedSource},
@@ -46,12 +46,12 @@ pub struct Args {
 
 impl Args {
     /// Leaves out what the filters do not pass, and says whether there are any.
-    fn filter(&self, inventory: &mut Inventory) -> Result<bool> {
+    fn filter(&self, inventory: &mut Inventory, folder: &Path) -> Result<bool> {
         if self.kernels.is_empty() && self.levels.is_empty() && self.sources.is_empty() {
             return Ok(false);
         }
         let names: Vec<_> = self.kernels.iter().map(|text| Pattern { text: text.clone(), at: None }).collect();
-        let sources = PathPatterns { folder: paths::current().into(), globs: files::globs(&self.sources)? };
+        let sources = PathPatterns { folder: folder.into(), globs: files::globs(&self.sources)? };
         inventory.retain(|function: &FunctionEntry| {
             (self.levels.is_empty() || self.levels.contains(&function.level))
                 && (self.sources.is_empty() || function.file.as_ref().is_some_and(|file| sources.matches(file)))
@@ -60,8 +60,8 @@ impl Args {
         Ok(true)
     }
 
-    fn marked(&self, source: &Path) -> Result<MarkedSource> {
-        let project = Project::of(Some(&self.file));
+    fn marked(&self, source: &Path, folder: &Path) -> Result<MarkedSource> {
+        let project = Project::of(folder, Some(&self.file));
         let listing = Program::load(&self.file, &Environment::default(), &project)?.listing(source, self.arch)?;
         let text = text::read(&listing.file).context("name your copy of the source")?;
         Ok(MarkedSource { listing, text })
@@ -70,10 +70,10 @@ impl Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let mut inventory = Inventory::take(&Artifact::open(&args.file)?, args.arch)?;
-    let is_filtered = !inventory.images.is_empty() && args.filter(&mut inventory)?;
+    let is_filtered = !inventory.images.is_empty() && args.filter(&mut inventory, &context.invocation.folder)?;
     let inspection = Inspection {
         inventory,
-        source: args.source.as_ref().map(|source| args.marked(source)).transpose()?,
+        source: args.source.as_ref().map(|source| args.marked(source, &context.invocation.folder)).transpose()?,
         judgement: Judgement::default(),
         show_functions: args.functions || !args.kernels.is_empty(),
         is_filtered,

@@ -20,7 +20,7 @@ use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::{
     backend::cpu,
-    base::{paths, text, verbosity},
+    base::{invocation::Invocation, text, verbosity},
     build::intercept,
     jit,
     report::{Format, progress::Progress},
@@ -83,6 +83,7 @@ enum Command {
 
 /// What every command is given.
 pub struct Context {
+    pub invocation: Invocation,
     pub format: Format,
     /// The rules, as `cubreak.toml` and the flags configure them.
     pub rules: RuleSet,
@@ -110,8 +111,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             Status::Unable as u8
         }));
     }
+    let invocation = Invocation::of(&arguments);
     let status = match parse(arguments) {
-        Ok((cli, wants_facts)) => start(cli, wants_facts).unwrap_or_else(|error| {
+        Ok((cli, wants_facts)) => start(cli, invocation, wants_facts).unwrap_or_else(|error| {
             eprintln!("error: {}", text::printable(&format!("{error:#}")));
             Status::Unable
         }),
@@ -151,7 +153,7 @@ fn parse(mut arguments: Vec<OsString>) -> clap::error::Result<(Cli, bool)> {
     Ok((cli, false))
 }
 
-fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
+fn start(cli: Cli, invocation: Invocation, wants_facts: bool) -> Result<Status> {
     match cli.color {
         ColorChoice::Auto => anstream::ColorChoice::Auto,
         ColorChoice::Always => anstream::ColorChoice::Always,
@@ -161,12 +163,12 @@ fn start(cli: Cli, wants_facts: bool) -> Result<Status> {
     verbosity::set(cli.verbose);
     let project = match &cli.command {
         Command::Check(check::Args { paths, .. }) if paths.len() == 1 => &paths[0],
-        _ => paths::current(),
+        _ => &invocation.folder,
     };
     // A shell that starts in a folder with a faulty cubreak.toml must still get its completions.
     let is_manual = matches!(cli.command, Command::Completions(_) | Command::Man);
     let config = if is_manual { config::Config::default() } else { cli.rules.config(project)? };
-    let context = Context { format: cli.format, rules: RuleSet::new(cli.rules.policy(&config)?)?, config };
+    let context = Context { invocation, format: cli.format, rules: RuleSet::new(cli.rules.policy(&config)?)?, config };
     let command = |context: &Context| dispatch(cli.command, context);
     if wants_facts { facts::gather(context, command) } else { command(&context) }
 }

@@ -3,8 +3,6 @@
 //! Stops that the user should not see are passed over by the breakpoints' own commands. So the script does
 //! the same under GDB/MI, at a prompt and in an editor.
 
-use std::env;
-
 use anyhow::{Result, ensure};
 
 use super::{
@@ -61,7 +59,7 @@ pub(super) fn number_variable(at: usize) -> String {
 fn settings(spec: &LaunchSpec, device: &dyn Device) -> Result<Vec<String>> {
     let mut commands = vec!["set breakpoint pending on".to_owned()];
     commands.extend(device.settings(spec));
-    let shell = env::var("SHELL").ok().filter(|shell| shell != SHELL).map(|shell| ("SHELL".to_owned(), shell));
+    let shell = spec.environment.get("SHELL").filter(|shell| shell != SHELL).map(|shell| ("SHELL".to_owned(), shell));
     let variables = shell.into_iter().chain(spec.environment.0.clone());
     commands.extend(spec.unset.iter().map(|name| format!("unset environment {name}")));
     commands.extend(variables.map(|(name, value)| format!("set environment {name}={value}")));

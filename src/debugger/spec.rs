@@ -32,6 +32,8 @@ pub struct LaunchSpec {
     pub unset: Vec<String>,
     /// Where the program runs, if not here.
     pub folder: Option<PathBuf>,
+    /// The folder that cubreak was started in.
+    pub started_in: PathBuf,
     pub gpu: Option<Arch>,
     pub breakpoints: Vec<Breakpoint>,
     /// Set if the copy traps at a NaN. It holds the locations that narrow the search, where no breakpoint is set.

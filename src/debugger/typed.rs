@@ -98,7 +98,7 @@ impl TypedBreakpoint {
 
     /// Judges it against the program that runs, and notes whether it needs a copy. `None` if gdb knows better.
     pub(super) fn judge(&mut self, spec: &LaunchSpec) -> Option<Advice> {
-        let (location, project) = (self.location()?, Project::of(Some(spec.subject())));
+        let (location, project) = (self.location()?, Project::of(&spec.started_in, Some(spec.subject())));
         let program = Program::load(spec.subject(), &spec.environment, &project).ok()?;
         let found = program.assess(&location, spec.gpu).ok()?;
         // It may be compiled at run time, or be in an extension that an interpreter loads.

@@ -158,7 +158,8 @@ pub enum Reason {
     /// The line is a declaration, a brace, or part of a statement on another line.
     NoInstructions,
     /// The line is a function's signature, for which `cubreak debug` stops at its first statement.
-    Heading,
+    #[serde(rename = "heading")]
+    Signature,
     /// The line is an `assert` that `NDEBUG` removed.
     AssertDisabled,
     /// A preprocessor conditional leaves the line out.

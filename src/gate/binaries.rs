@@ -1,6 +1,9 @@
 //! Judging one binary, with one finding for each of its faults.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -48,7 +51,7 @@ impl Gate<'_> {
         units: &[Unit],
         definitions: Option<&Definitions>,
     ) -> Result<()> {
-        let (origin, contents) = (&binary.origin, Contents::new(binary, self.gpu, definitions));
+        let (origin, contents) = (&binary.origin, Contents::new(binary, self.folder, self.gpu, definitions));
         let host = binary.host.as_ref().filter(|_| self.policy.of(origin).host_debug());
         let facts = Binary {
             file: origin.file.clone(),
@@ -70,7 +73,7 @@ impl Gate<'_> {
         let judgement = self.rules.judge(&facts)?;
         findings.extend(self.news(judgement, origin, ""));
 
-        let identity = baseline::lasting_name(origin, paths::current());
+        let identity = baseline::lasting_name(origin, self.folder);
         findings.iter_mut().for_each(|finding| finding.identity = Some(identity.clone()));
         let rules = findings.iter().map(|finding| finding.rule.clone()).collect();
         self.findings.extend(findings);
@@ -117,7 +120,7 @@ impl Gate<'_> {
         }
         let restate = |((rule, standing), instances): ((String, &Standing), Vec<Instance<'b>>)| {
             let mut facts = describe(standing, &instances);
-            blame(&mut facts, &compiles);
+            blame(&mut facts, &compiles, self.folder);
             self.rules.restate(&rule, &facts)
         };
         faults.into_iter().filter(|(_, instances)| !instances.is_empty()).map(restate).collect()
@@ -150,7 +153,7 @@ fn baseline_item(name: &str, standing: &Standing) -> String {
 }
 
 /// Adds the sources that were compiled at the kernels' level, and the build line behind the first of them.
-fn blame(facts: &mut Kernels, compiles: &[Compile]) {
+fn blame(facts: &mut Kernels, compiles: &[Compile], folder: &Path) {
     let Some(expected) = falls_short(&facts.standing) else { return };
     let suspects: Vec<_> = compiles.iter().filter(|compile| Some(compile.level) == facts.standing.level).collect();
     let Some(first) = suspects.first() else {
@@ -163,7 +166,8 @@ fn blame(facts: &mut Kernels, compiles: &[Compile]) {
         facts.at = Place::file(&first.source);
     }
     // A cause says why -G is lacking, which is no fault where lines will do.
-    let Some(cause) = (expected != Expect::Lines).then(|| first.cause(&paths::real(&facts.file))).flatten() else {
+    let Some(cause) = (expected != Expect::Lines).then(|| first.cause(&paths::real(&facts.file), folder)).flatten()
+    else {
         return;
     };
     let (line, remedy) = if first.level == DebugLevel::Full { (cause.with, None) } else { (cause.at, cause.remedy) };

@@ -57,7 +57,7 @@ impl Gate<'_> {
 
     fn judge_breakpoint(&mut self, location: &Location, covered: &[&Candidate]) -> Result<()> {
         // Each is judged with what it loads, and not with the project's other files, which have their own turn.
-        let project = Project::of(Some(&covered[0].file)).built_as(Vec::new());
+        let project = Project::of(self.folder, Some(&covered[0].file)).built_as(Vec::new());
         let mut answers = Vec::new();
         for candidate in covered {
             let program = Program::load(&candidate.file, &Environment::default(), &project)?;
@@ -103,7 +103,7 @@ impl Gate<'_> {
         };
         let lacks_info =
             matches!(assessment.facts.reason, Reason::NoDebugInfo | Reason::LinesOnly | Reason::OptimizedAway);
-        let identity = baseline::lasting_name(origin, paths::current());
+        let identity = baseline::lasting_name(origin, self.folder);
         let known = self.findings.iter_mut().find(|finding| {
             finding.level == Severity::Error
                 && finding.identity.as_ref() == Some(&identity)
@@ -148,7 +148,7 @@ impl Gate<'_> {
             return;
         }
         let builds: Vec<_> = folders.iter().flat_map(|folder| layout::build_folders(folder)).collect();
-        let built = if builds.is_empty() { Vec::new() } else { Project::with(builds).built_files() };
+        let built = if builds.is_empty() { Vec::new() } else { Project::with(self.folder, builds).built_files() };
         let known: HashSet<_> = self.candidates.iter().map(|candidate| paths::real(&candidate.file)).collect();
         let others = built.into_iter().filter(|file| !known.contains(&paths::real(file)));
         self.candidates.extend(others.map(|file| Candidate { origin: on_disk(&file), file }));

@@ -18,7 +18,7 @@ use crate::{
         survey::{Binary, ImageSummary, Kernel, ModuleSummary},
         symbol,
     },
-    base::{arch::Arch, paths, place::Place, text},
+    base::{arch::Arch, place::Place, text},
     device::ImageKind,
     facts::binary::{Counts, Kernels, Standing},
 };
@@ -40,6 +40,8 @@ pub type Groups<'a> = BTreeMap<(Standing, Option<&'a Path>), Vec<Instance<'a>>>;
 
 pub struct Contents<'a> {
     pub binary: &'a Binary,
+    /// Sources under it are the user's own.
+    folder: &'a Path,
     /// With a GPU, only the images that it would load are judged.
     gpu: Option<Arch>,
     definitions: Option<&'a Definitions>,
@@ -47,8 +49,8 @@ pub struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(binary: &'a Binary, gpu: Option<Arch>, definitions: Option<&'a Definitions>) -> Self {
-        Self { binary, gpu, definitions, names: OnceCell::new() }
+    pub fn new(binary: &'a Binary, folder: &'a Path, gpu: Option<Arch>, definitions: Option<&'a Definitions>) -> Self {
+        Self { binary, folder, gpu, definitions, names: OnceCell::new() }
     }
 
     fn images(&self) -> impl Iterator<Item = (&'a ModuleSummary, &'a ImageSummary)> {
@@ -181,7 +183,7 @@ impl<'a> Contents<'a> {
             }
         }
         let file = &self.binary.origin.file;
-        let at_hand = sources.iter().find(|(source, _)| source.starts_with(paths::current()) && source.is_file());
+        let at_hand = sources.iter().find(|(source, _)| source.starts_with(self.folder) && source.is_file());
         Kernels {
             file: file.clone(),
             binary: super::name_of(&self.binary.origin),

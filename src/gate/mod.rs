@@ -77,6 +77,8 @@ impl Checked {
 }
 
 pub struct Gate<'a> {
+    /// The folder that it is run in.
+    folder: &'a Path,
     rules: &'a RuleSet,
     policy: &'a Policy,
     baseline: Option<Baseline>,
@@ -98,10 +100,17 @@ pub struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    pub fn new(rules: &'a RuleSet, policy: &'a Policy, baseline: Option<Baseline>, gpu: Option<Arch>) -> Self {
+    pub fn new(
+        folder: &'a Path,
+        rules: &'a RuleSet,
+        policy: &'a Policy,
+        baseline: Option<Baseline>,
+        gpu: Option<Arch>,
+    ) -> Self {
         let (checked, findings, builds, definitions, judged, judged_sources, surveys, candidates, empty) =
             Default::default();
         Self {
+            folder,
             rules,
             policy,
             baseline,

@@ -144,7 +144,7 @@ impl<'a> Applicable<'a> {
 impl PathPatterns {
     /// A path outside the folder, as one from the machine that built a binary is, may match from any part on.
     pub fn matches(&self, path: &Path) -> bool {
-        let path = paths::resolve(paths::current(), path);
+        let path = paths::absolute(path);
         if let Ok(inside) = path.strip_prefix(&self.folder) {
             return self.globs.is_match(inside) || self.globs.is_match(paths::name(inside));
         }

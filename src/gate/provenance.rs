@@ -83,9 +83,9 @@ impl Builds {
 
 impl Compile<'_> {
     /// The build line that decides its level. Build files that cannot be read cost only that.
-    pub fn cause(&self, program: &Path) -> Option<Cause> {
+    pub fn cause(&self, program: &Path, folder: &Path) -> Option<Cause> {
         let (source, built, build, command) = (&self.source, Some(self.level), Some(self.build), Some(self.command));
-        let units = blame::source(&Question { source, program, built, build, command, gpu: None }).ok()?;
+        let units = blame::source(&Question { source, program, folder, built, build, command, gpu: None }).ok()?;
         Some(units.into_iter().next()?.cause)
     }
 }

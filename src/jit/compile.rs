@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     artifact::symbol,
-    base::{paths, text, workspace},
+    base::{paths, progress, text, workspace},
     build::Settings,
     device::Code,
     instrument::Hunt,
@@ -138,9 +138,9 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
     for (location, problem) in hunted.iter().filter_map(|(location, report)| Some((location, report.failure.as_ref()?)))
     {
         if let Some(expression) = &problem.expression {
-            eprintln!(
+            progress::say(&format!(
                 "cubreak: `{expression}` does not compile at {location}, so nothing will stop or be recorded there"
-            );
+            ));
         }
     }
     let (direct, at_load) = match &variant {

@@ -1,9 +1,6 @@
 //! The switches of frameworks that compile kernels as they run.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -44,7 +41,7 @@ pub fn debug_python_kernels(level: DebugLevel, environment: &mut Environment) {
     let always = [("NUMBA_CUDA_DEBUGINFO", "1"), ("TRITON_DISABLE_LINE_INFO", "0")];
     let unoptimized = (level == DebugLevel::Full).then_some(("NUMBA_OPT", "0"));
     // Triton passes -g to ptxas under this switch, and unless its variables are described too, no line stops.
-    let optimized = env::var_os("LLVM_EXTRACT_DI_LOCAL_VARIABLES").is_none().then_some(("DISABLE_PTXAS_OPT", "0"));
+    let optimized = environment.get("LLVM_EXTRACT_DI_LOCAL_VARIABLES").is_none().then_some(("DISABLE_PTXAS_OPT", "0"));
     let switches = always.into_iter().chain(unoptimized).chain(optimized);
     environment.0.extend(switches.map(|(name, value)| (name.into(), value.into())));
 }

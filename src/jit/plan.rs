@@ -45,24 +45,22 @@ struct Existing<'p> {
 }
 
 impl Plan {
-    /// Divides a request into what has to be built and, if anything has to be captured, that.
-    pub fn split(mut request: Request, options: Options) -> Result<(Request, Option<Self>)> {
-        let plan = Self::take_from(&mut request, options)?;
-        Ok((request, plan))
-    }
-
-    fn take_from(request: &mut Request, Options { is_forced, is_direct }: Options) -> Result<Option<Self>> {
-        let project = Project::of(request.program.as_deref());
+    /// Leaves in the request what has to be built. `None` if nothing has to be captured.
+    pub fn take_from(
+        request: &mut Request,
+        project: &Project,
+        Options { is_forced, is_direct }: Options,
+    ) -> Result<Option<Self>> {
         let is_ordinary = match &request.locations[..] {
             [] => request.program.is_none(),
-            locations => locations.iter().all(|location| is_compiled_ahead(location, &project)),
+            locations => locations.iter().all(|location| is_compiled_ahead(location, project)),
         };
         if is_ordinary && !is_forced {
             return Ok(None);
         }
         let mut named = request.clone();
-        named.program = named.program.or_else(|| request.selection.is_empty().then(|| sole_user_of_nvrtc(&project))?);
-        let existing = Existing::of(&named, &project)?;
+        named.program = named.program.or_else(|| request.selection.is_empty().then(|| sole_user_of_nvrtc(project))?);
+        let existing = Existing::of(&named, project)?;
         // With no breakpoint, any kernel may be the one that crashes.
         let is_open_ended = request.locations.is_empty() && !is_forced;
         let may_extend = is_open_ended && existing.as_ref().is_some_and(Existing::may_extend);
@@ -75,7 +73,7 @@ impl Plan {
 
         let (mut sought, mut shared, mut left) = (Vec::new(), Vec::new(), Vec::new());
         for location in &request.locations {
-            let found = JitBreakpoint::of(location, &project)?;
+            let found = JitBreakpoint::of(location, project)?;
             let is_run_time = match &existing {
                 _ if found.is_in_host_file && found.is_line || is_in_python(location) => true,
                 Some(existing) => existing.lacks(location, &found, request.settings.gpu, is_forced)?,
@@ -91,11 +89,11 @@ impl Plan {
         // Where no program was named, another of the project's may be the one that holds the breakpoints.
         let is_guessed = request.program.is_none() && named.program.is_some();
         let is_in_string = sought.iter().any(|found| found.is_in_host_file && found.is_line);
-        if !is_forced && (sought.is_empty() || is_guessed && !is_in_string && is_held_by_another(request, &project)) {
+        if !is_forced && (sought.is_empty() || is_guessed && !is_in_string && is_held_by_another(request, project)) {
             return Ok(None);
         }
         if request.program.is_none() && request.selection.is_empty() {
-            require_no_choice(&sought, &project, named.program.is_some() || !left.is_empty())?;
+            require_no_choice(&sought, project, named.program.is_some() || !left.is_empty())?;
         }
         let needs_copy = may_extend
             || !left.is_empty()
@@ -104,7 +102,7 @@ impl Plan {
         (request.locations, request.program) = (left, named.program);
         let is_python = existing.as_ref().is_some_and(|existing| existing.unchanged.is_python());
         let unchanged = existing.filter(|_| !needs_copy).map(|existing| existing.unchanged);
-        let compiles_inline = is_python && !may_extend && breakpoint::any_script_mentions("load_inline", &project);
+        let compiles_inline = is_python && !may_extend && breakpoint::any_script_mentions("load_inline", project);
         Ok(Some(Self {
             breakpoints: sought,
             shared,
@@ -147,7 +145,8 @@ impl<'p> Existing<'p> {
     }
 
     fn may_extend(&self) -> bool {
-        self.unchanged.may_extend_python(&self.program.project.root, paths::current())
+        let project = self.program.project;
+        self.unchanged.may_extend_python(&project.root, &project.folder)
     }
 
     /// Whether a location is in none of its files, and in no extension that it may be given.

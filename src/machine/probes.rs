@@ -15,7 +15,7 @@ use regex::Regex;
 use super::{
     driver,
     gpu::{self, NoGpu},
-    system::{self, Surroundings},
+    system::{self, SystemProbe},
     tools,
 };
 use crate::{
@@ -58,7 +58,7 @@ pub fn examine() -> Host {
     let debugger = Probe::start(PROBE_LIMIT, debugger);
     let driver = Probe::start(PROBE_LIMIT, driver);
     let back_end = Probe::start(PROBE_LIMIT, back_end);
-    let system = Probe::start(PROBE_LIMIT, || Surroundings::own().system());
+    let system = Probe::start(PROBE_LIMIT, || SystemProbe::own().system());
     let nvcc = nvcc.answer("nvcc", &mut unanswered);
     let (debugger, tracing_failure) = debugger.answer("cuda-gdb", &mut unanswered).unzip();
     Host {

@@ -1,27 +1,26 @@
 //! What the operating system's files and the environment say about debugging here.
 
 use std::{
-    collections::HashMap,
-    env,
-    ffi::OsString,
     fs,
     path::{Path, PathBuf},
 };
 
-use crate::facts::host::{System, Temporary};
+use crate::{
+    base::invocation::Variables,
+    facts::host::{System, Temporary},
+};
 
 const CAP_SYS_PTRACE: u32 = 19;
 
 /// A root folder and an environment: this process's own, or a test's.
-pub struct Surroundings {
+pub struct SystemProbe {
     root: PathBuf,
-    variables: HashMap<String, String>,
+    variables: Variables,
 }
 
-impl Surroundings {
+impl SystemProbe {
     pub fn own() -> Self {
-        let text = |(name, value): (OsString, OsString)| (name.display().to_string(), value.display().to_string());
-        Self { root: "/".into(), variables: env::vars_os().map(text).collect() }
+        Self { root: "/".into(), variables: Variables::own() }
     }
 
     fn read(&self, file: &str) -> String {
@@ -29,7 +28,7 @@ impl Surroundings {
     }
 
     fn has_any(&self, variables: &[&str]) -> bool {
-        variables.iter().any(|name| self.variables.contains_key(*name))
+        variables.iter().any(|name| self.variables.has(name))
     }
 
     pub fn system(&self) -> System {
@@ -95,7 +94,7 @@ mod tests {
             fs::write(root.path().join(name), text).unwrap();
         }
         let variables = variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
-        Surroundings { root: root.path().into(), variables }.system()
+        SystemProbe { root: root.path().into(), variables }.system()
     }
 
     #[test]

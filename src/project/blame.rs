@@ -24,10 +24,11 @@ pub fn source(question: &Question) -> Result<Vec<Unit>> {
             return Ok(units);
         }
     }
-    let &Question { source, program, built, command, gpu, .. } = question;
+    let &Question { source, program, folder, built, command, gpu, .. } = question;
     let units = from_build_files(Inquiry {
         source: Some(source),
         program: Some(program),
+        folder: Some(folder),
         built,
         recorded: command,
         gpu,
@@ -59,9 +60,9 @@ fn cmake_build_folder(source: &Path, program: &Path) -> Option<BuildFolder> {
 }
 
 /// The build files that may have made something from these files, the likeliest first.
-fn build_files_around(files: &[&Path], program: Option<&Path>) -> Vec<(BuildSystem, PathBuf)> {
+fn build_files_around(files: &[&Path], Inquiry { program, folder, .. }: Inquiry) -> Vec<(BuildSystem, PathBuf)> {
     let mut found = Vec::new();
-    for start in files.iter().map(paths::real).chain([paths::current().join("here")]) {
+    for start in files.iter().map(paths::real).chain(folder.map(|folder| folder.join("here"))) {
         for folder in folders_above(&start) {
             found.extend(
                 BuildSystem::WITH_READER.into_iter().filter_map(|system| Some((system, system.file_in(folder)?))),
@@ -94,7 +95,7 @@ fn build_files_around(files: &[&Path], program: Option<&Path>) -> Vec<(BuildSyst
 pub(super) fn from_build_files(inquiry: Inquiry) -> Result<Vec<Unit>> {
     let files: Vec<_> = inquiry.source.into_iter().chain(inquiry.program).collect();
     let mut fault = None;
-    for (system, file) in build_files_around(&files, inquiry.program) {
+    for (system, file) in build_files_around(&files, inquiry) {
         // The database is the recorded command, and keeps the places that a replacement would lose.
         let recorded = inquiry.recorded.filter(|_| system != BuildSystem::CompileCommands);
         match system.units(&file, Inquiry { recorded, ..inquiry }) {
@@ -106,11 +107,11 @@ pub(super) fn from_build_files(inquiry: Inquiry) -> Result<Vec<Unit>> {
 }
 
 /// The build lines that make `program` load the library file `loaded`; none if they cannot be told.
-pub fn link_lines(program: &Path, loaded: &Path) -> Vec<Place> {
-    let inquiry = Inquiry { program: Some(program), ..Inquiry::default() };
+pub fn link_lines(program: &Path, loaded: &Path, folder: &Path) -> Vec<Place> {
+    let inquiry = Inquiry { program: Some(program), folder: Some(folder), ..Inquiry::default() };
     let lines = |(system, file): (BuildSystem, PathBuf)| {
         let evaluation = system.open(&file, inquiry).and_then(|reader| reader.evaluate(&[])).ok()?;
         Some(flow::link_lines(&evaluation, program, loaded)).filter(|lines| !lines.is_empty())
     };
-    build_files_around(&[program], Some(program)).into_iter().find_map(lines).unwrap_or_default()
+    build_files_around(&[program], inquiry).into_iter().find_map(lines).unwrap_or_default()
 }

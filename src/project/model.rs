@@ -49,30 +49,32 @@ pub struct Origin<'a> {
 pub struct Project {
     /// The top of the project's sources.
     pub root: PathBuf,
+    /// Where it is asked about from.
+    pub folder: PathBuf,
     pub builds: Vec<Build>,
     built: Option<Vec<PathBuf>>,
     sources: OnceLock<Vec<PathBuf>>,
 }
 
 impl Project {
-    /// The build folder that holds `program`, or else those of the project around the current folder.
-    pub fn of(program: Option<&Path>) -> Self {
+    /// The build folder that holds `program`, or else those of the project around `folder`.
+    pub fn of(folder: &Path, program: Option<&Path>) -> Self {
         let own =
             program.filter(|file| !workspace::holds(file)).and_then(|file| BuildFolder::around(file).ok().flatten());
-        Self::with(own.map_or_else(|| layout::build_folders(paths::current()), |folder| vec![folder]))
+        Self::with(folder, own.map_or_else(|| layout::build_folders(folder), |own| vec![own]))
     }
 
-    pub fn with(folders: Vec<BuildFolder>) -> Self {
-        let root = match &folders[..] {
+    pub fn with(folder: &Path, builds: Vec<BuildFolder>) -> Self {
+        let root = match &builds[..] {
             [BuildFolder { source: Some(source), .. }] => source.clone(),
-            _ => layout::root_of(paths::current()),
+            _ => layout::root_of(folder),
         };
-        let nested: Vec<_> = folders.iter().flat_map(BuildFolder::nested).collect();
-        Self::at(&root, folders.into_iter().chain(nested).map(Build::new).collect())
+        let nested: Vec<_> = builds.iter().flat_map(BuildFolder::nested).collect();
+        Self { folder: folder.into(), ..Self::at(&root, builds.into_iter().chain(nested).map(Build::new).collect()) }
     }
 
     pub fn at(root: &Path, builds: Vec<Build>) -> Self {
-        Self { root: root.into(), builds, built: None, sources: OnceLock::new() }
+        Self { root: root.into(), folder: root.into(), builds, built: None, sources: OnceLock::new() }
     }
 
     /// The same project, known to have built these files and no others.

@@ -13,7 +13,7 @@ use crate::base::{files, paths, text};
 /// `program` is a script or an interpreter. A module beside the script hides an installed one, which hides any other.
 pub fn libraries(project: &Project, program: Option<&Path>) -> Vec<PathBuf> {
     let script = program.filter(|program| !is_interpreter(program)).map(paths::real);
-    let start = script.as_deref().and_then(Path::parent).unwrap_or(paths::current());
+    let start = script.as_deref().and_then(Path::parent).unwrap_or(&project.folder);
     let is_beside_script = |library: &PathBuf| {
         library.ancestors().skip(1).find(|folder| *folder == start || !folder.join("__init__.py").is_file())
             == Some(start)

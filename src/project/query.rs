@@ -91,6 +91,8 @@ pub struct Question<'a> {
     /// The file that is compiled, by its real path. For a header, a file that includes it.
     pub source: &'a Path,
     pub program: &'a Path,
+    /// Where it is asked from. The build files there may have made the program.
+    pub folder: &'a Path,
     /// The level that the program really has for it.
     pub built: Option<DebugLevel>,
     pub build: Option<&'a BuildFolder>,

@@ -54,6 +54,7 @@ impl Launch<'_> {
             environment: build.environment.clone(),
             unset: build.unset.clone(),
             folder: build.folder.clone(),
+            started_in: request.folder.clone(),
             gpu: resolved.build.settings.gpu,
             breakpoints: breakpoints.collect(),
             restored: attempt.restored.clone(),

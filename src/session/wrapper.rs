@@ -20,15 +20,17 @@ const STARTERS: [&str; 20] = [
 pub struct Wrapper {
     /// With its arguments.
     pub words: Vec<String>,
+    /// The folder that it is run in.
+    folder: PathBuf,
 }
 
 impl Wrapper {
-    pub fn of(named: &Path, arguments: &[String]) -> Option<Self> {
-        let file = find(named)?;
+    pub fn of(named: &Path, arguments: &[String], folder: &Path) -> Option<Self> {
+        let file = find(named, folder)?;
         let is_script = first_line(&file).is_some_and(|line| line.starts_with("#!")) && !is_python(&file);
-        let is_starter = STARTERS.contains(&&*paths::name(named)) && !is_in_project(&file);
+        let is_starter = STARTERS.contains(&&*paths::name(named)) && !is_in_project(&file, folder);
         let words = [file.to_string_lossy().into()].into_iter().chain(arguments.to_vec());
-        (is_script || is_starter).then(|| Self { words: words.collect() })
+        (is_script || is_starter).then(|| Self { words: words.collect(), folder: folder.into() })
     }
 
     /// The program that it starts, as far as its words and its scripts show. `None` leaves that to the breakpoints.
@@ -38,11 +40,11 @@ impl Wrapper {
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=".contains(c)));
         let words: BTreeSet<_> = words.chain(self.words.iter().map(String::as_str)).collect();
-        let files: Vec<_> = words.into_iter().filter_map(|word| find(word.as_ref())).collect();
+        let files: Vec<_> = words.into_iter().filter_map(|word| find(word.as_ref(), &self.folder)).collect();
 
         let is_program = |file: &&PathBuf| {
             let is_executable = || Artifact::open(file).is_ok_and(|artifact| artifact.kind == Kind::Executable);
-            is_in_project(file) && !is_python(file) && is_executable()
+            is_in_project(file, &self.folder) && !is_python(file) && is_executable()
         };
         let programs: BTreeSet<_> = files.iter().filter(is_program).map(paths::real).collect();
         match programs.len() {
@@ -55,12 +57,12 @@ impl Wrapper {
 }
 
 /// The file that a word names, here or on `PATH`.
-fn find(word: &Path) -> Option<PathBuf> {
-    if word.is_file() { Some(paths::resolve(paths::current(), word)) } else { which::which(word).ok() }
+fn find(word: &Path, folder: &Path) -> Option<PathBuf> {
+    if word.is_file() { Some(paths::resolve(folder, word)) } else { which::which(word).ok() }
 }
 
-fn is_in_project(file: &Path) -> bool {
-    let root = layout::root_of(paths::current());
+fn is_in_project(file: &Path, folder: &Path) -> bool {
+    let root = layout::root_of(folder);
     root.parent().is_some() && paths::real(file).starts_with(root)
 }
 

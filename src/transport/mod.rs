@@ -16,7 +16,7 @@ use ssh::Remote;
 
 use crate::{
     backend,
-    base::process,
+    base::{invocation::Variables, process},
     debugger::{LaunchSpec, Mode, Notify, Observed},
     machine::gpu::{self, Gpu, NoGpu},
 };
@@ -49,13 +49,14 @@ pub enum Transport {
 type Replaced<'a> = &'a [(PathBuf, PathBuf)];
 
 impl Transport {
-    /// Starts nothing. `folder` is the one that cubreak was started in.
-    pub fn to(destination: &Destination, rank: Option<u32>, folder: &Path) -> Result<Self> {
+    /// Starts nothing. `folder` and `variables` are those that cubreak was started with.
+    pub fn to(destination: &Destination, rank: Option<u32>, folder: &Path, variables: &Variables) -> Result<Self> {
         Ok(match &destination.host {
-            Some(host) => Self::Ssh(Remote::new(host, destination.send.clone(), folder)?.into()),
+            Some(host) => Self::Ssh(Remote::new(host, destination.send.clone(), folder, variables)?.into()),
             None if destination.is_job() => {
                 let Destination { scheduler, launcher, .. } = destination.clone();
-                Self::Job(Job { scheduler, launcher, rank: rank.unwrap_or(0), folder: folder.into() })
+                let is_in_slurm_job = variables.has("SLURM_JOB_ID");
+                Self::Job(Job { scheduler, launcher, rank: rank.unwrap_or(0), folder: folder.into(), is_in_slurm_job })
             }
             None => Self::Local,
         })

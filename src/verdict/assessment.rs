@@ -55,7 +55,7 @@ impl Assessment<'_> {
 
     /// Whether a launch would stop where the user meant, with variables.
     pub fn is_ready(&self) -> bool {
-        self.facts.verdict == Verdict::Stops || self.facts.reason == Reason::Heading
+        self.facts.verdict == Verdict::Stops || self.facts.reason == Reason::Signature
     }
 
     pub fn is_held_by(&self, file: &Path) -> bool {
@@ -306,7 +306,7 @@ pub(super) fn assess_spot<'p>(
         lands_on: ruling.lands_on.clone().filter(|_| ruling.verdict == Verdict::Moves),
         first_statement: ruling
             .stops_on
-            .filter(|_| ruling.reason == Reason::Heading)
+            .filter(|_| ruling.reason == Reason::Signature)
             .map(|line| Place::line(&spot.file, line)),
         artifact: ruling.artifact.clone(),
         details: ruling.details.clone(),

@@ -45,6 +45,7 @@ pub fn explain(
     let gpu = gpu.filter(|_| reason == Reason::NoImage);
     let compiles = compiles(assessment, program);
     let mut questions = compiles.iter().map(|(source, build, command)| Question {
+        folder: &program.project.folder,
         source,
         program: &holder,
         built,
@@ -82,7 +83,7 @@ pub fn explain(
         _ => {}
     }
     if let Some(other) = &mut assessment.facts.other_copy {
-        other.lines = blame::link_lines(program.path(), &holder);
+        other.lines = blame::link_lines(program.path(), &holder, &program.project.folder);
     }
     assessment.facts.blamed = causes.has_errors();
     Ok(Explanation { causes, symptoms: rules.judge(&assessment.facts)? })

@@ -86,10 +86,9 @@ pub fn python_library(
 }
 
 /// Whether every location is known to be host code of a program that is already built.
-pub fn all_on_host(locations: &[Location], program: Option<&Path>) -> bool {
-    let project = Project::of(program);
-    let path = program.map(PathBuf::from).or_else(|| the_program(locations, &project, None).ok().flatten());
-    let Some(program) = path.and_then(|path| Program::load(&path, &Environment::default(), &project).ok()) else {
+pub fn all_on_host(locations: &[Location], program: Option<&Path>, project: &Project) -> bool {
+    let path = program.map(PathBuf::from).or_else(|| the_program(locations, project, None).ok().flatten());
+    let Some(program) = path.and_then(|path| Program::load(&path, &Environment::default(), project).ok()) else {
         return false;
     };
     !locations.is_empty()

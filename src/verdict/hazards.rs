@@ -49,7 +49,7 @@ pub fn freshness(evidence: &Evidence, ruling: &Ruling) -> Freshness {
 /// Fills in the facts that do not decide the verdict.
 pub fn describe(facts: &mut Breakpoint, evidence: &Evidence, ruling: &Ruling, target: Option<&Target>) {
     facts.function = evidence.definition.map(|definition| match evidence.side {
-        _ if definition.is_lambda || ruling.reason == Reason::Heading && definition.is_in_body(evidence.line()) => {
+        _ if definition.is_lambda || ruling.reason == Reason::Signature && definition.is_in_body(evidence.line()) => {
             format!("a lambda in `{}`", definition.name)
         }
         Side::Kernel => format!("kernel `{}`", definition.name),

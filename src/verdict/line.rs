@@ -82,7 +82,7 @@ pub fn judge(evidence: &Evidence) -> Ruling {
     let is_unconfirmed = evidence.source.spot.function.as_ref().is_some_and(|function| function.is_unconfirmed);
     if is_unconfirmed
         && ruling.stops_on.is_some()
-        && matches!(ruling.reason, Reason::None | Reason::Heading | Reason::LinesOnly)
+        && matches!(ruling.reason, Reason::None | Reason::Signature | Reason::LinesOnly)
     {
         return Ruling { device, ..ruling.in_doubt(Reason::InstanceUnknown, Vec::new()) };
     }
@@ -95,7 +95,7 @@ fn before_body(body: Ruling, binding: Option<Binding>) -> Ruling {
         Verdict::Stops => {
             // `debug` stops at the first statement even where only the host stub has the line.
             let stops_on = body.stops_on;
-            Ruling { reason: Reason::Heading, stops_on, ..body.bound_to(binding) }
+            Ruling { reason: Reason::Signature, stops_on, ..body.bound_to(binding) }
         }
         Verdict::StopsWithoutVariables => Ruling { reason: Reason::OptimizedAway, ..body.bound_to(binding) },
         _ => body,

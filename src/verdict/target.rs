@@ -43,7 +43,7 @@ impl Target {
         let recorded = on_device.or_else(|| Some(evidence.host.first()?.1.path.to_string_lossy().into()))?;
         let lines = if ruling.device { evidence.device_lines() } else { evidence.host_lines() };
         let entry_line = evidence.definition.and_then(|found| lines.range(found.brace_line + 1..).next().copied());
-        let is_traceable = matches!(ruling.reason, Reason::None | Reason::Heading) && evidence.definition.is_some();
+        let is_traceable = matches!(ruling.reason, Reason::None | Reason::Signature) && evidence.definition.is_some();
         Some(Self {
             file: evidence.file().into(),
             recorded,

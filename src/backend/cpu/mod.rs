@@ -57,7 +57,7 @@ impl Backend for Cpu {
     fn adapt(&self, request: &mut Request) -> Result<()> {
         ensure!(request.settings.level == DebugLevel::Full, "--cpu runs the -G build: leave out --level");
         ensure!(request.fault.is_none(), "--cpu always stops in the thread that faults: leave out --fault-at");
-        let runtime = Runtime::for_toolkit(&toolkit::headers(request.program.as_deref())?)?;
+        let runtime = Runtime::for_toolkit(&toolkit::headers(&request.project())?)?;
         if !request.dry_run {
             runtime.build()?;
         }
@@ -70,12 +70,12 @@ impl Backend for Cpu {
     fn prepare(&self, request: &Request, rules: &RuleSet) -> Result<Prepared> {
         let library = request.settings.cpu_runtime.context("the request is not for the CPU")?;
         if let Some(program) = &request.program {
-            imports::refuse_libraries(program)?;
+            imports::refuse_libraries(program, &request.folder)?;
         }
         let mut prepared = build::prepare(request, rules)?;
         let build = &mut prepared.build;
         if !request.dry_run && prepared.is_ready {
-            imports::examine(build, &library)?;
+            imports::examine(build, &library, &request.folder)?;
         }
         add_runtime(&library, request.settings.gpu, &mut build.environment)?;
         Ok(prepared)
@@ -120,7 +120,7 @@ fn add_runtime(library: &Path, gpu: Option<Arch>, environment: &mut Environment)
     let folder = library.parent().context("the runtime has no folder")?;
     environment.prepend("LD_LIBRARY_PATH", folder);
     // By name, since the path may have a space. It goes last, so that our other libraries can pass calls on to it.
-    let earlier = environment.0.get("LD_PRELOAD").cloned().or_else(|| std::env::var("LD_PRELOAD").ok());
+    let earlier = environment.get("LD_PRELOAD");
     let preloaded = earlier.into_iter().chain([runtime::LIBRARY.into()]).collect::<Vec<_>>().join(":");
     // AddressSanitizer refuses to start behind any preloaded library.
     environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());

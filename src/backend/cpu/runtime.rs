@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compiler::Compiler;
 use crate::base::{
-    files, paths, process,
+    files, paths, process, progress,
     workspace::{self, Workspace},
 };
 
@@ -80,7 +80,7 @@ impl Runtime {
     pub fn build(&self) -> Result<()> {
         let _lock = Workspace::open(&self.headers)?;
         if !self.library().is_file() {
-            eprintln!("Compiling the CPU runtime");
+            progress::say("Compiling the CPU runtime");
             self.compile().context("cannot build the CPU runtime")?;
         }
         workspace::write_whole(&self.folder.join(DESCRIPTION), serde_json::to_vec(self)?)?;

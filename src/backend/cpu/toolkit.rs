@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 use crate::{base::paths, machine::tools, nvcc::Dialect, project::model::Project};
 
 /// Those of the nvcc that the project's build recorded, or else of the one that is at hand.
-pub fn headers(program: Option<&Path>) -> Result<PathBuf> {
-    let project = Project::of(program);
+pub fn headers(project: &Project) -> Result<PathBuf> {
     let commands = project.steps().filter_map(|origin| origin.step.command());
     let mut recorded =
         commands.filter(|command| command.dialect == Dialect::Nvcc).map(|command| Path::new(&command.program));

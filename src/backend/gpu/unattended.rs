@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// The program writes to our standard error. The sanitizer writes to `report`.
 pub(super) fn command(spec: &LaunchSpec, watch: &Watch, report: &Path) -> Command {
-    let program = paths::current().join(&spec.program);
+    let program = spec.started_in.join(&spec.program);
     let mut command = Command::new(watch.sanitizer.as_ref().map_or(&program, |(path, _)| path));
     if let Some((_, checker)) = watch.sanitizer {
         command.args(sanitizer::arguments(checker, report, watch.core.as_deref())).arg(&program);

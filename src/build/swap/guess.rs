@@ -16,7 +16,7 @@ use crate::{
     build::{Request, placement::Role, request::DebugBuild},
     machine::tools,
     nvcc::{CompilerCommand, Dialect},
-    project::layout,
+    project::{layout, systems::BuildSystem},
     source::{includes, settings},
 };
 
@@ -35,9 +35,14 @@ pub fn make(
     request: &Request,
 ) -> Result<Option<DebugBuild>> {
     let top = [layout::top_of(root), request.folder.clone()].into_iter().filter(|top| root.starts_with(top)).min();
-    let sources = layout::source_files(top.as_deref().unwrap_or(root));
+    let top = top.as_deref().unwrap_or(root);
+    let sources = layout::source_files(top);
     let built = files.iter().filter_map(|(file, _)| paths::modified(file)).max();
-    if sources.iter().chain(wanted).any(|source| paths::modified(source) > built) {
+    let folders: BTreeSet<_> =
+        wanted.iter().flat_map(|file| file.ancestors()).filter(|it| it.starts_with(top)).collect();
+    let build_files =
+        Vec::from_iter(folders.into_iter().flat_map(files::entries).filter(|it| BuildSystem::of(it).is_some()));
+    if sources.iter().chain(wanted).chain(&build_files).any(|file| paths::modified(file) > built) {
         return Ok(None);
     }
     // An includer comes first, since a `.cu` file that is included is seldom compiled too.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -267,7 +267,7 @@ impl Tool for Cargo {
         cargo.args(self.overrides(site).iter().flat_map(|setting| ["--config", setting]));
         cargo.env("CARGO_TARGET_DIR", &site.out).env("CARGO_BUILD_BUILD_DIR", &site.out).env("RUSTC_WRAPPER", "");
         // cudaforge and bindgen_cuda would ask a GPU, which need not be here.
-        if let (None, Some(gpu)) = (env::var_os("CUDA_COMPUTE_CAP"), site.request.settings.gpu) {
+        if let (None, Some(gpu)) = (site.request.variables.get("CUDA_COMPUTE_CAP"), site.request.settings.gpu) {
             cargo.env("CUDA_COMPUTE_CAP", gpu.number.to_string());
         }
         Ok(vec![vec![cargo]])

@@ -1,7 +1,6 @@
 //! Build folders of CMake, Meson and Ninja: the user's, where no replay would be exact, or one of our own.
 
 use std::{
-    env,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -89,7 +88,7 @@ fn choose_defaults(cmake: &mut Command, request: &Request) {
     let gpus = request.settings.gpus().iter().map(|gpu| gpu.bare()).reduce(|list, next| format!("{list};{next}"));
     cmake.env("CMAKE_BUILD_TYPE", "Debug").envs(gpus.iter().map(|gpus| ("CUDAARCHS", gpus)));
     cmake.env("CMAKE_GENERATOR", if which::which("ninja").is_ok() { "Ninja" } else { "Unix Makefiles" });
-    if let (None, Ok(nvcc)) = (env::var_os("CUDACXX"), tools::nvcc()) {
+    if let (None, Ok(nvcc)) = (request.variables.get("CUDACXX"), tools::nvcc()) {
         cmake.env("CUDACXX", nvcc);
     }
     // CMake 4 refuses older projects without this.

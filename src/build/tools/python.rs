@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    env,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -151,7 +150,7 @@ impl Tool for Extension {
                 site.request.settings.gpus().into_iter().map(|gpu| format!("{}.{}", gpu.number / 10, gpu.number % 10));
             let gpus = gpus.reduce(|list, next| format!("{list};{next}")).map(|list| ("TORCH_CUDA_ARCH_LIST", list));
             let defaults = gpus.into_iter().chain([("CMAKE_BUILD_PARALLEL_LEVEL", parallel_jobs())]);
-            way.envs(defaults.filter(|(name, _)| env::var_os(name).is_none()));
+            way.envs(defaults.filter(|(name, _)| !site.request.variables.has(name)));
             way.envs(guess.definitions.iter().filter_map(|definition| definition.split_once('=')));
         }
         Ok(ways.into_iter().map(|way| vec![way]).collect())

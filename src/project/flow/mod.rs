@@ -36,6 +36,8 @@ pub struct Inquiry<'a> {
     pub source: Option<&'a Path>,
     /// The program or library that the source was built into.
     pub program: Option<&'a Path>,
+    /// Where it is asked from.
+    pub folder: Option<&'a Path>,
     /// The debug level that the source has there.
     pub built: Option<DebugLevel>,
     /// The command that a build folder recorded for it, which beats what the build files suggest.

@@ -134,7 +134,7 @@ out:
 fn the_run_path_that_picks_a_library_is_named_before_the_link() {
     let makefile = "OLD = old\nR = -Wl,-rpath,'$$ORIGIN/$(OLD)'\napp: m.o\n\tg++ $^ -Lnew -lk $(R) -o $@";
     let folder = project(&[("Makefile", makefile), ("old/libk.so", "")]);
-    let lines = blame::link_lines(&folder.path().join("app"), &folder.path().join("old/libk.so"));
+    let lines = blame::link_lines(&folder.path().join("app"), &folder.path().join("old/libk.so"), folder.path());
     assert_eq!(lines.iter().map(|place| place.line.unwrap()).collect::<Vec<_>>(), [2, 1, 4]);
 }
 

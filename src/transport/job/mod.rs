@@ -14,7 +14,6 @@ mod started;
 mod stream;
 
 use std::{
-    env,
     io::{self, IsTerminal},
     path::Path,
 };
@@ -82,7 +81,6 @@ impl Job {
             cubreak: process::own_program()?,
             is_interactive: mode.is_interactive(),
             has_terminal: io::stdin().is_terminal() && io::stdout().is_terminal(),
-            is_in_slurm_job: env::var_os("SLURM_JOB_ID").is_some(),
         };
         JobPlan::of(self, &setting, shared)
     }

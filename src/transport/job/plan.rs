@@ -18,6 +18,7 @@ pub struct Job {
     pub rank: u32,
     /// The folder that cubreak was started in.
     pub folder: PathBuf,
+    pub is_in_slurm_job: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +32,6 @@ pub(super) struct Setting {
     pub cubreak: PathBuf,
     pub is_interactive: bool,
     pub has_terminal: bool,
-    pub is_in_slurm_job: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ impl JobPlan {
         let mut launcher = job.launcher.clone();
         let is_alone = job.launcher.is_empty();
         let gets_terminal = is_alone && job.rank == 0 && setting.is_interactive && setting.has_terminal;
-        let is_step = setting.is_in_slurm_job || arguments.iter().any(|word| word.starts_with("--jobid"));
+        let is_step = job.is_in_slurm_job || arguments.iter().any(|word| word.starts_with("--jobid"));
         let script = [word(&shared.script())];
         let command = match scheduler {
             Scheduler::Slurm if gets_terminal => {
@@ -138,8 +138,9 @@ mod tests {
             launcher: shlex::split(launcher).unwrap(),
             rank,
             folder: "/".into(),
+            is_in_slurm_job,
         };
-        let setting = Setting { cubreak: "cubreak".into(), is_interactive, has_terminal: true, is_in_slurm_job };
+        let setting = Setting { cubreak: "cubreak".into(), is_interactive, has_terminal: true };
         let plan = JobPlan::of(&job, &setting, &Shared::at(Path::new("/5%"))).unwrap();
         [plan.command, vec![":".into()], plan.in_job].concat().join(" ")
     }

@@ -1,7 +1,6 @@
 //! One ssh connection: a shell that answers questions, and further sessions beside it.
 
 use std::{
-    env,
     fs::Permissions,
     io::{BufRead, BufReader, Write},
     os::unix::{fs::PermissionsExt, process::CommandExt},
@@ -36,13 +35,14 @@ pub(super) struct Ssh {
 }
 
 impl Ssh {
-    pub fn to(host: &str) -> Result<Self> {
+    /// `command` is the user's line of words in place of `ssh`.
+    pub fn to(host: &str, command: Option<&str>) -> Result<Self> {
         let is_plain = !host.is_empty()
             && !host.starts_with('-')
             && text::quoted(&host.replace(['[', ']'], ":")) == host.replace(['[', ']'], ":");
         ensure!(is_plain, "{host:?} is not a host: give a name from your ssh configuration, HOST or USER@HOST");
-        let line = env::var("CUBREAK_SSH").ok().filter(|line| !line.trim().is_empty()).unwrap_or("ssh".into());
-        let program = shlex::split(&line).filter(|words| !words.is_empty() && !line.contains(char::is_control));
+        let line = command.filter(|line| !line.trim().is_empty()).unwrap_or("ssh");
+        let program = shlex::split(line).filter(|words| !words.is_empty() && !line.contains(char::is_control));
         Ok(Self {
             program: program.context("CUBREAK_SSH is not one line of words with matching quotes")?,
             host: host.into(),

@@ -21,7 +21,7 @@ use upload::{LIBRARY_PATH, Need, UploadSet};
 use crate::{
     artifact::loader::Environment,
     backend::{self, gpu::DRIVER_CACHE},
-    base::{paths, text},
+    base::{invocation::Variables, paths, text},
     debugger::{Entry, LaunchSpec, Notify, Observed},
     machine::gpu::{Gpu, NoGpu},
 };
@@ -39,11 +39,11 @@ pub struct Remote {
 
 impl Remote {
     /// Does not log in yet.
-    pub fn new(host: &str, named: Vec<PathBuf>, folder: &Path) -> Result<Self> {
+    pub fn new(host: &str, named: Vec<PathBuf>, folder: &Path, variables: &Variables) -> Result<Self> {
         for path in &named {
             path.metadata().with_context(|| format!("cannot send {}", path.display()))?;
         }
-        Ok(Self { ssh: Ssh::to(host)?, named, folder: folder.into(), host: None })
+        Ok(Self { ssh: Ssh::to(host, variables.get("CUBREAK_SSH"))?, named, folder: folder.into(), host: None })
     }
 
     fn host(&mut self) -> Result<&mut Host> {

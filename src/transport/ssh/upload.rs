@@ -49,6 +49,8 @@ pub(super) struct UploadSet {
     pub items: BTreeMap<PathBuf, Item>,
     /// The folders under which debug copies repeat their originals' paths.
     copy_tops: Vec<PathBuf>,
+    /// Where relative paths start.
+    folder: PathBuf,
 }
 
 impl UploadSet {
@@ -58,7 +60,11 @@ impl UploadSet {
             let depth = original.components().count() - 1;
             copy.ancestors().nth(depth).filter(|top| paths::under(top, original) == *copy).map(Path::to_owned)
         };
-        let mut uploads = Self { items: BTreeMap::new(), copy_tops: replaced.iter().filter_map(top).collect() };
+        let mut uploads = Self {
+            items: BTreeMap::new(),
+            copy_tops: replaced.iter().filter_map(top).collect(),
+            folder: spec.started_in.clone(),
+        };
         for binary in replaced.iter().map(|(_, copy)| copy).chain([&spec.program]) {
             uploads.add_binary(binary, &spec.environment);
         }
@@ -68,7 +74,7 @@ impl UploadSet {
             uploads.add_tree(entry)?;
         }
         for path in named {
-            uploads.add_tree(&paths::resolve(paths::current(), path))?;
+            uploads.add_tree(&paths::resolve(&spec.started_in, path))?;
         }
         Ok(uploads)
     }
@@ -105,7 +111,7 @@ impl UploadSet {
     }
 
     fn add(&mut self, file: &Path, need: Need, is_library: bool) {
-        let item = self.items.entry(paths::resolve(paths::current(), file)).or_insert(Item { need, is_library });
+        let item = self.items.entry(paths::resolve(&self.folder, file)).or_insert(Item { need, is_library });
         *item = Item { need: item.need.max(need), is_library: item.is_library || is_library };
     }
 
