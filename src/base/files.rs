@@ -25,12 +25,12 @@ thread_local! {
     static MATCHED: Cell<usize> = const { Cell::new(0) };
 }
 
-/// The bytes of a regular file of at most `most_mib` MiB.
-pub fn read(path: &Path, most_mib: u64) -> Result<Vec<u8>> {
+/// The bytes of a regular file of at most `max_mib` MiB.
+pub fn read(path: &Path, max_mib: u64) -> Result<Vec<u8>> {
     // Checked before opening, because opening a FIFO waits for a writer.
     let data = fs::metadata(path)?;
     ensure!(data.is_file(), "it is not a regular file");
-    ensure!(data.len() <= most_mib << 20, "it is larger than {most_mib} MiB, which is cubreak's limit");
+    ensure!(data.len() <= max_mib << 20, "it is larger than {max_mib} MiB, which is cubreak's limit");
     let mut bytes = Vec::with_capacity(data.len() as usize);
     // Some files of /proc claim to be empty, and never end.
     File::open(path)?.take(data.len()).read_to_end(&mut bytes)?;

@@ -16,8 +16,8 @@ pub fn read_script(path: &Path) -> Result<String> {
     read_at_most(path, 4)
 }
 
-fn read_at_most(path: &Path, most_mib: u64) -> Result<String> {
-    let bytes = files::read(path, most_mib).with_context(|| format!("cannot read {}", paths::shown(path)))?;
+fn read_at_most(path: &Path, max_mib: u64) -> Result<String> {
+    let bytes = files::read(path, max_mib).with_context(|| format!("cannot read {}", paths::shown(path)))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

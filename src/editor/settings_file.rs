@@ -69,7 +69,7 @@ impl SettingsFile {
     }
 }
 
-/// Not `text::read`, which would lose the byte order mark and mend what is not UTF-8.
+/// Not `text::read`, which would lose the byte order mark and replace what is not UTF-8.
 fn read(path: &Path) -> Result<String> {
     ensure!(path.is_file(), "it is not a regular file");
     let bytes = fs::read(path)?;

@@ -40,15 +40,15 @@ pub fn of(program: &Path, places: &[&Path]) -> Option<Origin> {
 }
 
 fn in_profile(program: &Artifact, profile: &Path) -> Option<Origin> {
-    let is_twin = |file: &PathBuf| {
-        Artifact::open(file).is_ok_and(|twin| match program.build_id() {
-            Some(id) => twin.build_id() == Some(id),
-            None => twin.bytes() == program.bytes(),
+    let is_copy = |file: &PathBuf| {
+        Artifact::open(file).is_ok_and(|copy| match program.build_id() {
+            Some(id) => copy.build_id() == Some(id),
+            None => copy.bytes() == program.bytes(),
         })
     };
     let built = files::entries(&profile.join("deps")).chain(files::entries(&profile.join("examples")));
-    built.filter(|file| file.extension().is_none()).filter(is_twin).find_map(|twin| {
-        let hash = format!("-{}", paths::name(&twin).rsplit_once('-')?.1);
+    built.filter(|file| file.extension().is_none()).filter(is_copy).find_map(|copy| {
+        let hash = format!("-{}", paths::name(&copy).rsplit_once('-')?.1);
         let folder =
             files::entries(&profile.join(".fingerprint")).find(|folder| paths::name(folder).ends_with(&hash))?;
         let file =

@@ -94,7 +94,7 @@ pub fn of_folder(folder: &Path) -> String {
     Some(paths::name(folder)).filter(|name| name != "debug").unwrap_or("dev".into())
 }
 
-/// The profile's folder that holds a program or, if that was copied out, its twin.
+/// The profile's folder that holds a program or, if that was copied out, its original.
 pub fn folder_of(program: &Path, workspace: &Path) -> Option<PathBuf> {
     let is_profile = |folder: &Path| folder.join(".fingerprint").is_dir();
     let program = paths::real(program);

@@ -277,8 +277,8 @@ impl Make<'_> {
                         (rule.stem.as_ref().map(Vec::len), spanned::string(&spanned::joined(&rule.prerequisites)))
                     };
                     let mut chosen = Rule { recipe: Vec::new(), ..rule.clone() };
-                    let twins = candidates.iter().filter(|(other, _)| shape(other) == shape(rule));
-                    twins.for_each(|(twin, _)| chosen.override_with(twin));
+                    let alike = candidates.iter().filter(|(other, _)| shape(other) == shape(rule));
+                    alike.for_each(|(other, _)| chosen.override_with(other));
                     return Ok(Some(chosen));
                 }
             }

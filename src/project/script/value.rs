@@ -270,8 +270,8 @@ impl Value {
                 }
                 let mut keep = |item: Value| {
                     let position = positions.get_mut(&item.spelled()).and_then(VecDeque::pop_front);
-                    let twin = position.and_then(|position| rest[position].take());
-                    item.depending_on(twin.as_ref().map_or(&unknown, |twin| &twin.unknown))
+                    let counterpart = position.and_then(|position| rest[position].take());
+                    item.depending_on(counterpart.as_ref().map_or(&unknown, |counterpart| &counterpart.unknown))
                 };
                 let mut items: Vec<_> = self.items().into_iter().map(&mut keep).collect();
                 items.extend(rest.into_iter().flatten().map(|item| item.depending_on(&unknown)));
