@@ -11,15 +11,6 @@ extern char **environ;
 /* The debugger stops here, before the process goes on. */
 __attribute__((noinline)) void cubreak_released(void) { __asm__ volatile("" ::: "memory"); }
 
-static int is_traced(void)
-{
-    char status[4096] = "";
-    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-    ssize_t size = read(file, status, sizeof status - 1);
-    close(file);
-    return size > 0 && !strstr(status, "TracerPid:\t0\n");
-}
-
 static pid_t announced;
 
 static void wait_for_debugger(void)

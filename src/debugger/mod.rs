@@ -23,6 +23,7 @@ mod version;
 use anyhow::{Result, bail};
 pub use breakpoints::locations;
 pub use client::MiClient;
+pub use nan::quieten_other_ranks;
 pub use observed::{Blame, Fault, LaunchError, Observed, Waiting};
 pub use run::run;
 pub use session::command;

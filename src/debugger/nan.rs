@@ -1,9 +1,21 @@
-//! Reading what a check for NaNs left before it trapped.
+//! Reading what a check for NaNs left before it trapped, and keeping it from trapping where no debugger would answer.
+
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::MiClient;
-use crate::instrument::nan::{Found, HEAD_WORDS, LABEL_WORDS, VARIABLE};
+use crate::{
+    artifact::loader::Environment,
+    instrument::nan::{Found, HEAD_WORDS, LABEL_WORDS, MET, MODE, QUIET, VARIABLE},
+    interpose::{LaunchFiles, LaunchHooks},
+};
+
+/// Has the ranks without a debugger run on past a NaN. Each that meets one leaves a file.
+pub fn quieten_other_ranks(workspace: &Path, environment: &mut Environment, dry_run: bool) -> Result<LaunchFiles> {
+    let source = &format!("enum {{ QUIET = {QUIET}, MET = {MET} }};\n{}", include_str!("undebugged.c"));
+    LaunchHooks { name: "nans", variable: MODE, source }.install(workspace, environment, dry_run)
+}
 
 /// `None` if the trap was not a check's. Each module has a variable, and none has debug info.
 pub(super) fn read(mi: &mut MiClient) -> Result<Option<Found>> {

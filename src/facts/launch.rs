@@ -50,6 +50,9 @@ pub struct Launch {
     pub blames_warp: bool,
     /// Whether the NaN that was found came from memory or an argument, and not from arithmetic.
     pub from_outside: bool,
+    /// The rank without a debugger that met a NaN.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
     /// The expression of `--if`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
@@ -104,4 +107,6 @@ pub enum Miss {
     Sanitizer,
     /// `--nan` found a NaN or an infinity.
     Nan,
+    /// It found one in a rank that had no debugger.
+    NanInOtherRank,
 }

@@ -60,6 +60,15 @@ static void *in_driver(const char *symbol)
     return driver ? next_dlsym()(driver, symbol) : NULL;
 }
 
+static inline int is_traced(void)
+{
+    char status[4096] = "";
+    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(file, status, sizeof status - 1);
+    close(file);
+    return size > 0 && !strstr(status, "TracerPid:\t0\n");
+}
+
 /* Whether an address is in this library or another of cubreak's. */
 static int is_interposer(void *address)
 {

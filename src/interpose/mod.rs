@@ -1,8 +1,11 @@
 //! Code that stands between the debugged program and the CUDA driver, or a Python framework.
 
+mod launches;
+
 use std::path::Path;
 
 use anyhow::Result;
+pub use launches::{LaunchFiles, LaunchHooks};
 
 use crate::{artifact::loader::Environment, base::workspace, build};
 

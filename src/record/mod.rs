@@ -6,7 +6,7 @@ mod csv;
 mod summary;
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -16,37 +16,25 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 use serde::Serialize;
 pub use summary::{Column, Extreme};
-use tempfile::TempDir;
 
 use crate::{
     artifact::loader::Environment,
-    base::{files, paths, rank},
+    base::paths,
     instrument::{
         Hunt,
         rows::{self, Row},
     },
-    interpose::Library,
+    interpose::{LaunchFiles, LaunchHooks},
 };
 
-/// Gives the size of a row, the most rows that a process keeps, and the folder for them.
+/// Gives the size of a row, and the most rows that a process keeps.
 const SETTING: &str = "CUBREAK_ROWS";
-const LAUNCHERS: [&str; 9] = [
-    "cuLaunchKernel",
-    "cuLaunchKernel_ptsz",
-    "cuLaunchKernelEx",
-    "cuLaunchKernelEx_ptsz",
-    "cuLaunchCooperativeKernel",
-    "cuLaunchCooperativeKernel_ptsz",
-    "cuGraphLaunch",
-    "cuGraphLaunch_ptsz",
-    "cuGraphAddKernelNode_v2",
-];
 /// The count of passes in the batch of a launch that failed.
 const FAILED: u64 = u64::MAX;
 
-/// The folder that a run leaves its rows in, which goes when this does.
+/// Where a run leaves its rows.
 pub struct Recording {
-    folder: TempDir,
+    files: LaunchFiles,
     expressions: Vec<String>,
     /// The only rank whose rows are wanted.
     rank: Option<u32>,
@@ -78,25 +66,19 @@ impl Recording {
         environment: &mut Environment,
         dry_run: bool,
     ) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("rows-").tempdir_in(workspace)?;
-        let source = include_str!("drain.c");
-        // A launcher that the program starts numbers its ranks, rather than one that has started cubreak.
-        let mut variables: Vec<_> = rank::variables().collect();
-        variables.sort_by_key(|name| env::var_os(name).is_some());
-        let definitions = &format!("#define RANK_VARIABLES \"{}\"", variables.join("\", \""));
-        Library { name: "rows", driver_functions: &LAUNCHERS, definitions, source, flags: &[] }
-            .preload(workspace, environment, dry_run)
+        let files = LaunchHooks { name: "rows", variable: rows::BUFFER, source: include_str!("drain.c") }
+            .install(workspace, environment, dry_run)
             .context("cannot build the library that collects the rows")?;
         let (size, limit) = (rows::row_bytes(hunt.values.len()), hunt.max_rows.unwrap_or_default());
-        environment.0.insert(SETTING.into(), format!("{size} {limit} {}", folder.path().display()));
-        Ok(Self { folder, expressions: hunt.values.clone(), rank })
+        environment.0.insert(SETTING.into(), format!("{size} {limit}"));
+        Ok(Self { files, expressions: hunt.values.clone(), rank })
     }
 
     /// `lines` names the locations, in their order.
     pub fn write(&self, file: &Path, lines: &[String]) -> Result<Recorded> {
-        let mut paths: Vec<_> = files::entries(self.folder.path()).collect();
-        paths.retain(|path| self.rank.is_none_or(|wanted| wanted == rank_of(path).unwrap_or_default()));
-        paths.sort_by_key(|path| (rank_of(path), path.clone()));
+        let is_wanted = |rank: Option<u32>| self.rank.is_none_or(|wanted| wanted == rank.unwrap_or_default());
+        let paths: Vec<_> =
+            self.files.list().into_iter().filter_map(|(rank, path)| is_wanted(rank).then_some(path)).collect();
         // SAFETY: the folder is ours alone, and the processes that wrote to it have ended.
         let map = |path: &PathBuf| fs::File::open(path).and_then(|opened| unsafe { Mmap::map(&opened) });
         let maps = paths.iter().map(map).collect::<Result<Vec<_>, _>>()?;
@@ -136,11 +118,6 @@ impl Recording {
     }
 }
 
-/// A file is named `host-1234`, or `rank 2 host-1234`.
-fn rank_of(file: &Path) -> Option<u32> {
-    paths::name(file).strip_prefix("rank ")?.split(' ').next()?.parse().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -153,9 +130,9 @@ mod tests {
         let words =
             [&[5, 3][..], &row(2, 1e30), &row(0, f32::NAN), &row(1, 0.1), &[FAILED, 0], &[2, 2], &row(9, 0.0)[..3]];
         let expressions = vec!["-i".into(), "a(i, \"x\")".into()];
-        let recording = Recording { folder: tempfile::tempdir().unwrap(), expressions, rank: None };
+        let recording = Recording { files: LaunchFiles(tempfile::tempdir().unwrap()), expressions, rank: None };
         let bytes: Vec<_> = words.concat().iter().flat_map(|word| word.to_le_bytes()).collect();
-        fs::write(recording.folder.path().join("node-1"), bytes).unwrap();
+        fs::write(recording.files.0.path().join("node-1"), bytes).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
 
         let recorded = recording.write(file.path(), &["k.cu:3".into()]).unwrap();

@@ -114,7 +114,7 @@ impl Session<'_> {
             let mut prepared = self.prepare(&resolved)?;
             let launch = spec::Launch { request, attempt: &attempt, resolved: &resolved, prepared: &prepared };
             let (mut spec, capture) = launch.spec(mode.clone(), debugger.clone(), backend)?;
-            let recording = hunt::start_recording(request, &mut spec)?;
+            let collection = hunt::Collection::start(request, &mut spec)?;
             let asked = &resolved.build.instrumentation.hunt;
             let misses = if would_stop(&prepared) {
                 hunt::apply(asked, &prepared, capture.as_ref(), &mut spec)?
@@ -141,8 +141,8 @@ impl Session<'_> {
             if let Some(capture) = &capture {
                 hunt::review(capture, &prepared, &spec, &mut outcome)?;
             }
-            if let Some((recording, file)) = recording.zip(request.record.as_ref()) {
-                hunt::finish_recording(&recording, file, &spec, &mut outcome)?;
+            if let Some(collection) = collection {
+                collection.finish(&spec, &mut outcome)?;
             }
             let retry = retry::decide(request, &attempt, &prepared, &outcome);
             let Some(retry) = retry.filter(|retry| self.may_retry(retry, &mut outcome)) else {

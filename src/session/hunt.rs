@@ -1,6 +1,6 @@
 //! What a launch may leave to the code that was compiled in. Only the copy's own tags are believed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -8,9 +8,10 @@ use super::{DebugRequest, Outcome};
 use crate::{
     base::{location::Location, paths, workspace::Workspace},
     build::Prepared,
-    debugger::{Breakpoint, CompiledIn, LaunchSpec},
+    debugger::{self, Breakpoint, CompiledIn, LaunchSpec},
     facts::launch::{Launch, Miss},
-    instrument::{Hunt, Problem, Report, rows, source::expression},
+    instrument::{Hunt, Problem, Report, nan::Found, rows, source::expression},
+    interpose::LaunchFiles,
     jit,
     record::{self, Recording},
 };
@@ -148,22 +149,52 @@ pub(super) fn review(capture: &jit::Run, prepared: &Prepared, spec: &LaunchSpec,
     Ok(())
 }
 
-pub(super) fn start_recording(request: &DebugRequest, spec: &mut LaunchSpec) -> Result<Option<Recording>> {
-    if request.record.is_none() {
-        return Ok(None);
+/// What processes with no debugger leave of a hunt.
+pub(super) enum Collection {
+    Rows(Recording, PathBuf),
+    /// A file for each rank that has met a NaN.
+    Nans(LaunchFiles),
+}
+
+impl Collection {
+    pub fn start(request: &DebugRequest, spec: &mut LaunchSpec) -> Result<Option<Self>> {
+        let (hunt, dry_run) = (&request.build.instrumentation.hunt, request.build.dry_run);
+        let workspace = || Workspace::open(&request.folder);
+        if let Some(file) = &request.record {
+            ensure!(
+                spec.hooks.is_empty(),
+                "--record cannot capture the kernels of a program that links NVRTC statically"
+            );
+            let recording =
+                Recording::arrange(hunt, request.rank, &workspace()?.folder, &mut spec.environment, dry_run)?;
+            Ok(Some(Self::Rows(recording, file.clone())))
+        } else if hunt.nan.is_some() && (request.rank.is_some() || request.destination.is_job()) {
+            Ok(Some(Self::Nans(debugger::quieten_other_ranks(&workspace()?.folder, &mut spec.environment, dry_run)?)))
+        } else {
+            Ok(None)
+        }
     }
-    ensure!(spec.hooks.is_empty(), "--record cannot capture the kernels of a program that links NVRTC statically");
-    let (hunt, workspace) = (&request.build.instrumentation.hunt, Workspace::open(&request.folder)?);
-    Recording::arrange(hunt, request.rank, &workspace.folder, &mut spec.environment, request.build.dry_run).map(Some)
+
+    pub fn finish(self, spec: &LaunchSpec, outcome: &mut Outcome) -> Result<()> {
+        match self {
+            Self::Rows(recording, file) => finish_recording(&recording, &file, spec, outcome)?,
+            Self::Nans(files) => outcome.misses.extend(nan_in_other_rank(&files, spec, outcome)),
+        }
+        outcome.is_faulty |= !outcome.misses.is_empty();
+        Ok(())
+    }
+}
+
+/// The rank that met one first, unless the debugged rank has made its own.
+fn nan_in_other_rank(files: &LaunchFiles, spec: &LaunchSpec, outcome: &Outcome) -> Option<Launch> {
+    let own = outcome.observed.nan.as_ref().and_then(|stop| stop.nan.as_ref());
+    let (rank, _) = files.list().into_iter().min_by_key(|(_, file)| paths::modified(file))?;
+    let miss = Launch { program: spec.subject().into(), miss: Miss::NanInOtherRank, device: true, ..Launch::default() };
+    own.is_none_or(Found::is_from_outside).then(|| Launch { rank, ..miss })
 }
 
 /// A record with no row is a miss, as a breakpoint with no stop is.
-pub(super) fn finish_recording(
-    recording: &Recording,
-    file: &Path,
-    spec: &LaunchSpec,
-    outcome: &mut Outcome,
-) -> Result<()> {
+fn finish_recording(recording: &Recording, file: &Path, spec: &LaunchSpec, outcome: &mut Outcome) -> Result<()> {
     let lines: Vec<_> = spec.breakpoints.iter().map(|breakpoint| breakpoint.location.clone()).collect();
     let recorded = recording.write(file, &lines)?;
     let ending = Launch {
@@ -184,7 +215,6 @@ pub(super) fn finish_recording(
         });
         outcome.misses = missed.collect();
     }
-    outcome.is_faulty |= !outcome.misses.is_empty();
     outcome.recorded = Some(recorded);
     Ok(())
 }

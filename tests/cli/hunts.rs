@@ -1,14 +1,15 @@
 //! `--if`, `--print`, `--nth-launch`, `--nan` and `--record`. The checks that need kernels to run take the option that
 //! says where.
 
-use std::sync::LazyLock;
+use std::{fs, sync::LazyLock};
 
 use serde_json::{Value, json};
 
 use crate::{
     debug::typed,
     run_time,
-    support::{Project, Run},
+    support::{Project, Run, testdata},
+    terminal::Terminal,
 };
 
 pub static PROJECT: LazyLock<Project> = LazyLock::new(|| {
@@ -75,6 +76,49 @@ pub fn a_compiled_condition_steps_continues_and_switches_off(on: &str) {
     assert_eq!(run.stderr.matches("pair(i) = {x = 37, y = 0.5}").count(), 2, "{run:#?}");
 }
 
+/// Some lines of `benches/differential/conditions.py`, and some more.
+pub fn a_compiled_condition_stops_where_the_debuggers_own_does(on: &str) {
+    let read = |file| fs::read_to_string(testdata(file)).unwrap();
+    let source = read("projects/hunts/unusual.cu");
+    let makefile = "app: unusual.cu\n\tnvcc -G -std=c++17 --extended-lambda -arch=sm_90 $< -o $@\n";
+    let lambdas = read("differential/lambdas/lambdas.cu");
+    let project = Project::of(&[("unusual.cu", &source), ("lambdas.cu", &lambdas), ("Makefile", makefile)]);
+    let lines = |mark| source.lines().zip(1..).filter(move |(line, _)| line.contains(mark)).map(|(_, number)| number);
+    // No two are neighbours, since a guard on the next line would hide a breakpoint that slips past its own.
+    let in_lambdas = [8, 15, 19, 24, 29, 41, 47].map(|line| format!("-b lambdas.cu:{line} "));
+    let breaks: String = lines("// compare").map(|line| format!("-b unusual.cu:{line} ")).chain(in_lambdas).collect();
+    let run = |condition: &str| {
+        project.cubreak(&format!("debug {on} --batch --format json --hits 99 {breaks} --if '{condition}' app"))
+    };
+    let seen = |run: &Run| {
+        let mut all: Vec<_> =
+            stops(run).iter().map(|stop| format!("{} {}", stop["location"], stop["thread"])).collect();
+        all.sort();
+        (run.code, all, run.stderr.lines().find(|line| line.starts_with("result")).unwrap().to_owned())
+    };
+    let (compiled, by_debugger) = (run("threadIdx.x == 1"), run("threadIdx.x == 1 && $_isvoid($unset)"));
+    assert!(compiled.code == 0 && !compiled.stderr.contains("not compiled in"), "{compiled:#?}");
+    assert_eq!(seen(&compiled), seen(&by_debugger));
+}
+
+#[test]
+fn a_compiled_condition_stops_where_the_debuggers_own_does_on_the_cpu() {
+    a_compiled_condition_stops_where_the_debuggers_own_does("--cpu");
+}
+
+pub fn a_terminal_shows_values_at_each_stop_and_the_first_nan(on: &str) {
+    let options =
+        format!("-b {} --if 'i == CULPRIT' --print 'view(i, 1) + round' statements", marked("stop: store")[0]);
+    let mut terminal = Terminal::run(PROJECT.command(&format!("debug {on} {options}")));
+    terminal.expect("view(i, 1) + round = 75").enter("continue").expect("view(i, 1) + round = ");
+    terminal.enter("print round").expect("$1 = 1").enter("delete 1").enter("continue").expect("exited normally");
+    terminal.enter("quit").ends_with(0);
+
+    let mut terminal = Terminal::run(PROJECT.command(&format!("debug {on} --nan nans h")));
+    terminal.expect("a NaN is made, in half").enter("print i").expect("$1 = 3").enter("continue");
+    terminal.expect("exited normally").enter("quit").expect("nan-found").ends_with(1);
+}
+
 pub fn a_launch_is_chosen_by_its_number(on: &str) {
     let store = &marked("stop: store")[0];
     let run = batch(
@@ -100,6 +144,8 @@ pub fn the_first_nan_is_found_in_every_type(on: &str) {
         ("h", "half", "made", "in half: __hdiv(0, 0)"),
         ("b", "bf16", "made", "in bf16: __hmul(0, inf)"),
         ("p", "packed", "made", "in half: 0 * inf"),
+        ("s", "sincos", "made", "in float: sincosf(inf)"),
+        ("a", "atomic", "made", "in float: atomicAdd(inf, -inf)"),
         ("l", "load", "loaded", "by a load of a float from 0x"),
         ("u", "use", "operand", "__half2float(NaN)"),
     ] {

@@ -2,8 +2,8 @@
 
 use super::{
     Format, Sought,
-    found::{self, HEAD_WORDS, LABEL_WORDS, VARIABLE},
-    operations::{Operand, Operation},
+    found::{self, HEAD_WORDS, LABEL_WORDS, MET, MODE, QUIET, VARIABLE},
+    operations::{Operand, Operation, REDONE},
 };
 use crate::instrument::{Hunt, filter};
 
@@ -51,6 +51,11 @@ impl<'a> Checks<'a> {
         if let Some(predicate) = operation.predicate {
             code += &format!("{} bra {clean};\n", predicate.replace('@', "@!").replace("!!", ""));
         }
+        if let Some(opcode) = operation.redone_by {
+            let (first, last) = (operation.operands[0], operation.operands[operation.operands.len() - 1]);
+            let width = first.format.width();
+            code += &format!(".reg .f{width} {REDONE};\n{opcode}.f{width} {REDONE}, {}, {};\n", first.text, last.text);
+        }
         code += &format!("{}@!%cubreak_is bra {clean};\n", test(operation.result, with_infinity));
 
         if self.stops_at_use {
@@ -78,7 +83,9 @@ impl<'a> Checks<'a> {
         } else if operation.load.is_some() {
             code += "mov.b64 %cubreak_64, 0;\n";
         }
-        code += &filter::skip_unless(&format!("atom.global.cas.b32 %cubreak_number, [{VARIABLE}], 0, 1"), 0, &clean);
+        for swap in [format!("[{MODE}], {QUIET}, {MET}"), format!("[{VARIABLE}], 0, 1")] {
+            code += &filter::skip_unless(&format!("atom.global.cas.b32 %cubreak_number, {swap}"), 0, &clean);
+        }
         let store =
             |word: usize, width| format!("st.volatile.global.b{width} [{VARIABLE}+{}], %cubreak_{width};\n", word * 8);
         if operation.load.is_some() {
@@ -104,7 +111,7 @@ impl<'a> Checks<'a> {
         HEAD_WORDS + at * LABEL_WORDS
     }
 
-    /// The module's variable.
+    /// The module's variables.
     pub fn definition(&self) -> String {
         let mut bytes = vec![0; HEAD_WORDS * 8];
         for label in &self.labels {
@@ -112,7 +119,8 @@ impl<'a> Checks<'a> {
         }
         let words: Vec<_> =
             bytes.as_chunks().0.iter().map(|word| format!("{:#x}", u64::from_le_bytes(*word))).collect();
-        format!(".global .align 8 .u64 {VARIABLE}[{}] = {{{}}};\n", words.len(), words.join(","))
+        let (count, words) = (words.len(), words.join(","));
+        format!(".weak .global .align 4 .u32 {MODE};\n.global .align 8 .u64 {VARIABLE}[{count}] = {{{words}}};\n")
     }
 }
 

@@ -11,6 +11,10 @@ use super::Format;
 use crate::instrument::rows::Value;
 
 pub const VARIABLE: &str = "cubreak_nan";
+/// A word that is 0 if the checks are to trap. Where there is no debugger it is made `QUIET`, and a check makes it `MET`.
+pub const MODE: &str = "cubreak_mode_of_nan";
+pub const QUIET: u32 = 1;
+pub const MET: u32 = 2;
 pub(super) const LABEL: usize = 1;
 pub(super) const RESULT: usize = 2;
 pub(super) const OPERANDS: usize = 3;

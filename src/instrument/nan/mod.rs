@@ -8,7 +8,7 @@ mod found;
 mod operations;
 
 pub(super) use check::Checks;
-pub use found::{Found, HEAD_WORDS, LABEL_WORDS, VARIABLE};
+pub use found::{Found, HEAD_WORDS, LABEL_WORDS, MET, MODE, QUIET, VARIABLE};
 pub(super) use operations::Search;
 use serde::{Deserialize, Serialize};
 

@@ -30,6 +30,9 @@ static MATHS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?x)^(__(nv_)?)?({names})f?(_ieee)?(_r[nzud])?$")).expect("the pattern is fixed")
 });
 
+/// The register of a result that is worked out again, since the operation leaves it in memory.
+pub const REDONE: &str = "%cubreak_redone";
+
 /// A register or a constant, or one half of a packed one.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand<'a> {
@@ -48,6 +51,8 @@ pub struct Operation<'a> {
     pub operands: Vec<Operand<'a>>,
     /// For a load: the address, and whether that may be in any memory.
     pub load: Option<(&'a str, bool)>,
+    /// The instruction that gives [`REDONE`] from the first operand and the last.
+    pub redone_by: Option<&'static str>,
 }
 
 /// The part of a module that is searched.
@@ -107,7 +112,9 @@ impl<'a> Search<'a> {
     /// A call is a scope that stores the arguments, calls, and loads the result.
     fn call(&self, function: &Function<'a>, at: usize, callee: &str) -> Option<(usize, Operation<'a>)> {
         let half = *self.opaque.get(callee)?;
-        if half.is_none() && !MATHS.is_match(callee) {
+        let is_atomic = callee.starts_with("__fAtomicAdd") || callee.starts_with("__dAtomicAdd");
+        let is_sincos = callee.trim_start_matches('_').starts_with("sincos");
+        if half.is_none() && !is_atomic && !is_sincos && !MATHS.is_match(callee) {
             return None;
         }
         let start = function.body[..at].iter().rposition(|(item, _)| *item == Item::Open)?;
@@ -120,7 +127,7 @@ impl<'a> Search<'a> {
                 _ => None,
             })
         };
-        let (returned, register) = passed("ld", 0).next()?;
+        let (returned, register) = if is_sincos { passed("st", 1).next()? } else { passed("ld", 0).next()? };
         // Newer compilers pass floats as plain bits.
         let format = |kind: &str| match kind {
             "b16" => half,
@@ -128,10 +135,20 @@ impl<'a> Search<'a> {
             _ => Format::of(kind).map(|(format, _)| format),
         };
         let operand = |(kind, text)| Some(Operand { text, format: format(kind)?, lane: None });
-        let operands: Vec<_> = passed("st", 1).filter_map(operand).take(3).collect();
-        let name = symbol::unqualified(&symbol::plain(&symbol::readable(callee))).to_owned();
-        let result = operand((returned, register)).filter(|_| !operands.is_empty())?;
-        Some((end, Operation { name, predicate: None, result, operands, load: None }))
+        let mut operands: Vec<_> = passed("st", 1).filter_map(operand).take(3).collect();
+        let mut name = symbol::unqualified(&symbol::plain(&symbol::readable(callee))).to_owned();
+        let mut result = operand((returned, register)).filter(|_| !operands.is_empty())?;
+        let redone_by = if is_atomic {
+            // It returns what was there before.
+            (name, operands) = ("atomicAdd".into(), vec![result, *operands.last()?]);
+            Some("add")
+        } else {
+            // Only an infinity has no sine, and only an infinity less itself is a NaN.
+            operands.truncate(if is_sincos { 1 } else { 3 });
+            is_sincos.then_some("sub")
+        };
+        result.text = redone_by.map_or(result.text, |_| REDONE);
+        Some((end, Operation { name, predicate: None, result, operands, load: None, redone_by }))
     }
 }
 
@@ -172,7 +189,7 @@ fn operations_of(instruction: Instruction<'_>) -> Option<Vec<Operation<'_>>> {
             sources.iter().enumerate().filter(is_own).map(operand)
         });
         let (result, predicate) = (Operand { text, format, lane }, instruction.predicate);
-        Operation { name: name.into(), predicate, result, operands: operands.collect(), load }
+        Operation { name: name.into(), predicate, result, operands: operands.collect(), load, redone_by: None }
     };
     Some(
         registers

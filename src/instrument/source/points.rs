@@ -310,9 +310,9 @@ impl<'a> Finder<'a> {
         self.is_macro(at) && self.word(at + 1) == "(" && (self.word(next) == "{" || self.tokens.is_name(next))
     }
 
-    /// Whether all of the line is in the body of a lambda in `range`.
+    /// Whether the line starts in the body of a lambda in `range`.
     fn is_within_body(&self, range: Range<usize>) -> bool {
-        let holds_line = |at: usize| at < self.line.start && self.line.end <= self.tokens.after(at);
+        let holds_line = |at: usize| at < self.line.start && self.line.start < self.tokens.after(at) - 1;
         range.into_iter().any(|at| holds_line(at) && self.word(at) == "{" && self.has_statements(at))
     }
 
@@ -333,9 +333,8 @@ impl<'a> Finder<'a> {
     fn continuation(&self, own: &Range<usize>) -> Option<Splice> {
         let leading = |at, before, after| Splice { at, before, after, closes: None };
         // The operators in a lambda that ends on the line decide nothing for the rest of it.
-        let ends_body = |at: &usize| self.word(*at) == "}" && self.tokens.list[*at].partner < self.line.start;
-        let start =
-            self.line.clone().rfind(ends_body).map_or(self.line.start, |at| at + 1).clamp(own.start, own.end - 1);
+        let start = self.line.start.max(own.start);
+        let start = start + usize::from(self.word(start) == "}" && start + 1 < own.end);
         let part = match self.word(own.start) {
             "while" => Some(own.start + 2),
             "for" => self.separators(own.start + 1).into_iter().rfind(|&at| at <= start).map(|at| at + 1),

@@ -4,7 +4,7 @@
 __global__ void scale(int *out, int rank)
 {
     int value = 100 * rank + threadIdx.x;
-    out[threadIdx.x] = value;
+    out[threadIdx.x] = value + isnan(sqrtf(130 - value));
 }
 
 int main(int argc, char **argv)

@@ -63,6 +63,27 @@ fn one_rank_of_two_stops_in_its_kernel() {
 
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
+fn every_hunt_works_under_a_launcher() {
+    let Some(mpi) = Mpi::find() else { return };
+    let debug = |options: &str| {
+        mpi.equip(mpi.project().command(&format!("debug --launcher 'mpirun -n 2' --format json {options} ./ranks")))
+    };
+    let condition =
+        "--batch --rank 1 -b ranks.cu:7 --nth-launch 1 --if 'max(value, 0) == 105' --print 'min(value, 999)'";
+    assert_stop(debug(condition), 0, 5, json!({ "min(value, 999)": "105" }));
+    assert_stop(debug("--batch --rank 1 --nan --print value"), 1, 31, json!({ "value": "131" }));
+    let elsewhere = Run::of(&mut debug("--batch --nan"));
+    assert!(elsewhere.rules() == ["nan-in-other-rank"] && elsewhere.stdout.contains("--rank 1"), "{elsewhere:#?}");
+
+    let folder = Project::of(&[]);
+    let run =
+        Run::of(&mut debug(&format!("-b ranks.cu:7 --thread 2 --print value --record {}/a", folder.root.display())));
+    let rows: Vec<_> = folder.read("a").lines().skip(1).map(|row| row.replace("1,0,0,0,2,0,0,", "")).collect();
+    assert!(run.code == 0 && rows[1].starts_with("rank 1 ") && rows[1].ends_with(",102"), "{rows:?} {run:#?}");
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
 fn a_kernel_stops_under_the_server() {
     let Some(equip) = remote::hosts() else { return };
     let project = library("arch=compute_90,code=sm_90");
@@ -84,5 +105,7 @@ fn a_job_is_submitted_again_for_the_gpu_that_it_met_and_for_the_sanitizers_findi
     let debug = |options| slurm.equip(project.command(&format!("debug --slurm '' --batch --format json {options}")));
     let run = assert_stop(debug("--rerun -b k.cu:4 --if 'i == 37' --print i ./app"), 0, 5, json!({ "i": "37" }));
     assert!(run.stderr.contains("rebuilt for sm_90"), "{run:#?}");
+    let recorded = Run::of(&mut debug("--arch sm_90 -b k.cu:4 --print i --record rows.csv ./app"));
+    assert_eq!(recorded.json()["record"]["rows"], 128, "{recorded:#?}");
     assert_stop(debug("--arch sm_90 --sanitize --print i ./app a b"), 1, 5, json!({ "i": "69" }));
 }

@@ -7,6 +7,7 @@ use crate::{
     hunts::{self, place, record},
     run_time,
     support::Project,
+    terminal::{CTRL_C, Terminal},
 };
 
 macro_rules! on_the_gpu {
@@ -22,6 +23,8 @@ macro_rules! on_the_gpu {
 on_the_gpu!(
     a_condition_holds_at_every_kind_of_statement,
     a_compiled_condition_steps_continues_and_switches_off,
+    a_compiled_condition_stops_where_the_debuggers_own_does,
+    a_terminal_shows_values_at_each_stop_and_the_first_nan,
     a_launch_is_chosen_by_its_number,
     what_only_gdb_understands_is_left_to_it,
     the_first_nan_is_found_in_every_type,
@@ -64,4 +67,29 @@ fn cupy_kernels_are_recorded_and_searched_for_nans() {
     let run = project.cubreak("debug --batch --format json --nan -b saxpy --print i -- python3 with_cupy.py");
     let stop = &run.json()["stops"][0];
     assert!(stop["values"]["i"] == "2047" && place(stop).starts_with("saxpy.cu"), "{run:#?}");
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_kernel_of_load_inline_takes_a_condition_and_is_recorded() {
+    if !can_import("torch") {
+        return;
+    }
+    let (project, store) = (&run_time::PROJECT, run_time::marked("with_load_inline.py", "the store"));
+    let options =
+        format!("-b {store} --if 'max(i, 4) == 5' --print 'fmaxf(data[i], i)' -- python3 with_load_inline.py");
+    let run = project.cubreak(&format!("debug --batch --format json {options}"));
+    assert_eq!(run.json()["stops"][0]["values"]["fmaxf(data[i], i)"], "5", "{run:#?}");
+    assert_eq!(record(project, &options).1.lines().skip(1).collect::<Vec<_>>(), ["1,0,0,0,5,0,0,5"]);
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_record_that_ctrl_c_ends_keeps_its_rows() {
+    let source = "#include <cstdio>\n#include <unistd.h>\n__global__ void fill(int *out)\n{\n    *out = 1;\n}\n\
+                  int main() { int *out; cudaMalloc(&out, 4); fill<<<1, 3>>>(out); puts(\"launched\"); pause(); }\n";
+    let project = Project::of(&[("k.cu", source)]);
+    project.sh("nvcc -arch=sm_90 k.cu -o app");
+    let mut terminal = Terminal::run(project.command("debug -b k.cu:5 --print threadIdx.x --record rows.csv app"));
+    terminal.expect("launched").press(CTRL_C).expect("Wrote 3 rows").ends_with(1);
 }
