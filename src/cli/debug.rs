@@ -247,6 +247,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Status> {
     let status = match &conclusion.ending {
         Ending::Configured => return configure(args, &request, &conclusion, context),
         Ending::Refused => Status::Faulty,
+        Ending::Ran { outcome, .. } if outcome.observed.was_refused() => Status::Unable,
         Ending::Ran { outcome, .. } if outcome.is_faulty => Status::Faulty,
         Ending::Ran { .. } | Ending::DryRun { .. } => Status::Fine,
     };

@@ -54,6 +54,13 @@ pub struct Observed {
     pub gpu: Option<Arch>,
 }
 
+impl Observed {
+    /// Whether the run ended at something that the CPU cannot run.
+    pub fn was_refused(&self) -> bool {
+        self.crash.as_ref().is_some_and(|stop| stop.is_refusal)
+    }
+}
+
 /// An exception in device code.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fault {

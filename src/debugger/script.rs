@@ -36,7 +36,7 @@ pub fn of(spec: &LaunchSpec, device: &dyn Device) -> Result<String> {
     lines.extend(on_load.map(|function| hook(&Hook { function: function.into(), commands: renewals })));
     lines.extend(spec.hooks.iter().map(hook));
     lines.extend(entry(&spec.entry)?);
-    lines.push(format!("set {LAST_OWN} = $_isvoid($bpnum) ? 0 : $bpnum"));
+    lines.push(format!("with language c -- set {LAST_OWN} = $_isvoid($bpnum) ? 0 : $bpnum"));
     lines.extend(spec.restored.iter().map(typed::TypedBreakpoint::commands));
     Ok(lines.join("\n") + "\n")
 }

@@ -23,6 +23,9 @@ pub struct Stop {
     /// Whether the device is the CPU.
     #[serde(skip)]
     pub is_on_cpu: bool,
+    /// Whether the CPU could not run what is here, which is no fault of the program's.
+    #[serde(skip)]
+    pub is_refusal: bool,
     /// `None` on the host.
     pub block: Option<Index>,
     pub thread: Option<Index>,

@@ -17,6 +17,8 @@ pub struct Launch {
     pub miss: Miss,
     /// Whether the stop was to be on the GPU.
     pub device: bool,
+    /// Whether kernels ran on the CPU.
+    pub on_cpu: bool,
     /// Whether launches were made to wait for their kernels.
     pub blocking: bool,
     /// Whether it was Ctrl-C that cut the run short.
@@ -89,6 +91,8 @@ pub enum Miss {
     NotReached,
     /// The program crashed first.
     Crashed,
+    /// The program first came to something that the CPU cannot run.
+    Unsupported,
     /// The time ran out first.
     TimedOut,
     /// The launch had no such block or thread as was asked for.

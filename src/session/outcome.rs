@@ -3,7 +3,7 @@
 use super::Reason;
 use crate::{
     base::threads::Threads,
-    debugger::{LaunchSpec, Mode, Observed, Stop},
+    debugger::{LaunchSpec, Mode, Observed, Processor, Stop},
     facts::launch::{Launch, Miss},
     record::Recorded,
 };
@@ -32,6 +32,7 @@ impl Outcome {
             signal: observed.signal.clone(),
             crashed_at: crash.and_then(Stop::place).or(blame.and_then(|blame| blame.place.clone())),
             blames_warp: crash.is_some_and(|stop| stop.inexact),
+            on_cpu: spec.processor == Processor::Cpu,
             blocking: spec.blocking,
             interrupted: observed.interrupted,
             error: error.map(|error| error.name.clone()),
@@ -51,6 +52,7 @@ impl Outcome {
             _ if observed.timed_out => {
                 (is_open_ended && !(spec.on_launch && observed.saw_launch)).then_some(Miss::TimedOut)
             }
+            _ if observed.was_refused() => Some(Miss::Unsupported),
             _ if observed.signal.is_some() => Some(Miss::Crashed),
             _ if !is_open_ended => None,
             _ if error.is_some() => Some(Miss::LaunchFailed),
@@ -107,6 +109,7 @@ fn explain(at: usize, observed: &Observed, spec: &LaunchSpec, ending: &Launch) -
         _ if observed.without_line.contains(&at) => Miss::NoLine,
         _ if size.is_some_and(|&size| !breakpoint.threads.fit(size)) => Miss::OutsideGrid,
         _ if observed.timed_out => Miss::TimedOut,
+        _ if observed.was_refused() => Miss::Unsupported,
         _ if ending.signal.is_some() => Miss::Crashed,
         _ if was_entered && is_narrowed => Miss::NoMatch,
         _ if was_entered => Miss::LineNotReached,

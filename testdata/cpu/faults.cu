@@ -55,6 +55,37 @@ __global__ void lockstep(char *) {
     if (threadIdx.x < 16) numbers[threadIdx.x] += numbers[threadIdx.x + 1]; // lockstep
 }
 
+__global__ void histogram(char *bytes) {
+    __shared__ int counts[8];
+    if (threadIdx.x < 8) counts[threadIdx.x] = 0;
+    __syncthreads();
+    atomicAdd(&counts[threadIdx.x % 8], 1);
+    if (threadIdx.x == 63) *bytes = counts[0]; // histogram
+}
+
+// Only a late block writes where the others have been seen only to read.
+__global__ void late(char *) {
+    __shared__ int numbers[64];
+    numbers[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    int first = numbers[0];
+    if (blockIdx.x == 90 && threadIdx.x == 63) numbers[0] = first + 1; // late
+}
+
+struct Padded {
+    char small;
+    double large;
+};
+
+// The checks must not stop this one.
+__global__ void correct(Padded *pairs) {
+    __shared__ int most;
+    pairs[threadIdx.x].small = pairs[threadIdx.x].large = most = 0;
+    __syncthreads();
+    pairs[threadIdx.x + 8] = pairs[threadIdx.x];
+    if ((int)threadIdx.x > most) atomicMax(&most, threadIdx.x);
+}
+
 __global__ void barrier(char *) {
     if (threadIdx.x == 40) __syncthreads(); // barrier
     else __syncwarp();
@@ -88,6 +119,9 @@ int main(int, char **words) {
     if (is("unwritten")) unwritten<<<1, 64>>>(bytes);
     if (is("race")) race<<<1, 64>>>(bytes);
     if (is("lockstep")) lockstep<<<1, 64>>>(bytes);
+    if (is("histogram")) histogram<<<1, 64>>>(bytes);
+    if (is("late")) late<<<100, 64>>>(bytes);
+    if (is("correct")) correct<<<1, 8>>>((Padded *)out);
     if (is("barrier")) barrier<<<1, 64>>>(bytes);
     if (is("instruction")) instruction<<<1, 64>>>(bytes);
     if (is("call")) cudaGraphCreate(&graph, 0); // call

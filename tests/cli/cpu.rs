@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, lacks};
 
 /// The copy that `build --cpu` made, or another program in its environment, not yet started.
 fn with_environment(build: &Value, program: &str, project: &Project) -> Command {
@@ -59,6 +59,7 @@ fn each_check_names_its_line_and_thread(project: &Project, copy: &Value) {
         ("unwritten", 1, "thread (37,0,0): a 1-byte read at byte 37 of the 100-byte allocation"),
         ("race", 1, "thread (32,0,0): a race: this thread writes byte 128"),
         ("lockstep", 1, "a race"),
+        ("histogram", 1, "thread (63,0,0): a race: this thread reads byte 0"),
         ("barrier", 1, "a barrier can never complete. Threads: 1 at a barrier on faults.cu"),
         ("instruction", 2, "the instruction movmatrix.sync.aligned.m8n8.trans.b16 is not supported on the CPU"),
     ];
@@ -68,9 +69,12 @@ fn each_check_names_its_line_and_thread(project: &Project, copy: &Value) {
         let place = format!("cubreak: faults.cu:{}, block", line_of(project, fault));
         assert!(run.code == code && said.starts_with(&place) && said.contains(message), "{fault}: {run:#?}");
     }
-    let before_any_runs = Run::of(copy_of(copy, project).arg("nothing"));
+    let before_any_runs = Run::of(copy_of(copy, project).arg("correct"));
     let notice = format!("movmatrix.sync.aligned.m8n8.trans.b16 at faults.cu:{}", line_of(project, "instruction"));
     assert!(before_any_runs.code == 0 && before_any_runs.stderr.contains(&notice), "{before_any_runs:#?}");
+
+    let late = Run::of(copy_of(copy, project).arg("late").env("CUBREAK_CPU_OPTIMIZE", "always"));
+    assert!(late.code == 1 && late.stderr.contains("block (90,0,0), thread (63,0,0): a race"), "{late:#?}");
 
     // Blocks that write the same word cannot run side by side, and the last must win as it does one after the other.
     let contended = Run::of(copy_of(copy, project).arg("contended").env("CUBREAK_CPU_OPTIMIZE", "always"));
@@ -125,4 +129,16 @@ fn a_kernel_stops_at_breakpoints_and_at_faults() {
     let stop = &refused.json()["stops"][0];
     assert_eq!(stop["line"], line_of(&project, "call"), "{refused:#?}");
     assert!(stop["exception"].as_str().unwrap().contains("cudaGraphCreate is not supported"), "{refused:#?}");
+    assert_eq!((refused.code, &refused.json()["findings"][0]["rule"]), (2, &json!("unsupported-on-cpu")));
+
+    if lacks("cuda-gdb") {
+        return;
+    }
+    let mut under_cuda_gdb = project.command(&format!(
+        "debug --cpu --batch --format json -b faults.cu:{} --block 3 --thread 5 --print i -- ./faults walk",
+        line_of(&project, "stop")
+    ));
+    let run = Run::of(under_cuda_gdb.env("CUBREAK_CUDA_GDB", "cuda-gdb"));
+    let stop = &run.json()["stops"][0];
+    assert_eq!([&stop["function"], &stop["values"]["i"]], ["walk", "197"], "{run:#?}");
 }

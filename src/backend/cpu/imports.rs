@@ -61,7 +61,7 @@ pub fn refuse_libraries(file: &Path, folder: &Path) -> Result<()> {
 pub fn examine(build: &DebugBuild, runtime: &Path, folder: &Path) -> Result<()> {
     let own_files: BTreeSet<&PathBuf> = build.replaced.iter().map(|(_, new)| new).chain([&build.program]).collect();
     own_files.iter().try_for_each(|file| refuse_libraries(file, folder))?;
-    let refused = symbols(runtime, |symbol| symbol.is_weak() && symbol.is_definition());
+    let refused = symbols(runtime, |symbol| symbol.is_definition() && symbol.size() == 0);
     let imported = own_files.iter().flat_map(|file| symbols(file, |symbol| symbol.is_undefined()));
     let calls = imported.map(|name| name.trim_end_matches("_ptsz").trim_end_matches("_ptds").to_owned());
     let calls: BTreeSet<_> = calls.filter(|call| refused.contains(call)).collect();

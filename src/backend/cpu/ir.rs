@@ -126,6 +126,8 @@ pub enum Value {
     Register(usize),
     Constant(u64),
     Symbol(Symbol),
+    /// Where the block's shared memory starts.
+    SharedWindow,
     /// The address of a byte of a slot.
     Slot(usize, i64),
 }
@@ -140,6 +142,10 @@ pub enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
+    /// Of part of a struct that is only being copied, so that it may be padding.
+    CopyRead,
+    /// A look at a word before an atomic operation is tried on it, which may race with those of other threads.
+    PeekRead,
     Write,
     VolatileRead,
     VolatileWrite,

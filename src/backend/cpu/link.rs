@@ -28,6 +28,8 @@ pub struct Scope<'t> {
     pub files: HashMap<u32, (usize, bool)>,
     /// The functions whose calls lead to `activemask`, which must know how each thread got there.
     pub converging: HashSet<&'t str>,
+    /// Those whose calls lead to a compare-and-swap.
+    pub swapping: HashSet<&'t str>,
 }
 
 /// `toolkit` is the real path of the folder of CUDA's own headers.
@@ -64,7 +66,8 @@ pub fn link<'t>(units: &[Unit<'t>], toolkit: &Path) -> Result<(Program<'t>, Vec<
         }
     }
 
-    let converging = converging(units);
+    let converging = leading_to(units, |opcode| opcode.starts_with("activemask"));
+    let swapping = leading_to(units, |opcode| opcode.starts_with("atom") && opcode.contains(".cas"));
     for (unit, scope) in units.iter().zip(&mut scopes) {
         let internal = unit.functions.iter().map(|function| (function.name, function.linkage));
         let internal = internal.chain(unit.variables.iter().map(|variable| (variable.name, variable.linkage)));
@@ -74,6 +77,7 @@ pub fn link<'t>(units: &[Unit<'t>], toolkit: &Path) -> Result<(Program<'t>, Vec<
             scope.names.extend(scope.names.get(function).map(|&named| (*alias, named)));
         }
         scope.converging.clone_from(&converging);
+        scope.swapping.clone_from(&swapping);
     }
     for (at, definition) in definitions {
         program.variables.push(variable(definition, &scopes[at])?);
@@ -132,14 +136,15 @@ fn variable<'t>(definition: &ptx::Variable<'t>, scope: &Scope) -> Result<Variabl
     Ok(Variable { name, size, is_managed, is_constant, initial, relocations })
 }
 
-fn converging<'t>(units: &[Unit<'t>]) -> HashSet<&'t str> {
+/// The functions that have some instruction, or call one that does.
+fn leading_to<'t>(units: &[Unit<'t>], is_sought: fn(&str) -> bool) -> HashSet<&'t str> {
     let (mut callers, mut pending) = (HashMap::<&str, Vec<&str>>::new(), Vec::new());
     for function in units.iter().flat_map(|unit| &unit.functions) {
         for statement in &function.body {
             let Statement::Instruction(Instruction { opcode, operands: Some(operands), .. }) = statement else {
                 continue;
             };
-            if opcode.starts_with("activemask") {
+            if is_sought(opcode) {
                 pending.push(function.name);
             }
             for operand in operands.iter().filter(|_| opcode.starts_with("call")) {

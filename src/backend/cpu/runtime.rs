@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
+use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -109,24 +110,26 @@ impl Runtime {
         let declarations = self.compiler.run(&self.folder, &["-E", "-P", &include, "api/api.h"])?;
         write("api/error_names.h", &error_names(&declarations))?;
         write("versions", &VERSIONS.replace("CUDART_MAJOR", &self.major_version()?))?;
-        write("unsupported.s", &refusing_definitions(&self.calls()))?;
 
-        let parts: [&[&str]; 3] = [
+        let parts: [&[&str]; 2] = [
             &["-O2", "-fno-semantic-interposition", "-frounding-math", "engine.c"],
             // Many calls have parameters that mean nothing here.
             &["-O0", &include, "-Wno-unused-parameter", "-Wno-deprecated-declarations", "api.c"],
-            &["unsupported.s"],
         ];
         let warnings = if cfg!(debug_assertions) { "-Werror" } else { "-w" };
         let common = ["-c", "-D_GNU_SOURCE", "-Wall", "-Wextra", warnings];
         parts.par_iter().try_for_each(|part| self.compiler.run(&self.folder, &[&common, *part].concat()).map(drop))?;
+        let supported = fs::read(self.folder.join("api.o"))?;
+        let supported = object::File::parse(&*supported)?;
+        let supported = supported.symbols().filter(|symbol| symbol.is_definition()).flat_map(|symbol| symbol.name());
+        write("unsupported.s", &other_definitions(&self.calls(), &supported.collect()))?;
         // It has no soname, so what is linked to it finds it by its path.
         let link = [
             "-shared",
             "-Wl,-Bsymbolic,-z,now,--version-script=versions",
             "engine.o",
             "api.o",
-            "unsupported.o",
+            "unsupported.s",
             "-o",
             "fresh.so",
             "-lm",
@@ -183,11 +186,15 @@ fn error_names(declarations: &str) -> String {
     list("RUNTIME_ERRORS", r"cudaSuccess|cudaError\w+") + &list("DRIVER_ERRORS", r"CUDA_SUCCESS|CUDA_ERROR_\w+")
 }
 
-/// A weak definition of each call, which refuses it by name. With none missing, a link takes nothing from cudart.
-fn refusing_definitions(calls: &BTreeSet<String>) -> String {
+/// Refuses by name each call that is not supported. With none missing or weak, a link takes nothing from cudart.
+///
+/// These have no size, which is how the other calls are told from them.
+fn other_definitions(calls: &BTreeSet<String>, supported: &BTreeSet<&str>) -> String {
     let mut text = String::from(".section .note.GNU-stack, \"\", @progbits\n.text\n");
     let mut define = |name: &str, body: &str| {
-        _ = writeln!(text, ".weak {name}\n.type {name}, @function\n{name}:\n.cfi_startproc\n{body}\n.cfi_endproc");
+        if !supported.contains(name) {
+            _ = writeln!(text, ".globl {name}\n.type {name}, @function\n{name}:\n.cfi_startproc\n{body}\n.cfi_endproc");
+        }
     };
     for name in calls {
         define(name, &format!("lea 1f(%rip), %rdi\njmp refuse_call\n1: .asciz \"{name}\""));

@@ -77,10 +77,11 @@ impl Device for Cpu {
             let (kind, message) =
                 (read_text(mi, "cubreak_stop_kind", 16)?, read_text(mi, "cubreak_stop_message", 2048)?);
             write_byte(mi, "cubreak_stop_kind", 0)?;
+            stop.is_refusal = matches!(kind.as_str(), "unsupported" | "error");
             stop.exception = match kind.as_str() {
                 "" | "pause" => None,
                 "breakpoint" => stopped.text("signal-meaning").map(Into::into),
-                "unsupported" | "error" => Some(format!("a refusal ({message})")),
+                _ if stop.is_refusal => Some(format!("a refusal ({message})")),
                 "assert" | "trap" => Some(format!("a device exception ({message})")),
                 _ => Some(format!("a failed check ({message})")),
             };

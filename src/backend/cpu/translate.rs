@@ -42,7 +42,10 @@ pub fn translate(words: &[OsString]) -> Result<()> {
     let (library, objects) = match kernel {
         Some(kernel) => {
             ensure!(program.functions.get(kernel).is_some_and(|found| found.is_kernel), "there is no kernel {kernel}");
-            (format!("kernel-{kernel}.so"), vec![compile("kernel.c", &optimized::source(&program, kernel), &["-O2"])?])
+            (
+                format!("kernel-{kernel}.so"),
+                vec![compile("kernel.c", &optimized::source(&program, kernel), &["-O2", "-mno-red-zone"])?],
+            )
         }
         None => {
             workspace::write_whole(&folder.join("notice.txt"), refusals::notice(&program))?;

@@ -9,7 +9,7 @@ use super::{
     super::{
         emit::{
             layout::{self, Frame},
-            quoted,
+            name_apart_from_stub, quoted,
         },
         ir::{Interner, Named, Program},
         link::Scope,
@@ -187,6 +187,11 @@ impl<'t> Writer<'_, 't> {
         Ok(())
     }
 
+    fn is_kernel(&self, entry: &Entry) -> bool {
+        let function = entry.function_start().and_then(self.places.function_at);
+        function.is_some_and(|function| self.places.program.functions[function].is_kernel)
+    }
+
     /// `None` for one that is dropped.
     fn attribute(&mut self, entry: &Entry, name: DwAt, value: Attribute<'_, 't>) -> Result<Option<Written>> {
         let list = |kind: char| format!(".L{kind}{}", entry.offset);
@@ -230,6 +235,11 @@ impl<'t> Writer<'_, 't> {
             }
             (_, Attribute::Block(block)) => {
                 (dw::DW_FORM_block, format!(".uleb128 {}\n.ascii {}\n", block.rest().len(), quoted(block.rest())))
+            }
+            (dw::DW_AT_MIPS_linkage_name | dw::DW_AT_linkage_name, Attribute::String(text))
+                if self.is_kernel(entry) =>
+            {
+                string(name_apart_from_stub(&String::from_utf8_lossy(text)).as_bytes())
             }
             (_, Attribute::String(text)) => string(text),
             (_, Attribute::Reference(offset)) => reference(&offset.to_string()),

@@ -17,7 +17,7 @@ use super::{
     helpers::access_bits,
     host_call::{self, INTEGER_ARGUMENTS},
     layout::{Frame, UNWRITTEN, symbol_index},
-    quoted,
+    name_apart_from_stub, quoted,
 };
 use crate::device;
 
@@ -124,6 +124,10 @@ impl Writer<'_, '_> {
         self.epilogue();
         self.debug_labels(&function.operations, is_function_end);
         emit!(self, ".cfi_endproc\n.size {name}, . - {name}");
+        if function.is_kernel {
+            let body = quoted(name_apart_from_stub(function.name).as_bytes());
+            emit!(self, ".set {body}, {name} + {ENTRY_OFFSET}\n.type {body}, @function\n.size {body}, . - {body}");
+        }
 
         emit!(self, ".section cubreak_functions, \"aw\"\n.quad .Lfunction_{number}\n.section cubreak_lines, \"a\"");
         function.lines.clone().for_each(|line| emit!(self, ".long .Lline_{line} - ."));
@@ -228,6 +232,7 @@ impl Writer<'_, '_> {
         match value {
             Value::Register(register) => emit!(self, "mov {}(%rbp), {to}", self.frame.register(register)),
             Value::Constant(bits) => emit!(self, "mov ${}, {to}", bits as i64),
+            Value::SharedWindow => emit!(self, "mov SHARED(%rbx), {to}"),
             Value::Symbol(symbol) => {
                 emit!(self, "mov ADDRESSES(%rbx), {to}\nmov {}({to}), {to}", 8 * symbol_index(self.program, symbol));
             }

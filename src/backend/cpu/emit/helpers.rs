@@ -16,8 +16,12 @@ pub fn access_bits(access: Access) -> u32 {
     const WRITES: u32 = 2;
     const VOLATILE: u32 = 4;
     const ATOMIC: u32 = 8;
+    const COPIES: u32 = 16;
+    const PEEKS: u32 = 32;
     match access {
         Access::Read => READS,
+        Access::CopyRead => COPIES | READS,
+        Access::PeekRead => PEEKS | READS,
         Access::Write => WRITES,
         Access::VolatileRead => VOLATILE | READS,
         Access::VolatileWrite => VOLATILE | WRITES,

@@ -5,6 +5,7 @@
 .set LOCAL_TOP, 56
 .set LOCAL_END, 64
 .set ADDRESSES, 72
+.set SHARED, 80
 .set STACK_SIZE, 1 << 21
 .set STACK_MARGIN, 1 << 16
 

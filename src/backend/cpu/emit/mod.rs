@@ -12,6 +12,13 @@ pub mod tables;
 
 use std::fmt::Write;
 
+/// What the debugger knows a kernel as: its own name, with `...` for a last parameter, which backtraces do not show.
+///
+/// cuda-gdb switches off a breakpoint in any function that has the name of a kernel's stub on the host.
+pub fn name_apart_from_stub(kernel: &str) -> String {
+    if kernel.starts_with("_Z") { format!("{kernel}z") } else { format!("_Z{}{kernel}z", kernel.len()) }
+}
+
 /// A string literal, for C or the assembler.
 pub fn quoted(bytes: &[u8]) -> String {
     let mut text = String::from('"');

@@ -82,7 +82,8 @@ struct Writer<'w, 't> {
 impl Writer<'_, '_> {
     fn function(&mut self, number: usize) {
         let function = self.function;
-        emit!(self, "{} {{", signature(number, function));
+        // Read once, so that the compiler can cancel it out of the checks.
+        emit!(self, "{} {{\nconst u64 window = self->shared;", signature(number, function));
         for (register, of) in function.registers.iter().enumerate() {
             match of {
                 Type::F32 | Type::F64 => emit!(self, "f{0} r{register} = to_f{0}((u{0})UNWRITTEN);", of.bits()),
@@ -124,6 +125,7 @@ impl Writer<'_, '_> {
                 _ => format!("r{register}"),
             },
             Value::Constant(bits) => format!("{bits:#x}ul"),
+            Value::SharedWindow => "window".into(),
             Value::Symbol(symbol) => format!("self->addresses[{}]", symbol_index(self.program, symbol)),
             Value::Slot(slot, offset) => format!("((u64)({}) + {:#x}ul)", self.slot(slot), offset as u64),
         }
@@ -162,12 +164,12 @@ impl Writer<'_, '_> {
             }
             Operation::Check { address, size, access, likely, stored } => {
                 let test = match likely {
-                    Likely::Unknown => "unknown",
-                    Likely::Shared => "shared",
-                    Likely::Global => "global",
+                    Likely::Unknown => "unknown(",
+                    Likely::Shared => "shared(window, ",
+                    Likely::Global => "global(",
                 };
                 let [address, stored] = [address, stored].map(|value| self.value(value));
-                emit!(self, "check_{test}({address}, {size}, {}, {stored});", access_bits(access));
+                emit!(self, "check_{test}{address}, {size}, {}, {stored});", access_bits(access));
             }
             Operation::Load { to, from, of } => self.assign(to, &self.place(from, of)),
             Operation::Store { to, from, of } => {

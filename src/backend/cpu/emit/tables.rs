@@ -23,7 +23,8 @@ pub fn source(program: &Program, target: u32) -> String {
         code += &helpers::definition(number, helper, "");
     }
     code += "void cubreak_check_access(u64 address, u32 size, Access access, u64 stored) {\n    \
-             check_unknown(address, size, access, stored);\n}\n";
+             if (!is_aligned_within(address, size, self->local_start, LOCAL_SIZE))\n        \
+             cubreak_access(self, address, size, access, stored);\n}\n";
 
     for (number, variable) in program.variables.iter().enumerate() {
         code.extend(storage(program, number).map(|name| format!("u64 {name}[{}];\n", variable.size / 8 + 1)));

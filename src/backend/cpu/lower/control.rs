@@ -24,7 +24,7 @@ impl<'t> Lowering<'t, '_> {
             ("exit", []) => self.call_runtime("cubreak_exit(self)", Vec::new()),
             ("trap", []) => self.call_runtime("cubreak_trap(self)", Vec::new()),
             ("brkpt", []) => self.call_runtime("cubreak_break(self)", Vec::new()),
-            ("nanosleep", [_]) if modifiers.take("u32") => self.call_runtime("cubreak_next_turn(self)", Vec::new()),
+            ("nanosleep", [_]) if modifiers.take("u32") => self.wait("cubreak_next_turn(self)", Vec::new()),
             ("pmevent", [_]) => self.probe(),
             // Kernels run one after the other, so there is never one to wait for.
             ("griddepcontrol", []) if modifiers.take_any(&["wait", "launch_dependents"]).is_some() => {}

@@ -133,7 +133,10 @@ impl<'t> Lowering<'t, '_> {
         // A copy, since a vector may be loaded into the register that held its address.
         let pointer = self.new_register(U64);
         match is_shared {
-            true => self.compute(pointer, "self->shared + (u32)a", vec![address]),
+            true => {
+                let offset = self.computed("(u32)a", vec![address]);
+                self.offset(pointer, Value::SharedWindow, offset);
+            }
             false => self.copy(pointer, address),
         }
         let (address, stored) = (Value::Register(pointer), stored.unwrap_or(Value::Constant(0)));
@@ -163,7 +166,8 @@ impl<'t> Lowering<'t, '_> {
             ("cvta", Space::Shared) if modifiers.take("to") => "a - self->shared",
             ("cvta", Space::Shared) => {
                 self.likely.insert(to, Likely::Shared);
-                "self->shared + a"
+                self.offset(to, Value::SharedWindow, from);
+                return Ok(());
             }
             ("cvta", _) => {
                 modifiers.take("to");

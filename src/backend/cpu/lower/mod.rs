@@ -3,6 +3,7 @@
 mod control;
 mod memory;
 mod operands;
+mod reads;
 mod threads;
 
 use std::collections::{HashMap, HashSet};
@@ -79,6 +80,7 @@ pub fn function<'t>(source: &ptx::Function<'t>, unit: usize, scope: &Scope<'t>, 
     function.names = blocks.swap_remove(0).names;
     function.lines.end = program.lines.len();
     place_addressed_slots(&mut function);
+    reads::mark(&mut function, scope.swapping.contains(source.name));
     program.functions.push(function);
 }
 

@@ -1,5 +1,7 @@
 //! Barriers, and the instructions in which the lanes of a warp meet.
 
+use std::fmt::Display;
+
 use super::{Lowered, Lowering, Modifiers, Operand, Type, U32, UNSUPPORTED, Value};
 
 const NOTHING: Value = Value::Constant(0);
@@ -8,7 +10,7 @@ impl<'t> Lowering<'t, '_> {
     pub(super) fn barrier(&mut self, modifiers: &mut Modifiers, operands: &[Operand<'t>]) -> Lowered {
         if modifiers.take("warp") && modifiers.take("sync") && operands.len() == 1 {
             let mask = self.values(operands, U32)?;
-            self.call_runtime("cubreak_meet(self, SYNC_WARP, a, 0, 0)", mask);
+            self.wait("cubreak_meet(self, SYNC_WARP, a, 0, 0)", mask);
             return Ok(());
         }
         modifiers.take("cta");
@@ -27,14 +29,14 @@ impl<'t> Lowering<'t, '_> {
             [barrier, threads] => vec![barrier, threads, vote],
             _ => return Err(UNSUPPORTED),
         };
-        self.call_runtime(format!("cubreak_barrier(self, BARRIER_{}, a, b, c & 1)", kind.to_uppercase()), inputs);
+        self.wait(format!("cubreak_barrier(self, BARRIER_{}, a, b, c & 1)", kind.to_uppercase()), inputs);
         to.map_or(Ok(()), |to| self.take_result(to))
     }
 
     pub(super) fn warp(&mut self, name: &str, modifiers: &mut Modifiers, operands: &[Operand<'t>]) -> Lowered {
         let of = modifiers.take_type().unwrap_or(U32);
         if let ("activemask", [to]) = (name, operands) {
-            self.call_runtime("cubreak_active_mask(self, self->path + a)", vec![self.site()]);
+            self.wait("cubreak_active_mask(self, self->path + a)", vec![self.site()]);
             return self.take_result(to);
         }
         // Without `.sync` they rely on lockstep.
@@ -52,8 +54,13 @@ impl<'t> Lowering<'t, '_> {
         let mode = mode.filter(|_| inputs.len() == count).ok_or(UNSUPPORTED)?;
         let inputs = [vec![self.value(mask, U32)?], self.values(inputs, of)?].concat();
         let kind = format!("{name}_{mode}").to_uppercase();
-        self.call_runtime(format!("cubreak_meet(self, {kind}, a, {given})"), inputs);
+        self.wait(format!("cubreak_meet(self, {kind}, a, {given})"), inputs);
         self.take_result(to)
+    }
+
+    /// For a call of the runtime after which another thread may run.
+    pub(super) fn wait(&mut self, call: impl Display, inputs: Vec<Value>) {
+        self.call_runtime(format!("switch_to({call})"), inputs);
     }
 
     /// The runtime gives `d` in the low half of its result, and the `p` of `d|p` above that.

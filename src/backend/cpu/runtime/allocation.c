@@ -23,7 +23,7 @@ static int device_key = -1;
 void open_global_memory(void) {
     if (next_address[0]) return;
     map_zeros(GLOBAL_START, GLOBAL_SIZE);
-    map_zeros(STATES_START, GLOBAL_SIZE + PAGE + GLOBAL_SIZE / 2);
+    map_zeros(GLOBAL_START + STATE_DISTANCE, STATE_DISTANCE + GLOBAL_SIZE / 2);
     next_address[0] = GLOBAL_START + HUGE_PAGE;
     next_address[1] = GLOBAL_START + HALF + HUGE_PAGE;
     if (device_key >= 0) pkey_mprotect((void *)GLOBAL_START, HALF, PROT_READ | PROT_WRITE, device_key);
@@ -121,7 +121,7 @@ static void release_memory(Allocation *allocation) {
     if (allocation->kind == REGISTERED) return;
     u64 size = round_up(allocation->size, PAGE);
     madvise((void *)allocation->start, size, MADV_DONTNEED);
-    madvise((void *)(allocation->start + GLOBAL_SIZE), size, MADV_DONTNEED);
+    madvise((void *)(allocation->start + STATE_DISTANCE), size, MADV_DONTNEED);
     used_memory -= allocation->size;
 }
 

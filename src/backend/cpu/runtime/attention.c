@@ -55,7 +55,7 @@ static SystemCall give_turn(u32 index) {
 
 static SystemCall pass_turn(Thread *thread, Thread *next) {
     if (!thread->worker->has_threads) {
-        switch_to(&thread->stack_pointer, next);
+        switch_fiber(&thread->stack_pointer, fiber_of(next));
         return (SystemCall){0};
     }
     host_threads[thread->index].has_turn = false;
@@ -81,21 +81,20 @@ __attribute__((used, noipa)) static SystemCall next_system_call(Thread *thread) 
         return (SystemCall){SYS_tgkill, getpid(), syscall(SYS_gettid), SIGTRAP};
     } else if (thread->is_doomed) {
         worker->outcome = FAILED;
-    } else if (thread->must_yield || thread->state != RUNNABLE) {
+    } else if (thread->must_yield || state_of(thread) != RUNNABLE) {
         thread->must_yield = false;
         Thread *next = worker->detour ? worker->detour : choose_next(thread);
         worker->detour = NULL;
         if (next && next != thread) return pass_turn(thread, next);
     } else {
         thread->needs_attention = false;
-        give_stamps(thread);
     }
     return (SystemCall){0};
 }
 
 static void *host_thread_main(void *own) {
     Thread *thread = own;
-    switch_to(&host_threads[thread->index].stack_pointer, thread);
+    switch_fiber(&host_threads[thread->index].stack_pointer, fiber_of(thread));
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 
 static void open_barrier(Worker *worker, u32 number) {
     Barrier *barrier = &worker->barriers[number];
-    order_block(worker);
+    order_block(worker, barrier->place);
     FOR_EACH_BIT (warp, barrier->complete_warps) {
         FOR_EACH_BIT (lane, barrier->voters ? barrier->arrived[warp] : 0) {
             Thread *thread = &worker->threads[warp * 32 + lane];
@@ -45,21 +45,26 @@ void review_barriers(Worker *worker, u32 warp) {
     FOR_EACH_BIT (number, worker->used_barriers) review_barrier(worker, number, warp);
 }
 
-__attribute__((flatten)) void cubreak_barrier(Thread *thread, BarrierKind kind, u32 number, u32 threads, u32 vote) {
-    if (UNLIKELY(number >= BARRIERS || threads % 32)) {
-        fail(thread, ILLEGAL_INSTRUCTION, "barrier", "there is no barrier %u for %u threads", number, threads);
-        return;
-    }
+COLD static void *fail_barrier(Thread *thread, u32 number, u32 threads) {
+    fail(thread, ILLEGAL_INSTRUCTION, "barrier", "there is no barrier %u for %u threads", number, threads);
+    return NULL;
+}
+
+OUTLINE void *arrive_last(Thread *thread, u32 number) {
+    review_barrier(thread->worker, number, thread->index / 32);
+    return yield(thread);
+}
+
+__attribute__((flatten)) void *cubreak_barrier(Thread *thread, BarrierKind kind, u32 number, u32 threads, u32 vote) {
+    if (UNLIKELY(number >= BARRIERS || threads % 32)) return fail_barrier(thread, number, threads);
     Worker *worker = thread->worker;
     Barrier *barrier = &worker->barriers[number];
-    u32 warp = thread->index / 32;
     worker->used_barriers |= 1u << number;
     barrier->expected_threads = threads;
-    barrier->votes += vote;
-    barrier->voters += kind >= BARRIER_POPC;
-    barrier->arrived[warp] |= 1u << thread->index % 32;
+    barrier->place = (u64)__builtin_return_address(0);
+    if (UNLIKELY(kind >= BARRIER_POPC)) barrier->votes += vote, barrier->voters++;
     thread->kind = kind;
-    wait_in(thread, AT_BARRIER);
-    if (barrier->arrived[warp] == worker->warps[warp].alive) review_barrier(worker, number, warp);
-    yield(thread);
+    make_waiting(thread);
+    u32 arrived = barrier->arrived[thread->index / 32] |= thread->lane_bit;
+    return UNLIKELY(arrived == thread->warp->alive) ? arrive_last(thread, number) : yield(thread);
 }

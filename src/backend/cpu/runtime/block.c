@@ -13,17 +13,26 @@ static Worker workers[MAX_WORKERS];
 Worker *worker_numbered(u32 number) {
     Worker *worker = &workers[number];
     if (worker->threads) return worker;
-    u64 shared = (u64)map_zeros(SHARED_START + number * SHARED_WINDOW, SHARED_WINDOW);
+    u64 shared = (u64)map_zeros(SHARED_START + number * SHARED_STRIDE, SHARED_WINDOW);
     u64 local = (u64)map_zeros(LOCAL_START + number * MAX_THREADS * LOCAL_STRIDE, MAX_THREADS * LOCAL_STRIDE);
     worker->number = number;
     worker->threads = map_zeros(THREADS_START + number * MAX_THREADS * sizeof(Thread), MAX_THREADS * sizeof(Thread));
+    worker->undo = map_zeros(0, MAX_UNDO * sizeof(Undo));
+    map_stacks(worker);
+    open_history(worker);
     for (u32 index = 0; index < MAX_THREADS; index++) {
         u64 start = local + index * LOCAL_STRIDE;
         worker->threads[index] = (Thread){
-            .index = index, .worker = worker, .shared = shared, .local_start = start, .local_end = start + LOCAL_SIZE};
+            .index = index,
+            .lane_bit = 1u << index % 32,
+            .warp = &worker->warps[index / 32],
+            .worker = worker,
+            .history = worker->history,
+            .shared = shared,
+            .local_start = start,
+            .local_end = start + LOCAL_SIZE,
+        };
     }
-    map_stacks(worker);
-    open_history(worker);
     return worker;
 }
 
@@ -54,7 +63,7 @@ static void start_block(Worker *worker, const Launch *launch, u64 block) {
         thread->budget = BUDGET;
         thread->path = 0;
         thread->stack_pointer = NULL;
-        thread->state = RUNNABLE;
+        thread->is_optimized = worker->is_optimized;
         thread->must_yield = thread->must_stop = thread->is_doomed = thread->wants_threads = false;
     }
     u32 warps = (launch->threads + 31) / 32;
@@ -66,7 +75,7 @@ static void start_block(Worker *worker, const Launch *launch, u64 block) {
     FOR_EACH_BIT (barrier, worker->used_barriers) worker->barriers[barrier] = (Barrier){0};
     worker->used_barriers = 0;
     worker->has_barrier_opened = worker->was_seen = false;
-    worker->clock = worker->turns = 0;
+    worker->clock = worker->turns = worker->polls = 0;
     worker->outcome = RUNNING;
     start_shared_memory(worker);
 }
@@ -74,7 +83,7 @@ static void start_block(Worker *worker, const Launch *launch, u64 block) {
 Outcome run_block(Worker *worker, const Launch *launch, u64 block, bool is_optimized) {
     worker->is_optimized = is_optimized;
     start_block(worker, launch, block);
-    switch_to(&worker->stack_pointer, worker->threads);
+    switch_fiber(&worker->stack_pointer, fiber_of(worker->threads));
     if (worker->outcome == RUNNING) run_on_host_threads(worker);
     return worker->outcome;
 }
@@ -86,16 +95,28 @@ void cubreak_abandon(Thread *thread) {
 }
 
 void make_runnable(Worker *worker, u32 warp, u32 lanes) {
-    FOR_EACH_BIT (lane, lanes) worker->threads[warp * 32 + lane].state = RUNNABLE;
     worker->warps[warp].runnable |= lanes;
     worker->runnable_warps |= (u32)(lanes != 0) << warp;
 }
 
-void wait_in(Thread *thread, ThreadState state) {
-    Worker *worker = thread->worker;
-    u32 warp = thread->index / 32;
-    thread->state = state;
-    if (!(worker->warps[warp].runnable &= ~(1u << thread->index % 32))) worker->runnable_warps &= ~(1u << warp);
+void make_waiting(Thread *thread) {
+    if (UNLIKELY(!(thread->warp->runnable &= ~thread->lane_bit)))
+        thread->worker->runnable_warps &= ~(1u << thread->index / 32);
+}
+
+ThreadState state_of(const Thread *thread) {
+    const Warp *warp = thread->warp;
+    if (warp->runnable & thread->lane_bit) return RUNNABLE;
+    if ((warp->meeting | warp->at_active_mask) & thread->lane_bit) return AT_MEETING;
+    return warp->alive & thread->lane_bit ? AT_BARRIER : EXITED;
+}
+
+// The next runnable lane of its warp, or null.
+INLINE Thread *later_lane(Thread *thread) {
+    u32 later = thread->warp->runnable >> thread->index % 32 >> 1;
+    // With a branch for the usual case, the processor need not wait for the set to know where to go on.
+    if (LIKELY(later & 1)) return thread + 1;
+    return later ? thread + 1 + __builtin_ctz(later) : NULL;
 }
 
 // The first bit of a set after this one, going round.
@@ -106,12 +127,11 @@ static u32 next_bit(u32 set, u32 bit) {
 
 Thread *choose_next(Thread *thread) {
     Worker *worker = thread->worker;
-    u32 warp = thread->index / 32, lane = thread->index % 32;
-    Warp *own = &worker->warps[warp];
+    u32 warp = thread->index / 32;
+    Warp *own = thread->warp;
     bool is_turn_over = thread->budget < 0;
-    u32 later = own->runnable & ~1u << lane;
     if (UNLIKELY(is_turn_over)) thread->budget = BUDGET;
-    if (LIKELY(later)) return &worker->threads[warp * 32 + __builtin_ctz(later)];
+    if (later_lane(thread)) return later_lane(thread);
 
     if (own->at_active_mask && (!own->runnable || is_turn_over)) release_active_masks(worker, warp);
     if (UNLIKELY(!worker->runnable_warps)) {
@@ -125,42 +145,44 @@ Thread *choose_next(Thread *thread) {
     return &worker->threads[warp * 32 + __builtin_ctz(worker->warps[warp].runnable)];
 }
 
-void yield(Thread *thread) {
-    if (!thread->worker->is_optimized) {
+OUTLINE void *yield_to_any(Thread *thread) {
+    if (!thread->is_optimized) {
         thread->must_yield = thread->needs_attention = true;
-        return;
+        return NULL;
     }
     Thread *next = choose_next(thread);
-    if (next != thread) switch_to(&thread->stack_pointer, next);
-    give_stamps(thread);
+    return next == thread ? NULL : fiber_of(next);
 }
 
-void cubreak_next_turn(Thread *thread) {
-    Worker *worker = thread->worker;
-    worker->turns++;
-    if (worker->is_optimized && (is_pause_requested() || is_wave_abandoned())) cubreak_abandon(thread);
-    if (!worker->is_optimized) pause_if_due(thread);
+void *yield(Thread *thread) {
+    Thread *next = later_lane(thread);
+    return LIKELY(thread->is_optimized && next && next->stack_pointer) ? next->stack_pointer : yield_to_any(thread);
+}
+
+void *cubreak_next_turn(Thread *thread) {
+    thread->worker->turns++;
+    if (thread->is_optimized && (is_pause_requested() || is_wave_abandoned())) cubreak_abandon(thread);
+    if (!thread->is_optimized) pause_if_due(thread);
     thread->budget = -1;
-    yield(thread);
+    return yield_to_any(thread);
 }
 
-static void retire(Thread *thread) {
+INLINE void retire(Thread *thread) {
     Worker *worker = thread->worker;
     u32 warp = thread->index / 32;
-    wait_in(thread, EXITED);
-    if (!(worker->warps[warp].alive &= ~(1u << thread->index % 32))) worker->alive_warps &= ~(1u << warp);
+    make_waiting(thread);
+    if (!(thread->warp->alive &= ~thread->lane_bit)) worker->alive_warps &= ~(1u << warp);
     // Nothing waits for a thread that has exited.
-    if (worker->warps[warp].meeting) review_meetings(worker, warp);
+    if (thread->warp->meeting) review_meetings(worker, warp);
     if (worker->used_barriers) review_barriers(worker, warp);
 }
 
 static void leave_fiber(Thread *thread, Thread *next) {
-    if (next) switch_to(&thread->stack_pointer, next);
-    else switch_fiber(&thread->stack_pointer, thread->worker->stack_pointer);
+    switch_fiber(&thread->stack_pointer, next ? fiber_of(next) : thread->worker->stack_pointer);
 }
 
 void cubreak_exit(Thread *thread) {
-    if (thread->worker->is_optimized) {
+    if (thread->is_optimized) {
         retire(thread);
         leave_fiber(thread, choose_next(thread));
     }
@@ -174,16 +196,15 @@ void cubreak_exit(Thread *thread) {
 __attribute__((used)) void run_threads(Thread *thread) {
     const Launch *launch = thread->launch;
     const Kernel *kernel = launch->kernel;
-    if (!thread->worker->is_optimized) {
+    if (!thread->is_optimized) {
         u64 entry = kernel->module->info->function_addresses[kernel->info->function] + ENTRY_OFFSET;
         call_kernel(thread, (void *)entry, launch->arguments);
     }
     // A thread that never waits needs no fiber of its own, and takes over that of the one before.
     for (;;) {
-        give_stamps(thread);
         call_kernel(thread, kernel->optimized, launch->arguments);
         retire(thread);
-        Thread *next = choose_next(thread);
+        Thread *next = later_lane(thread) ?: choose_next(thread);
         if (!next || next->stack_pointer) leave_fiber(thread, next);
         thread = next;
     }

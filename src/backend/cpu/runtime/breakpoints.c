@@ -89,7 +89,7 @@ static bool is_ruled_out(const Thread *thread, u32 line) {
 }
 
 void cubreak_probe(Thread *thread, u32 line) {
-    if (!thread->worker->is_optimized || !has_breakpoint(thread->launch->kernel->module->info, line)) return;
+    if (!thread->is_optimized || !has_breakpoint(thread->launch->kernel->module->info, line)) return;
     if (!is_ruled_out(thread, line)) cubreak_abandon(thread);
 }
 

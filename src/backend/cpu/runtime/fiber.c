@@ -12,10 +12,10 @@ void start_fiber(void);
 __asm__(".text\n"
         ".type switch_fiber, @function\n"
         "switch_fiber:\n"
-        "    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
+        PUSH_REGISTERS("%")
         "    mov %rsp, (%rdi)\n"
         "    mov %rsi, %rsp\n"
-        "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
+        POP_REGISTERS("%")
         "    ret\n"
         ".type start_fiber, @function\n"
         "start_fiber:\n"
@@ -55,7 +55,7 @@ void map_stacks(Worker *worker) {
     worker->stacks = (u8 *)(start / STACK_SIZE * STACK_SIZE + 2 * STACK_SIZE);
 }
 
-void switch_to(void **suspended, Thread *thread) {
+void *fiber_of(Thread *thread) {
     if (!thread->stack_pointer) {
         // The tops are staggered, or they would all compete for the same few entries of the cache and the TLB.
         u8 *top = thread->worker->stacks + (thread->index + 1) * STACK_SIZE - thread->index % 256 * (PAGE + 320);
@@ -65,5 +65,5 @@ void switch_to(void **suspended, Thread *thread) {
         saved[6] = start_fiber;
         thread->stack_pointer = saved;
     }
-    switch_fiber(suspended, thread->stack_pointer);
+    return thread->stack_pointer;
 }

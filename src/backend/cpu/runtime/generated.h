@@ -23,8 +23,22 @@ register Thread *self __asm__("rbx");
 INLINE int is_shared(u64 address) { return address - self->shared < SHARED_WINDOW; }
 INLINE int is_local(u64 address) { return address - self->local_start < LOCAL_SIZE; }
 
+// As switch_fiber does, but with no call or return. A thread seldom goes on from where the last one stopped, so the
+// processor would mispredict every return, and it does learn where this jump leads.
+INLINE void switch_to(void *fiber) {
+    if (!fiber) return;
+    __asm__ volatile __inline__("lea 1f(%%rip), %%rcx; push %%rcx\n" PUSH_REGISTERS("%%")
+                                "mov %%rsp, %c1(%%rbx); mov %0, %%rsp\n" POP_REGISTERS("%%")
+                                "pop %%rax; jmp *%%rax\n1:"
+                                : "+a"(fiber)
+                                : "i"(__builtin_offsetof(Thread, stack_pointer))
+                                : "memory", "cc", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "xmm0", "xmm1",
+                                  "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
+                                  "xmm12", "xmm13", "xmm14", "xmm15");
+}
+
 INLINE void count_iteration(void) {
-    if (UNLIKELY(--self->budget < 0)) cubreak_next_turn(self);
+    if (UNLIKELY(--self->budget < 0)) switch_to(cubreak_next_turn(self));
 }
 
 // Only a function that may recur needs this.
@@ -37,30 +51,20 @@ INLINE void open_local(u64 start, u64 size) {
     __builtin_memset((void *)start, (u8)UNWRITTEN, size);
 }
 
-// Whether an access is aligned, and within a range whose length is a power of two.
-INLINE int is_aligned_within(u64 address, u32 size, u64 start, u64 length) {
-    return ((address - start) & ~(length - size)) == 0;
-}
-
-INLINE int is_stamped(u64 word) {
-    u32 stamp = *(u32 *)(word + STAMP_DISTANCE);
-    return (u64)(stamp - self->block_stamp) * (stamp - self->warp_stamp) == 0;
-}
-
 // Each of these settles the commonest case of its kind of address, and leaves the rest to the runtime.
 
 INLINE void check_global(u64 address, u32 size, Access access, u64 stored) {
-    if (access == READS && size == 4) cubreak_read_4(self, address, stored);
-    else if (access == READS && size == 8) cubreak_read_8(self, address, stored);
+    if ((access & ~PURPOSES) == READS && size == 4) cubreak_read_4(self, address, access & PURPOSES);
+    else if ((access & ~PURPOSES) == READS && size == 8) cubreak_read_8(self, address, access & PURPOSES);
     else if (access == WRITES && size == 4) cubreak_write_4(self, address, stored);
     else if (access == WRITES && size == 8) cubreak_write_8(self, address, stored);
+    else if (access == (ATOMIC | READS | WRITES) && size == 4) cubreak_update_4(self, address, stored);
     else cubreak_access(self, address, size, access, stored);
 }
 
-INLINE void check_shared(u64 address, u32 size, Access access, u64 stored) {
-    if (access == READS && (size == 4 || size == 8) &&
-        LIKELY(is_aligned_within(address, size, self->shared, SHARED_WINDOW)) && LIKELY(is_stamped(address)) &&
-        LIKELY(is_stamped(address + size - 4))) {
+INLINE void check_shared(u64 window, u64 address, u32 size, Access access, u64 stored) {
+    if ((access & ~PURPOSES) == READS && LIKELY(is_aligned_within(address, size, window, SHARED_WINDOW)) &&
+        LIKELY(is_stamped(self->warp, address, size))) {
         return;
     }
     check_global(address, size, access, stored);

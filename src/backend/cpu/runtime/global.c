@@ -18,10 +18,9 @@ enum { UNKNOWN, NEVER_WRITTEN = 1, WRITTEN = 3 };
 #define TAG_ALL_READ (MAX_WORKERS << 1)
 #define TAG_WRITTEN 1
 
-#define MAX_UNDO (16ul << 20)
 #define NEARBY (1ul << 30)
 
-static u8 *states_of(u64 address) { return (u8 *)(address + GLOBAL_SIZE); }
+static u8 *states_of(u64 address) { return (u8 *)(address + STATE_DISTANCE); }
 static bool is_in_range(u64 address) { return address - GLOBAL_START < GLOBAL_SIZE; }
 
 COLD static void fill_states(u64 address) {
@@ -81,7 +80,6 @@ static inline void claim(Thread *thread, u64 address, bool writes) {
 
 static inline void remember(Thread *thread, u64 address, u32 size, u64 states) {
     Worker *worker = thread->worker;
-    if (UNLIKELY(!worker->undo)) worker->undo = map_zeros(0, MAX_UNDO * sizeof(Undo));
     if (UNLIKELY(worker->undo_count == MAX_UNDO)) cubreak_abandon(thread);
     // Gathers one bit of each state.
     u64 unwritten = (~states >> 1 & EACH_BYTE(1)) * 0x0102040810204080 >> 56, bytes = 0;
@@ -135,12 +133,18 @@ __attribute__((noinline)) static void access_registered(Thread *thread, u64 addr
     const Allocation *allocation = allocation_at(address);
     if (!allocation || address + size > allocation->start + allocation->size) {
         fail_access(thread, address, size, access);
-    } else if (thread->worker->is_optimized && access & WRITES) {
+    } else if (thread->is_optimized && access & WRITES) {
         if (thread->worker->is_parallel) cubreak_abandon(thread);
         for (u32 done = 0; done < size; done += 8)
             remember(thread, address + done, size < 8 ? size : 8, EACH_BYTE(WRITTEN));
     }
 }
+
+COLD static void access_first(Thread *thread, u64 address, u32 size, Access access) {
+    access_global(thread, address, size, access);
+}
+
+INLINE bool is_any_written(u64 states) { return states & EACH_BYTE(WRITTEN - NEVER_WRITTEN); }
 
 INLINE void access_sized(Thread *thread, u64 address, u32 size, Access access) {
     Worker *worker = thread->worker;
@@ -148,6 +152,7 @@ INLINE void access_sized(Thread *thread, u64 address, u32 size, Access access) {
     u8 *states = states_of(address);
     // Allocations are further apart than any access is long, so its two ends tell.
     if (UNLIKELY(!states[0] || !states[size - 1])) {
+        if (access & OPTIMIZED) return access_first(thread, address, size, access & ~OPTIMIZED);
         fill_states(address);
         if (!states[0] || !states[size - 1]) return fail_access(thread, address, size, access);
     }
@@ -158,11 +163,14 @@ INLINE void access_sized(Thread *thread, u64 address, u32 size, Access access) {
         u64 own = 0;
         memcpy(&own, states + done, part);
         any_state |= own;
-        if (access & WRITES && worker->is_optimized) remember(thread, address + done, part, own);
+        if (access & WRITES && thread->is_optimized) remember(thread, address + done, part, own);
     }
-    // A struct that is copied whole may have padding, so a read counts only if none of it was written.
-    if (UNLIKELY(access & READS && !(any_state & EACH_BYTE(WRITTEN - NEVER_WRITTEN))))
+    // Padding is never written, but is copied with the rest of a struct. It shares eight bytes with some member.
+    if (UNLIKELY(access & READS && !is_any_written(any_state)) &&
+        !(access & COPIES && is_any_written(*(u64 *)states_of(address / 8 * 8)))) {
+        if (access & OPTIMIZED) cubreak_abandon(thread);
         report_unwritten(thread, address, size);
+    }
     if (access & WRITES) memset(states, WRITTEN, size);
 }
 

@@ -69,6 +69,8 @@ typedef struct Kernel {
     // How many of its launches had blocks that could not run side by side.
     u32 conflicts;
     u64 waves;
+    // What is known of the code that follows each of its barriers, by a hash of its place. See shared.c.
+    u8 phases[251];
 } Kernel;
 
 typedef struct Module {

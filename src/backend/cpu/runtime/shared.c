@@ -3,18 +3,28 @@
 // Each word remembers its last write and two reads. Two accesses race unless a barrier, a meeting of their lanes, or
 // a fence and an atomic operation come between them. Once further reads could add nothing to what a word remembers,
 // it gets a stamp that lets translated code read it with no call to the runtime, until the next write or barrier.
+//
+// Reads alone cannot race. So where the code between two barriers has been seen only to read, optimised code checks
+// nothing but bounds there. If it writes after all, the block is undone.
 #include "worker.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-typedef enum { PLAIN, IS_VOLATILE, IS_ATOMIC } TouchKind;
+typedef enum { PLAIN, IS_PEEK, IS_VOLATILE, IS_ATOMIC } TouchKind;
 
-typedef struct {
-    u32 time;
-    u32 thread : 10, kind : 2, line : 20;
-} Touch;
+// An access: from the highest bits down, its time, its thread, its kind and its line.
+typedef u64 Touch;
+
+INLINE Touch touch(u32 time, u32 thread, TouchKind kind, u32 line) {
+    return (u64)time << 32 | thread << 22 | kind << 20 | (line < 1 << 20 ? line : 0);
+}
+INLINE u32 time_of(Touch touch) { return touch >> 32; }
+INLINE u32 thread_of(Touch touch) { return (u32)touch >> 22; }
+INLINE u32 warp_of(Touch touch) { return thread_of(touch) / 32; }
+INLINE TouchKind kind_of(Touch touch) { return touch >> 20 & 3; }
+INLINE u32 line_of_touch(Touch touch) { return touch & low_bits(20); }
 
 typedef struct {
     Touch write, reads[2];
@@ -22,10 +32,17 @@ typedef struct {
     u32 split_time;
 } Cell;
 
+// What the code from one barrier to the next does to shared memory.
+typedef enum { UNSEEN, ONLY_READS, HAS_WRITES } Phase;
+
 // Each time is that of the latest such event. An access is ordered by the events whose times are greater.
 typedef struct History {
     u32 now, block_start, barrier, acquire;
-    u32 stamps, block_stamp, warp_stamps[MAX_WARPS];
+    // The latest stamp, and the first since the barrier. A word with a lower one has not been touched since.
+    u32 stamps, touched;
+    // Whether reads go unrecorded until the next barrier.
+    bool is_read_only;
+    u8 *phase, unused_phase;
     // When the whole warp met, and when some of it did.
     u32 whole_warp[MAX_WARPS], part_of_warp[MAX_WARPS];
     // What a fence by one of its lanes has published of each warp's accesses, and each thread's own fence.
@@ -36,6 +53,10 @@ typedef struct History {
 
 // Whether each byte of the window belongs to the running kernel.
 static u8 *validity;
+#define VALID_WORD 0x01010101
+
+// From a word of shared memory to its stamp.
+#define STAMP_DISTANCE ((1ul << 36) + SKEW + PAGE / 2)
 
 #define CELLS_SIZE ((SHARED_WINDOW / 4 + SHARED_WINDOW) * sizeof(Cell))
 #define CELLS_OFFSET ((sizeof(History) + PAGE - 1) / PAGE * PAGE)
@@ -48,7 +69,7 @@ void open_history(Worker *worker) {
     worker->history = map_zeros(0, CELLS_OFFSET + CELLS_SIZE);
     if (validity) return;
     validity = map_zeros(0, SHARED_WINDOW + PAGE);
-    map_zeros((SHARED_START + STAMP_DISTANCE) / PAGE * PAGE, MAX_WORKERS * SHARED_WINDOW + PAGE);
+    map_zeros((SHARED_START + STAMP_DISTANCE) / PAGE * PAGE, MAX_WORKERS * SHARED_STRIDE + PAGE);
 }
 
 // Sets every byte of the launch's shared memory, in something that is laid out as the window is.
@@ -63,39 +84,47 @@ static void fill_variables(const Launch *launch, u8 *window, u8 byte) {
 
 void set_shared_bounds(const Launch *launch, bool is_valid) { fill_variables(launch, validity, is_valid); }
 
+// Starting again from zero can only miss a race.
+COLD static void forget_history(Worker *worker) {
+    madvise(worker->history, CELLS_OFFSET + CELLS_SIZE, MADV_DONTNEED);
+    memset(stamp_of(worker->threads, 0), 0, SHARED_WINDOW);
+    order_block(worker, 0);
+}
+
 static u32 advance(Worker *worker) {
     History *history = worker->history;
-    if (UNLIKELY(history->now == ~0u || history->stamps > ~0u - 2 * MAX_WARPS)) {
-        // Starting again from zero can only miss a race.
-        madvise(history, CELLS_OFFSET + CELLS_SIZE, MADV_DONTNEED);
-        memset(stamp_of(worker->threads, 0), 0, SHARED_WINDOW);
-        order_block(worker);
-    }
+    if (UNLIKELY(history->now == ~0u || history->stamps > ~0u - 2 * MAX_WARPS)) forget_history(worker);
     return ++history->now;
 }
 
-void order_block(Worker *worker) {
+void order_block(Worker *worker, u64 place) {
     History *history = worker->history;
     history->barrier = advance(worker);
-    history->block_stamp = ++history->stamps;
-    FOR_EACH_BIT (warp, worker->alive_warps) history->warp_stamps[warp] = ++history->stamps;
+    if (history->phase && *history->phase == UNSEEN) *history->phase = ONLY_READS;
+    Kernel *kernel = worker->launch->kernel;
+    history->phase = worker->is_optimized ? &kernel->phases[place % sizeof kernel->phases] : &history->unused_phase;
+    history->is_read_only = !(enabled_checks & CHECK_RACES) || (worker->is_optimized && *history->phase == ONLY_READS);
+
+    history->touched = ++history->stamps;
+    u32 block_stamp = ++history->stamps;
+    FOR_EACH_BIT (number, worker->alive_warps) {
+        Warp *warp = &worker->warps[number];
+        warp->block_stamp = history->is_read_only ? VALID_WORD : block_stamp;
+        warp->warp_stamp = history->is_read_only ? VALID_WORD : ++history->stamps;
+        warp->stamp_distance = history->is_read_only ? (u64)validity - worker->threads->shared : STAMP_DISTANCE;
+    }
 }
 
 void start_shared_memory(Worker *worker) {
     fill_variables(worker->launch, (u8 *)worker->threads->shared, (u8)UNWRITTEN);
-    order_block(worker);
+    order_block(worker, 0);
     worker->history->block_start = worker->history->barrier;
-}
-
-void give_stamps(Thread *thread) {
-    thread->block_stamp = thread->worker->history->block_stamp;
-    thread->warp_stamp = thread->worker->history->warp_stamps[thread->index / 32];
 }
 
 void order_lanes(Worker *worker, u32 warp, u32 lanes) {
     History *history = worker->history;
     u32 now = advance(worker);
-    history->warp_stamps[warp] = ++history->stamps;
+    if (!history->is_read_only) worker->warps[warp].warp_stamp = ++history->stamps;
     history->part_of_warp[warp] = now;
     if (lanes == worker->warps[warp].alive) {
         history->whole_warp[warp] = now;
@@ -111,33 +140,31 @@ void order_lanes(Worker *worker, u32 warp, u32 lanes) {
 }
 
 void cubreak_fence(Thread *thread) {
-    History *history = thread->worker->history;
+    History *history = thread->history;
     history->release[thread->index] = advance(thread->worker);
     history->warp_release[thread->index / 32] = history->part_of_warp[thread->index / 32];
 }
 
-void note_acquire(Worker *worker) { worker->history->acquire = worker->history->now; }
+void note_acquire(Thread *thread) { thread->history->acquire = thread->history->now; }
 
-static inline bool is_ordered(const History *history, const Thread *thread, Touch earlier) {
-    if (earlier.time < history->barrier || earlier.thread == thread->index) return true;
-    u32 warp = earlier.thread / 32, time = earlier.time;
+INLINE bool is_ordered(const History *history, const Thread *thread, Touch earlier) {
+    u32 time = time_of(earlier), other = thread_of(earlier), warp = warp_of(earlier);
+    if (time < history->barrier || other == thread->index) return true;
     if (warp == thread->index / 32 && time < history->part_of_warp[warp] &&
-        (time < history->whole_warp[warp] || time < history->heard[thread->index][earlier.thread % 32])) {
+        (time < history->whole_warp[warp] || time < history->heard[thread->index][other % 32])) {
         return true;
     }
-    return time < history->acquire && (time < history->release[earlier.thread] || time < history->warp_release[warp]);
+    return time < history->acquire && (time < history->release[other] || time < history->warp_release[warp]);
 }
 
 // Whether two unordered accesses are a fault. `other` may be a read or a write.
-static bool clash(const History *history, Touch write, Touch other, bool is_other_a_read) {
-    // Correct code often looks at a word before it tries an atomic operation on it.
-    if (write.kind == IS_ATOMIC && is_other_a_read) return false;
-    if (write.kind == PLAIN || other.kind == PLAIN) return true;
+INLINE bool clash(const History *history, Touch write, Touch other) {
+    if (kind_of(write) == PLAIN || kind_of(other) == PLAIN) return true;
+    if (kind_of(other) == IS_PEEK) return kind_of(write) != IS_ATOMIC;
+    if (kind_of(write) == IS_ATOMIC || kind_of(other) == IS_ATOMIC) return false;
     // Volatile accesses with no fence, within a warp, rely on its lanes being in lockstep.
-    bool is_fenced = history->release[write.thread] >= history->block_start ||
-                     history->release[other.thread] >= history->block_start;
-    return write.kind == IS_VOLATILE && other.kind == IS_VOLATILE && write.thread / 32 == other.thread / 32 &&
-           !is_fenced;
+    return warp_of(write) == warp_of(other) && history->release[thread_of(write)] < history->block_start &&
+           history->release[thread_of(other)] < history->block_start;
 }
 
 // The variable that an offset is in, or is nearest to.
@@ -162,41 +189,43 @@ static const char *variable_text(SharedInfo variable, char text[static 256]) {
 COLD static void report_race(Thread *thread, u64 offset, bool writes, Touch earlier, const char *did) {
     char name[256], place[256];
     SharedInfo variable = nearest_variable(thread->launch, offset);
-    Index other = thread->worker->threads[earlier.thread].thread_index;
+    Index other = thread->worker->threads[thread_of(earlier)].thread_index;
     report(thread, "race",
            "a race: this thread %s byte %lu of %s, which thread (%u,%u,%u) %s on %s with no barrier between",
            writes ? "writes" : "reads", offset - variable.offset, variable_text(variable, name), other.x, other.y,
-           other.z, did, line_text(thread, earlier.line, place));
+           other.z, did, line_text(thread, line_of_touch(earlier), place));
 }
 
-// Gives the stamp that the cell has earned, or 0.
-static inline u32 read_cell(History *history, Thread *thread, Cell *cell, Touch own, u64 offset) {
-    if (UNLIKELY(!is_ordered(history, thread, cell->write)) && clash(history, cell->write, own, true)) {
-        report_race(thread, offset, false, cell->write, "wrote");
-    }
-    Touch *reads = cell->reads;
-    if (is_ordered(history, thread, reads[0])) {
-        reads[0] = own;
-        return 0;
-    }
-    u32 warp = thread->index / 32;
-    if (reads[1].time < history->barrier || reads[0].thread / 32 == reads[1].thread / 32) reads[1] = own;
-    if (own.kind != PLAIN) return 0;
-    if (cell->write.time < history->barrier) {
-        return reads[0].thread / 32 == reads[1].thread / 32 ? thread->warp_stamp : thread->block_stamp;
-    }
-    return cell->write.thread / 32 == warp && cell->write.time < history->whole_warp[warp] ? thread->warp_stamp : 0;
+INLINE void race(Thread *thread, u64 offset, Access access, Touch earlier, const char *did) {
+    if (access & OPTIMIZED) cubreak_abandon(thread);
+    report_race(thread, offset, access & WRITES, earlier, did);
 }
 
-static inline void write_cell(History *history, Thread *thread, Cell *cell, Touch own, u64 offset, bool is_same_value) {
-    if (UNLIKELY(!is_ordered(history, thread, cell->write)) && !is_same_value &&
-        clash(history, own, cell->write, false)) {
-        report_race(thread, offset, true, cell->write, "wrote");
+// Gives the stamp that the cell has earned.
+INLINE u32 read_cell(Thread *thread, Cell *cell, u64 offset, Access access, Touch own) {
+    const History *history = thread->history;
+    Touch write = cell->write, first = cell->reads[0], second = cell->reads[1];
+    if (UNLIKELY(!is_ordered(history, thread, write)) && clash(history, write, own))
+        race(thread, offset, access, write, "wrote");
+    if (is_ordered(history, thread, first)) {
+        cell->reads[0] = own;
+        return history->touched;
     }
+    if (time_of(second) < history->barrier || warp_of(first) == warp_of(second)) cell->reads[1] = second = own;
+    if (kind_of(own) >= IS_VOLATILE) return history->touched;
+    if (time_of(write) < history->barrier)
+        return warp_of(first) == warp_of(second) ? thread->warp->warp_stamp : thread->warp->block_stamp;
+    bool has_met_writer = warp_of(write) == warp_of(own) && time_of(write) < history->whole_warp[warp_of(own)];
+    return has_met_writer ? thread->warp->warp_stamp : history->touched;
+}
+
+INLINE void write_cell(Thread *thread, Cell *cell, u64 offset, Access access, Touch own, bool is_same_value) {
+    const History *history = thread->history;
+    if (UNLIKELY(!is_ordered(history, thread, cell->write)) && !is_same_value && clash(history, own, cell->write))
+        race(thread, offset, access, cell->write, "wrote");
     for (Touch *read = cell->reads; read < cell->reads + 2; read++) {
-        if (UNLIKELY(!is_ordered(history, thread, *read)) && !is_same_value && clash(history, own, *read, true)) {
-            report_race(thread, offset, true, *read, "read");
-        }
+        if (UNLIKELY(!is_ordered(history, thread, *read)) && !is_same_value && clash(history, own, *read))
+            race(thread, offset, access, *read, "read");
     }
     cell->write = own;
 }
@@ -209,44 +238,57 @@ COLD static void fail_outside(Thread *thread, u64 offset, u32 size, Access acces
          variable.size);
 }
 
-OUTLINE void touch_bytes(History *history, Thread *thread, u64 offset, u32 size, Touch own, bool writes,
-                         bool is_same_value) {
-    Cell *word = word_cell(history, offset);
-    for (u32 byte = 0; byte < 4 && word->split_time < history->barrier; byte++)
-        *byte_cell(history, offset / 4 * 4 + byte) = *word;
-    word->split_time = history->now;
-    for (u64 byte = offset; byte < offset + size; byte++) {
-        if (writes) write_cell(history, thread, byte_cell(history, byte), own, byte, is_same_value);
-        else read_cell(history, thread, byte_cell(history, byte), own, byte);
-    }
+static Touch touch_by(const Thread *thread, Access access) {
+    TouchKind kind = access & ATOMIC ? IS_ATOMIC : access & VOLATILE ? IS_VOLATILE : access & PEEKS ? IS_PEEK : PLAIN;
+    return touch(thread->history->now, thread->index, kind, access & OPTIMIZED ? 0 : thread->line);
 }
 
-static inline void touch_word(History *history, Thread *thread, u64 offset, u32 size, Touch own, bool writes,
-                              bool is_same_value) {
-    Cell *word = word_cell(history, offset);
-    u32 *stamp = stamp_of(thread, offset);
-    if (!writes && (*stamp == thread->block_stamp || *stamp == thread->warp_stamp)) return;
-    *stamp = 0;
-    bool is_split = word->split_time >= history->barrier;
-    if (UNLIKELY(size < 4 || is_split)) touch_bytes(history, thread, offset, size, own, writes, is_same_value);
-    else if (writes) write_cell(history, thread, word, own, offset, is_same_value);
-    else *stamp = read_cell(history, thread, word, own, offset);
+// A store of what is already there leaves the same result in any order.
+static bool changes_nothing(const Thread *thread, u64 offset, u32 size, Access access, u64 stored) {
+    u64 present = size == 4 ? *(u32 *)(thread->shared + offset) : *(u64 *)(thread->shared + offset);
+    return !(access & READS) && size <= 8 && ((present ^ stored) & low_bits(size * 8)) == 0;
+}
+
+OUTLINE void touch_bytes(Thread *thread, u64 offset, u32 size, Access access, u64 stored) {
+    History *history = thread->history;
+    Touch own = touch_by(thread, access);
+    bool is_same_value = changes_nothing(thread, offset, size, access, stored);
+    for (u64 byte = offset; byte < offset + size; byte++) {
+        Cell *word = word_cell(history, byte);
+        for (u32 part = 0; part < 4 && word->split_time < history->barrier; part++)
+            *byte_cell(history, byte / 4 * 4 + part) = *word;
+        word->split_time = history->now;
+        *stamp_of(thread, byte) = history->touched;
+        if (access & WRITES) write_cell(thread, byte_cell(history, byte), byte, access, own, is_same_value);
+        else read_cell(thread, byte_cell(history, byte), byte, access, own);
+    }
 }
 
 void access_shared(Thread *thread, u64 offset, u32 size, Access access, u64 stored) {
     // Variables are further apart than any access is long, so its two ends tell.
-    if (UNLIKELY(!validity[offset] || !validity[offset + size - 1])) {
-        fail_outside(thread, offset, size, access);
+    if (UNLIKELY(!validity[offset] || !validity[offset + size - 1])) return fail_outside(thread, offset, size, access);
+    History *history = thread->history;
+    if (access & WRITES && UNLIKELY(*history->phase != HAS_WRITES)) *history->phase = HAS_WRITES;
+    if (history->is_read_only) {
+        if (access & WRITES && enabled_checks & CHECK_RACES) cubreak_abandon(thread);
         return;
     }
-    if (!(enabled_checks & CHECK_RACES)) return;
-    History *history = thread->worker->history;
-    TouchKind kind = access & ATOMIC ? IS_ATOMIC : access & VOLATILE ? IS_VOLATILE : PLAIN;
-    Touch own = {history->now, thread->index, kind, thread->line};
-    // A store of what is already there leaves the same result in any order.
-    bool is_same_value =
-        !(access & READS) && size <= 8 && ((*(u64 *)(thread->shared + offset) ^ stored) & low_bits(size * 8)) == 0;
-    for (u64 word = offset; word < offset + size; word += 4) {
-        touch_word(history, thread, word, size < 4 ? size : 4, own, access & WRITES, is_same_value);
+    if (!(access & (WRITES | OPTIMIZED)) && is_stamped(thread->warp, thread->shared + offset, size)) return;
+    if (size < 4) return touch_bytes(thread, offset, size, access, stored);
+    Touch own = touch_by(thread, access);
+    for (u64 at = offset; at < offset + size; at += 4) {
+        Cell *cell = word_cell(history, at);
+        u32 *stamp = stamp_of(thread, at), earned = history->touched;
+        if (*stamp < history->touched) {
+            // It is seldom in the cache, and this way nothing waits for it.
+            *cell = access & WRITES ? (Cell){.write = own} : (Cell){.reads = {own}};
+        } else if (UNLIKELY(cell->split_time >= history->barrier)) {
+            return touch_bytes(thread, offset, size, access, stored);
+        } else if (access & WRITES) {
+            write_cell(thread, cell, at, access, own, changes_nothing(thread, offset, size, access, stored));
+        } else {
+            earned = read_cell(thread, cell, at, access, own);
+        }
+        *stamp = earned;
     }
 }

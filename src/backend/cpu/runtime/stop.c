@@ -76,14 +76,14 @@ const char *line_text(const Thread *thread, u32 line, char text[static 256]) {
 }
 
 void stop_thread(Thread *thread, const char *kind, const char *message) {
-    if (thread->worker->is_optimized) cubreak_abandon(thread);
+    if (thread->is_optimized) cubreak_abandon(thread);
     if (!is_debugged()) return;
     note_stop(kind, message);
     thread->must_stop = thread->wants_threads = thread->needs_attention = true;
 }
 
 static void announce(Thread *thread, const char *kind, const char *message, int exit_code) {
-    if (thread->worker->is_optimized) cubreak_abandon(thread);
+    if (thread->is_optimized) cubreak_abandon(thread);
     char place[256];
     Index block = thread->block_index, own = thread->thread_index;
     fflush(stdout);
@@ -105,7 +105,7 @@ void report(Thread *thread, const char *kind, const char *format, ...) {
         u32 line;
     } reported[MAX_REPORTED];
     static u32 count;
-    if (thread->worker->is_optimized) cubreak_abandon(thread);
+    if (thread->is_optimized) cubreak_abandon(thread);
     const Module *module = thread->launch->kernel->module;
     for (u32 at = 0; at < count && at < MAX_REPORTED; at++) {
         if (reported[at].module == module && reported[at].kind == kind && reported[at].line == thread->line) return;
@@ -150,7 +150,7 @@ EXPORT void cubreak_cannot_call(void) {
 }
 
 void cubreak_check_callee(Thread *thread, u64 address) {
-    if (thread->worker->is_optimized) return;
+    if (thread->is_optimized) return;
     const ModuleInfo *module = thread->launch->kernel->module->info;
     for (u64 at = 0; at < module->functions.count; at++) {
         if (module->function_addresses[at] == address) return;

@@ -75,7 +75,7 @@ void flush_output(Worker *worker) {
 }
 
 void cubreak_assert(Thread *thread, u64 condition, u64 file, u32 line, u64 function) {
-    if (thread->worker->is_optimized) cubreak_abandon(thread);
+    if (thread->is_optimized) cubreak_abandon(thread);
     if (!check_string(thread, condition) || !check_string(thread, file) || !check_string(thread, function)) return;
     Index block = thread->block_index, own = thread->thread_index;
     char message[1024];
@@ -89,14 +89,14 @@ void cubreak_assert(Thread *thread, u64 condition, u64 file, u32 line, u64 funct
 // Neither of these can be undone.
 
 void cubreak_malloc(Thread *thread, u64 size) {
-    if (thread->worker->is_optimized) cubreak_abandon(thread);
+    if (thread->is_optimized) cubreak_abandon(thread);
     thread->result = size <= heap_limit && heap_used <= heap_limit - size ? allocate(size, HEAP_MEMORY, NULL) : 0;
     if (thread->result) heap_used += size;
 }
 
 void cubreak_free(Thread *thread, u64 address) {
     if (!address) return;
-    if (thread->worker->is_optimized) cubreak_abandon(thread);
+    if (thread->is_optimized) cubreak_abandon(thread);
     Allocation *allocation = allocation_near(address);
     if (!allocation || allocation->start != address || allocation->kind != HEAP_MEMORY || allocation->is_freed) {
         fail(thread, ILLEGAL_ADDRESS, "memory", "a free of %#lx, which malloc did not give or which has been freed",

@@ -33,11 +33,12 @@ static LineInfo line_of(const Thread *thread) {
 static u32 group_threads(Worker *worker, Group groups[static MAX_THREADS]) {
     u32 count = 0;
     for (Thread *thread = worker->threads; thread < worker->threads + worker->launch->threads; thread++) {
-        if (thread->state == EXITED) continue;
+        if (state_of(thread) == EXITED) continue;
         u32 at = 0;
         for (LineInfo own = line_of(thread); at < count; at++) {
             LineInfo other = line_of(groups[at].first);
-            if (groups[at].first->state == thread->state && other.file == own.file && other.number == own.number) break;
+            bool is_on_same_line = other.file == own.file && other.number == own.number;
+            if (is_on_same_line && state_of(groups[at].first) == state_of(thread)) break;
         }
         if (at == count) groups[count++] = (Group){thread, 0};
         groups[at].count++;
@@ -49,17 +50,17 @@ static u32 group_threads(Worker *worker, Group groups[static MAX_THREADS]) {
 // Gives the first thread of the smallest group, and describes the groups in `text`.
 static Thread *describe_groups(Worker *worker, char *text, size_t size) {
     static Group groups[MAX_THREADS];
-    static const char *const STATES[] = {"running", "at a barrier", "waiting for their warp", "waiting for their warp"};
+    static const char *const STATES[] = {"running", "at a barrier", "waiting for their warp"};
     FILE *words = checked(fmemopen(text, size, "w"));
     FILE *table = checked(fmemopen(cubreak_waiting, sizeof cubreak_waiting, "w"));
     u32 count = group_threads(worker, groups);
     for (u32 at = 0; at < count; at++) {
         const Thread *first = groups[at].first;
         char place[256];
-        fprintf(words, "%s%u %s on %s", at ? "; " : "", groups[at].count, STATES[first->state],
+        fprintf(words, "%s%u %s on %s", at ? "; " : "", groups[at].count, STATES[state_of(first)],
                 line_text(first, first->line, place));
         Index index = first->thread_index;
-        fprintf(table, "%u %u (%u,%u,%u)\n", groups[at].count, first->state, index.x, index.y, index.z);
+        fprintf(table, "%u %u (%u,%u,%u)\n", groups[at].count, state_of(first), index.x, index.y, index.z);
     }
     fclose(words);
     fclose(table);

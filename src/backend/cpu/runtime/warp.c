@@ -19,7 +19,7 @@ static u64 shuffle(const Thread *warp, u32 lanes, int lane) {
 
 static u32 lanes_with(const Thread *warp, u32 lanes, u64 value) {
     u32 found = 0;
-    FOR_EACH_BIT (lane, lanes) found |= (u32)(warp[lane].value == value) << lane;
+    FOR_EACH_BIT (lane, lanes) found |= -(u32)(warp[lane].value == value) & warp[lane].lane_bit;
     return found;
 }
 
@@ -56,19 +56,17 @@ static u64 common_result(const Thread *warp, u32 lanes) {
 // Ends a meeting if every lane that it names has come to it, or has exited.
 __attribute__((noinline)) static void review_meeting(Worker *worker, u32 number, const Thread *member) {
     Thread *warp = &worker->threads[number * 32];
-    u32 lanes = member->mask & worker->warps[number].alive;
+    u32 alive = member->warp->alive, lanes = member->mask & alive, kind = member->kind;
     if (lanes & ~worker->warps[number].meeting) return;
     FOR_EACH_BIT (lane, lanes) {
-        if ((warp[lane].mask & worker->warps[number].alive) != lanes || warp[lane].kind != member->kind) return;
+        if ((warp[lane].mask & alive) != lanes || warp[lane].kind != kind) return;
     }
     u64 common = common_result(warp, lanes);
-    FOR_EACH_BIT (lane, lanes) {
-        switch (member->kind) {
-        case SHFL_UP ... SHFL_IDX: warp[lane].result = shuffle(warp, lanes, lane); break;
-        case MATCH_ANY: warp[lane].result = lanes_with(warp, lanes, warp[lane].value); break;
-        case ELECT_ONE: warp[lane].result = common | PREDICATE(lane == common); break;
-        default: warp[lane].result = common; break;
-        }
+    switch (kind) {
+    case SHFL_UP ... SHFL_IDX: FOR_EACH_BIT (lane, lanes) warp[lane].result = shuffle(warp, lanes, lane); break;
+    case MATCH_ANY: FOR_EACH_BIT (lane, lanes) warp[lane].result = lanes_with(warp, lanes, warp[lane].value); break;
+    case ELECT_ONE: FOR_EACH_BIT (lane, lanes) warp[lane].result = common | PREDICATE(lane == common); break;
+    default: FOR_EACH_BIT (lane, lanes) warp[lane].result = common; break;
     }
     worker->warps[number].meeting &= ~lanes;
     make_runnable(worker, number, lanes);
@@ -78,39 +76,48 @@ __attribute__((noinline)) static void review_meeting(Worker *worker, u32 number,
 void review_meetings(Worker *worker, u32 warp) {
     FOR_EACH_BIT (lane, worker->warps[warp].meeting) {
         Thread *member = &worker->threads[warp * 32 + lane];
-        if (member->state == AT_MEETING) review_meeting(worker, warp, member);
+        if (member->warp->meeting & member->lane_bit) review_meeting(worker, warp, member);
     }
 }
 
-__attribute__((flatten)) void cubreak_meet(Thread *thread, Meeting kind, u32 mask, u64 value, u32 parameter) {
-    u32 warp = thread->index / 32, lane = thread->index % 32;
-    if (UNLIKELY(!(mask >> lane & 1))) {
-        fail(thread, ILLEGAL_INSTRUCTION, "barrier", "lane %u is not in its own mask, %#x", lane, mask);
-        return;
-    }
+COLD static void *fail_mask(Thread *thread, u32 mask) {
+    fail(thread, ILLEGAL_INSTRUCTION, "barrier", "lane %u is not in its own mask, %#x", thread->index % 32, mask);
+    return NULL;
+}
+
+OUTLINE void *meet_last(Thread *thread) {
+    review_meeting(thread->worker, thread->index / 32, thread);
+    return yield(thread);
+}
+
+__attribute__((flatten)) void *cubreak_meet(Thread *thread, Meeting kind, u32 mask, u64 value, u32 parameter) {
+    if (UNLIKELY(!(mask & thread->lane_bit))) return fail_mask(thread, mask);
     thread->kind = kind;
     thread->mask = mask;
     thread->value = value;
     thread->parameter = parameter;
-    Warp *own = &thread->worker->warps[warp];
-    own->meeting |= 1u << lane;
-    wait_in(thread, AT_MEETING);
-    if (!(mask & own->alive & ~own->meeting)) review_meeting(thread->worker, warp, thread);
-    yield(thread);
+    Warp *warp = thread->warp;
+    u32 missing = mask & warp->alive & ~(warp->meeting |= thread->lane_bit);
+    make_waiting(thread);
+    return LIKELY(missing) ? yield(thread) : meet_last(thread);
 }
 
 // The active lanes are those that stand at the same place once their warp can go no further.
-void cubreak_active_mask(Thread *thread, u64 place) {
+void *cubreak_active_mask(Thread *thread, u64 place) {
     thread->value = place;
-    thread->worker->warps[thread->index / 32].at_active_mask |= 1u << thread->index % 32;
-    wait_in(thread, AT_ACTIVE_MASK);
-    yield(thread);
+    thread->warp->at_active_mask |= thread->lane_bit;
+    make_waiting(thread);
+    return yield(thread);
 }
 
 void release_active_masks(Worker *worker, u32 number) {
     Thread *warp = &worker->threads[number * 32];
     u32 lanes = worker->warps[number].at_active_mask;
-    FOR_EACH_BIT (lane, lanes) warp[lane].result = lanes_with(warp, lanes, warp[lane].value);
+    for (u32 left = lanes; left;) {
+        u32 together = lanes_with(warp, left, warp[__builtin_ctz(left)].value);
+        FOR_EACH_BIT (lane, together) warp[lane].result = together;
+        left &= ~together;
+    }
     worker->warps[number].at_active_mask = 0;
     make_runnable(worker, number, lanes);
 }

@@ -8,19 +8,23 @@
 #define MAX_WORKERS 63
 #define MAX_WARPS (MAX_THREADS / 32)
 #define BARRIERS 16
+#define PAGE 4096ul
+// Keeps things that are used together from lying a power of two apart, where they would compete for the cache.
+#define SKEW (0x45 * PAGE)
+#define SHARED_STRIDE (SHARED_WINDOW + 2 * SKEW)
 #define FOR_EACH_BIT(bit, mask)                                                                                        \
     for (u32 rest_ = (mask), bit; rest_ && (bit = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
 
 typedef enum { RUNNING, FINISHED, FAILED, ABANDONED } Outcome;
 
-// Sets of lanes.
-typedef struct {
-    u32 alive, runnable, meeting, at_active_mask;
-} Warp;
+// stops.rs knows the first of these.
+typedef enum { RUNNABLE, AT_BARRIER, AT_MEETING, EXITED } ThreadState;
 
 typedef struct {
     u32 arrived[MAX_WARPS];
     u32 complete_warps, expected_threads, votes, voters;
+    // Where in the code the last thread came to it.
+    u64 place;
 } Barrier;
 
 // What a write to global memory replaced.
@@ -28,6 +32,7 @@ typedef struct {
     u64 address : 48, size : 8, unwritten_bytes : 8;
     u64 bytes;
 } Undo;
+#define MAX_UNDO (16ul << 20)
 
 typedef struct Worker {
     u32 number;
@@ -47,6 +52,8 @@ typedef struct Worker {
     u32 used_barriers;
     bool has_barrier_opened;
     u64 clock, turns;
+    // The word of global memory that the block last polled, and how often in a row.
+    u64 polled, polls;
     // Where the worker itself is suspended, and the thread that suspended it.
     void *stack_pointer;
     Thread *current;
@@ -69,8 +76,8 @@ typedef struct Worker {
 // fiber.c
 
 void switch_fiber(void **suspended, void *resumed);
-// Suspends the caller, and resumes or starts a thread.
-void switch_to(void **suspended, Thread *);
+// Where a thread is suspended, or will start.
+void *fiber_of(Thread *);
 void call_kernel(Thread *, const void *entry, void **arguments);
 COLD void *map_zeros(u64 address, u64 size);
 void map_stacks(Worker *);
@@ -82,9 +89,11 @@ Outcome run_block(Worker *, const Launch *, u64 block, bool is_optimized);
 // The body of a fiber.
 void run_threads(Thread *);
 void make_runnable(Worker *, u32 warp, u32 lanes);
-// Lets others run. Unless it is still RUNNABLE, something else must make it so.
-void yield(Thread *);
-void wait_in(Thread *, ThreadState);
+// Until something else makes it runnable again.
+void make_waiting(Thread *);
+// Lets others run. Gives the fiber that optimised code must switch to, if any.
+void *yield(Thread *);
+ThreadState state_of(const Thread *);
 // Null if the block has ended.
 Thread *choose_next(Thread *);
 
@@ -121,16 +130,15 @@ void open_history(Worker *);
 void set_shared_bounds(const Launch *, bool is_valid);
 void start_shared_memory(Worker *);
 void access_shared(Thread *, u64 offset, u32 size, Access, u64 stored);
-void order_block(Worker *);
+// `place` identifies the barrier in optimised code.
+void order_block(Worker *, u64 place);
 void order_lanes(Worker *, u32 warp, u32 lanes);
-void note_acquire(Worker *);
-void give_stamps(Thread *);
+void note_acquire(Thread *);
 
 // allocation.c and global.c
 
-#define STATES_START (GLOBAL_START + GLOBAL_SIZE)
-#define TAGS_START (STATES_START + GLOBAL_SIZE)
-#define PAGE 4096ul
+#define STATE_DISTANCE (GLOBAL_SIZE + SKEW)
+#define TAGS_START (GLOBAL_START + 2 * STATE_DISTANCE)
 void open_global_memory(void);
 // The nearest to an address, freed or not.
 Allocation *allocation_near(u64 address);

@@ -1,0 +1,92 @@
+//! Finds the reads that the checks must excuse, since correct programs make them.
+
+use std::collections::{HashMap, HashSet};
+
+use super::super::{
+    ir::{Access, Function, Operation, Place, Value},
+    ptx::Type,
+};
+
+/// `swaps` says whether the function can reach a compare-and-swap.
+pub fn mark(function: &mut Function, swaps: bool) {
+    let uses = Uses::of(function);
+    let copies = copies(&function.operations, &uses);
+    for at in 1..function.operations.len() {
+        if let [Operation::Check { access: access @ Access::Read, .. }, Operation::Load { to, .. }] =
+            &mut function.operations[at - 1..=at]
+        {
+            if copies.contains(&(at - 1)) {
+                *access = Access::CopyRead;
+            } else if swaps || uses.is_only_compared(*to) {
+                // As in `if (x > *most) atomicMax(most, x)`, or before a loop round `atomicCAS`.
+                *access = Access::PeekRead;
+            }
+        }
+    }
+}
+
+/// Sets of registers, by what is done with them.
+#[derive(Default)]
+struct Uses {
+    stored: HashSet<usize>,
+    compared: HashSet<usize>,
+    otherwise: HashSet<usize>,
+}
+
+impl Uses {
+    fn of(function: &mut Function) -> Self {
+        let mut uses = Self::default();
+        let register = |value: &Value| if let Value::Register(register) = *value { Some(register) } else { None };
+        for operation in &mut function.operations {
+            match operation {
+                Operation::Store { to, from, .. } => {
+                    uses.stored.extend(register(from));
+                    if let Place::Pointer(address, _) = to {
+                        uses.otherwise.extend(register(address));
+                    }
+                }
+                Operation::Check { address, .. } => uses.otherwise.extend(register(address)),
+                Operation::Compute { to: Some(to), inputs, .. } if function.registers[*to] == Type::Predicate => {
+                    uses.compared.extend(inputs.iter().filter_map(register));
+                }
+                _ => uses.otherwise.extend(operation.inputs_mut().into_iter().filter_map(|value| register(value))),
+            }
+        }
+        uses
+    }
+
+    fn is_only_stored(&self, register: usize) -> bool {
+        !self.compared.contains(&register) && !self.otherwise.contains(&register)
+    }
+
+    fn is_only_compared(&self, register: usize) -> bool {
+        !self.stored.contains(&register) && !self.otherwise.contains(&register)
+    }
+}
+
+/// The positions of the checks with which nvcc copies a struct, padding and all: two or more loads of integers from
+/// one base, with no store between, whose values are only stored.
+fn copies(operations: &[Operation], uses: &Uses) -> HashSet<usize> {
+    let (mut bases, mut found) = (HashMap::new(), HashSet::new());
+    let mut pending = HashMap::<usize, Vec<usize>>::new();
+    for (at, pair) in operations.windows(2).enumerate() {
+        let base_of = |register: usize| bases.get(&register).copied().unwrap_or(register);
+        match *pair {
+            [
+                Operation::Move { to, from: Value::Register(base) }
+                | Operation::Offset { to, base: Value::Register(base), offset: Value::Constant(_) },
+                _,
+            ] => _ = bases.insert(to, base_of(base)),
+            [Operation::Check { address: Value::Register(address), .. }, Operation::Load { to, of, .. }]
+                if of.is_integer() && uses.is_only_stored(to) =>
+            {
+                pending.entry(base_of(address)).or_default().push(at);
+            }
+            [Operation::Store { .. } | Operation::Line { .. }, _] => {
+                found.extend(pending.drain().map(|(_, checks)| checks).filter(|checks| checks.len() > 1).flatten());
+            }
+            _ => {}
+        }
+    }
+    found
+}
