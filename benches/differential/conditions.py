@@ -46,7 +46,7 @@ class Session:
 
     stops: Counter[str]
     checksums: list[str]
-    left_to_debugger: int
+    left_to_debugger: list[str]
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Comparison:
         return Session(
             Counter(f"{stop['location']} {stop['block']} {stop['thread']}" for stop in stops),
             re.findall(r"checksum \d+", done.stderr),
-            done.stderr.count("not compiled in at"),
+            re.findall(r"not compiled in at (\S+)", done.stderr),
         )
 
     def agrees(self, name: str) -> bool:
@@ -109,9 +109,8 @@ class Comparison:
             for session in ours
             if not session.checksums or session.checksums != theirs.checksums
         ]
-        left = sum(session.left_to_debugger for session in ours)
-        heading = f"{name}: {len(lines)} lines, {left} left to the debugger, {theirs.stops.total()} stops"
-        print("\n".join([heading, *faults]), flush=True)
+        left = [f"  {line}: left to the debugger" for session in ours for line in session.left_to_debugger]
+        print("\n".join([f"{name}: {len(lines)} lines, {theirs.stops.total()} stops", *left, *faults]), flush=True)
         return not faults
 
 

@@ -25,6 +25,8 @@ pub(super) struct GdbBreakpoint {
     pub device: bool,
     /// Whether it only notes that the function was entered, which says why a line was not reached. It deletes itself.
     pub is_probe: bool,
+    /// Whether it goes without a probe, so that only code that was never loaded is known not to have run.
+    pub replaces_probe: bool,
     /// Whether it is a probe that prints the size of the launch.
     is_measuring: bool,
     /// What tells a true stop from one in host code, where the condition does not.
@@ -142,16 +144,24 @@ impl Maker<'_> {
         });
         let stop = |place: String| GdbBreakpoint {
             result: result.clone(),
+            replaces_probe: self.skips_probe() && self.breakpoint.targets.len() == 1,
             user_commands: self.breakpoint.commands.clone(),
             ..self.at(&place, &tests)
         };
         locations(self.target).into_iter().map(stop).collect()
     }
 
+    /// A probe would take longer than the GPU's whole search.
+    fn skips_probe(&self) -> bool {
+        let is_hunt = self.target.device && self.breakpoint.has_compiled_condition() && self.threads().is_all();
+        is_hunt && self.device.stops_slowly()
+    }
+
     fn probes(&self) -> Vec<GdbBreakpoint> {
         let (target, is_measuring) = (self.target, !self.threads().is_all());
         let is_users = |line| self.spec.targets().any(|other| other.file == target.file && other.line == line);
         let (places, tests) = match target.entry_line.filter(|&line| !is_users(line)) {
+            _ if self.skips_probe() => Default::default(),
             Some(line) => (vec![at_line(target, line)], Vec::new()),
             // On the user's own line, it must never stop together with the user's breakpoint.
             None if is_measuring => {
@@ -182,6 +192,7 @@ impl Maker<'_> {
             line: self.target.line,
             device,
             is_probe: false,
+            replaces_probe: false,
             is_measuring: false,
             test: (device && filter.condition.is_none()).then_some(filter.test),
             result: None,

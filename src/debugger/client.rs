@@ -46,7 +46,7 @@ impl fmt::Display for Silence {
 impl std::error::Error for Silence {}
 
 pub struct MiClient {
-    child: Child,
+    pub(super) child: Child,
     channel: File,
     /// The far end of a channel that is a terminal, which reads as ended until somebody has that open.
     _far_end: Option<File>,

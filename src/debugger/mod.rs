@@ -15,6 +15,7 @@ mod run;
 pub mod script;
 mod session;
 mod spec;
+mod stall;
 mod stop;
 mod typed;
 pub mod values;
@@ -46,6 +47,11 @@ pub trait Device {
     /// An expression for one axis, from 0, of `threadIdx` or the like.
     fn built_in(&self, variable: &str, axis: usize) -> String {
         format!("{variable}.{}", ["x", "y", "z"][axis])
+    }
+
+    /// Whether a breakpoint that every thread comes to takes long to stop at and leave.
+    fn stops_slowly(&self) -> bool {
+        false
     }
 
     /// A function that is called once device code has been loaded, if gdb must then be given conditions again.
@@ -92,6 +98,10 @@ pub enum Notice<'a> {
     /// A stop at the prompt that has values or a crash to show.
     Stopped(&'a Stop),
     Waiting(&'a [Waiting]),
+    /// The debugger is stuck in the driver. Without a terminal, cubreak frees it.
+    Stalled {
+        is_freed: bool,
+    },
     /// A child process has a debugger of its own, and then the prompt.
     Following {
         pid: u32,

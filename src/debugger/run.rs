@@ -11,7 +11,7 @@ use anyhow::{Result, bail, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{
-    Device, Entry, Fault, LaunchSpec, Mode, Notice, Notify, Observed, Rebuild, Stop,
+    Device, Entry, Fault, Frame, LaunchSpec, Mode, Notice, Notify, Observed, Rebuild, Stop,
     children::Listener,
     client::Silence,
     console::{self, Console},
@@ -29,6 +29,7 @@ use crate::base::{
 
 /// Signals that a program does not go on from, beside the device's exceptions.
 const FATAL_SIGNALS: [&str; 5] = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"];
+const STEPS: [&str; 12] = ["n", "next", "s", "step", "ni", "nexti", "si", "stepi", "u", "until", "advance", "finish"];
 const CTRL_C: u8 = 3;
 const TICK: Duration = Duration::from_millis(100);
 /// Once the time is up, how long a busy debugger gets to stop the program, then to say where it is, then to exit.
@@ -60,6 +61,11 @@ struct Run<'a> {
     deadline: Option<Instant>,
     /// For each breakpoint.
     hits: Vec<usize>,
+    /// The user's last command on standard input, and the frame of the last stop.
+    command: Vec<String>,
+    frame: Frame,
+    /// The process whose debugger has been interrupted because it was stuck, until it stops.
+    freed: Option<u32>,
     observed: Observed,
 }
 
@@ -78,6 +84,9 @@ pub fn run(spec: &LaunchSpec, device: &dyn Device, notify: Notify) -> Result<Obs
         focus: None,
         has_prompted: false,
         raw_mode: None,
+        command: Vec::new(),
+        frame: Frame::default(),
+        freed: None,
         observed: Observed::default(),
     };
     let result = run.follow();
@@ -138,6 +147,9 @@ impl Run<'_> {
                 let next = self.on_event(at, event)?;
                 return self.act(at, next);
             }
+            if self.sessions[at].is_stalled() {
+                self.free(at)?;
+            }
         }
         if let Some(child) = self.listener.as_mut().and_then(Listener::accept) {
             self.tell(Notice::Following { pid: child.pid })?;
@@ -157,6 +169,24 @@ impl Run<'_> {
         self.pass_input()
     }
 
+    /// At a terminal the debugger's commands are not seen, so the user is left to repeat theirs.
+    fn free(&mut self, at: usize) -> Result<()> {
+        let (is_freed, pid) = (self.raw_mode.is_none(), self.sessions[at].pid);
+        if is_freed {
+            process::interrupt(&self.sessions[at].mi.child);
+        }
+        if std::mem::replace(&mut self.freed, pid) == pid { Ok(()) } else { self.tell(Notice::Stalled { is_freed }) }
+    }
+
+    /// Takes up what the debugger was doing when it got stuck. `has_moved` is whether that has left its line.
+    fn go_on(&mut self, at: usize, has_moved: bool) -> Result<Next> {
+        let verb = self.command.first().and_then(|line| line.split_whitespace().next()).unwrap_or_default();
+        if self.focus != Some(at) || !STEPS.contains(&verb) {
+            return Ok(Next::Resume);
+        }
+        if has_moved { Ok(Next::Prompt) } else { self.sessions[at].run_command(&self.command).map(|()| Next::Wait) }
+    }
+
     fn pass_input(&mut self) -> Result<Next> {
         let at = self.focus.unwrap_or(0);
         if at > 0 && self.sessions[at].is_exiting() {
@@ -174,6 +204,7 @@ impl Run<'_> {
         } else if self.awaits_command() && terminal::is_readable(&[io::stdin()], Duration::ZERO) {
             let Some(lines) = console::read_command() else { return Ok(Next::End) };
             self.sessions[at].run_command(&lines)?;
+            self.command = lines;
         }
         Ok(Next::Wait)
     }
@@ -244,6 +275,8 @@ impl Run<'_> {
         if let Some(signal) = signal.filter(|signal| stop.exception.is_none() && FATAL_SIGNALS.contains(signal)) {
             stop.exception = Some(format!("{signal} ({})", stopped.text("signal-meaning").unwrap_or_default()));
         }
+        let has_moved = std::mem::replace(&mut self.frame, stop.frame.clone()) != stop.frame;
+        let was_stuck = signal == Some("SIGINT") && self.freed.take_if(|pid| Some(*pid) == session.pid).is_some();
         if stop.device && signal == Some("SIGTRAP") && self.spec.nan_search.is_some() {
             stop.nan = session.mi.quietly(nan::read)?;
         }
@@ -265,6 +298,7 @@ impl Run<'_> {
                 let serves: BTreeSet<_> = together.flat_map(|own| own.serves.iter().copied()).collect();
                 self.hit(at, &Vec::from_iter(serves), stop)
             }
+            None if was_stuck && self.raw_mode.is_none() => self.go_on(at, has_moved),
             None if signal == Some("SIGINT") => {
                 self.observed.timed_out |= !is_interactive;
                 self.observed.interrupted = !is_interactive;

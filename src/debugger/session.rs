@@ -22,6 +22,7 @@ use super::{
     console::{self, Console},
     mi::{Record, Value},
     script::{self, LAST_OWN, PAGINATION, SHELL},
+    stall::Stall,
 };
 use crate::base::{
     process,
@@ -64,6 +65,8 @@ pub(super) struct Session {
     off: BTreeSet<u32>,
     /// For each of ours, whether gdb has taken its condition at some place on its line.
     is_accepted: BTreeMap<u32, bool>,
+    /// Ours whose line has been in loaded code.
+    loaded: BTreeSet<u32>,
     /// How often each of ours has been hit, and those hit since the last stop. A stop itself names only one.
     times: BTreeMap<u32, u64>,
     hit: BTreeSet<u32>,
@@ -71,6 +74,7 @@ pub(super) struct Session {
     stop: Option<(Value, BTreeSet<u32>)>,
     /// The number of the command whose answer will show that.
     barrier: Option<u64>,
+    stall: Stall,
     /// How long the debugger gets to exit.
     pub grace: Duration,
     folder: Scratch,
@@ -147,7 +151,7 @@ impl Session {
         };
         let child = process::ending_with_us(&mut command).spawn().context("cannot start the debugger")?;
         let console = spec.mode.is_interactive().then(|| Console::new(pty));
-        let (own, typed, off, is_accepted, times, hit) = Default::default();
+        let (own, typed, off, is_accepted, loaded, times, hit) = Default::default();
         Ok(Self {
             mi: MiClient::new(child, channel, second.map(|pty| pty.slave), console),
             entry: spec.entry.clone(),
@@ -160,10 +164,12 @@ impl Session {
             typed,
             off,
             is_accepted,
+            loaded,
             times,
             hit,
             stop: None,
             barrier: None,
+            stall: Stall::default(),
             grace: GRACE,
             folder,
         })
@@ -249,6 +255,11 @@ impl Session {
     /// Whether its process has exited, and the event is yet to come.
     pub fn is_exiting(&self) -> bool {
         self.stop.as_ref().is_some_and(|(stopped, _)| is_exit(stopped))
+    }
+
+    pub fn is_stalled(&mut self) -> bool {
+        let is_here = !matches!(self.entry, Entry::Server { .. });
+        self.stall.has_lasted(self.mi.child.id(), self.pid.filter(|_| is_here && self.mi.is_running))
     }
 
     /// Runs a command that the user gave on standard input.
@@ -357,6 +368,9 @@ impl Session {
         let line = own.line.to_string();
         for place in breakpoint.with_descendants().iter().filter(|place| place.text("line") == Some(&line)) {
             *self.is_accepted.entry(number).or_default() |= !place.text("enabled").unwrap_or_default().starts_with('N');
+            // Until a kernel is loaded, cuda-gdb gives offsets in it.
+            let address = place.text("addr").and_then(|text| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok());
+            self.loaded.extend(address.filter(|&address| address > u32::MAX.into()).map(|_| number));
         }
         None
     }
@@ -415,6 +429,8 @@ impl Session {
                 observed.entered.extend(own.serves.iter().filter(|_| self.off.contains(number)));
             } else if self.is_accepted.get(number) == Some(&false) {
                 observed.refused.extend(&own.serves);
+            } else if own.replaces_probe && !self.loaded.contains(number) {
+                observed.probed.extend(&own.serves);
             }
         }
         breakpoints::read_log(&self.mi.log, observed);

@@ -6,14 +6,14 @@ pub enum Marker {
     Begin,
     Met,
     End,
-    /// The probe is in a loop's body, and stands for the line of its header.
-    EndInLoop,
+    /// The probe starts a body, and stands for a line of its header.
+    EndForHeader,
     /// A statement starts that has a probe further in.
     Reset,
 }
 
 impl Marker {
-    pub const ALL: [Self; 5] = [Self::Begin, Self::Met, Self::End, Self::EndInLoop, Self::Reset];
+    pub const ALL: [Self; 5] = [Self::Begin, Self::Met, Self::End, Self::EndForHeader, Self::Reset];
 
     pub fn function(self, site: usize) -> String {
         format!("cubreak_{self:?}_{site}")

@@ -206,7 +206,7 @@ impl<'a> Editor<'a> {
         prologue.extend(self.counting.iter().position(|&name| name == function.name).map(filter::count_launch));
         let operations = self.nan.as_ref().map(|(search, _)| search.operations(function)).unwrap_or_default();
 
-        // A guard that gets a row of its own before the next statement: that of a lambda's opening line, or a loop's.
+        // A guard that gets a row of its own before the next statement: that of a lambda's opening line, or a header's.
         let has_statement_at = |spot| function.rows().any(|(own, column)| own == spot && column > 0);
         let opening = spot_of_start(function).filter(|&spot| !has_statement_at(spot));
         let mut owed = opening.and_then(|spot| Some((self.guard_at(spot)?, spot)));
@@ -264,7 +264,7 @@ impl<'a> Editor<'a> {
                         unprobed.retain(|&own| own != site || marker != Marker::Begin);
                         match marker {
                             Marker::End => {}
-                            Marker::EndInLoop => {
+                            Marker::EndForHeader => {
                                 let own = self.placed.iter().find(|own| own.site == site && own.kind.is_guard());
                                 owed = own.map(|own| (site, own.spot)).or(owed);
                             }

@@ -36,6 +36,10 @@ impl Frontend for Progress {
             }
             Notice::Stopped(stop) => stops::values(stop, true),
             Notice::Waiting(waiting) => stops::waiting(waiting),
+            Notice::Stalled { is_freed } => format!(
+                "cuda-gdb is stuck in the driver, as happens when debuggers share a GPU. {}\n",
+                if is_freed { "It is interrupted, and goes on." } else { "Press Ctrl-C, and repeat your command." }
+            ),
             Notice::Following { pid } if is_verbose() => format!("Following the child process {pid}.\n"),
             Notice::Following { .. } => String::new(),
             Notice::Switched { pid } => format!("The prompt is now that of the child process {pid}.\n"),

@@ -62,7 +62,7 @@ pub fn a_condition_holds_at_every_kind_of_statement(on: &str) {
         assert!(stop["values"]["view(i, 0)"] == "74" && stop["thread"][0].as_u64().unwrap() % 32 == 5, "{stop}");
     }
     let plain = batch(on, "statements");
-    let result = plain.stderr.lines().find(|line| line.starts_with("result")).unwrap();
+    let result = plain.stderr.lines().find(|line| line.starts_with("result")).unwrap_or_else(|| panic!("{plain:#?}"));
     assert!(run.stderr.contains(result) && !run.stderr.contains("slow"), "{result}: {run:#?}");
 }
 

@@ -73,6 +73,16 @@ fn the_prompt_has_the_findings_and_exit_code_of_a_batch() {
 }
 
 #[test]
+fn a_debugger_that_sleeps_with_the_program_held_is_interrupted_and_goes_on() {
+    // The condition sleeps until it is interrupted, as cuda-gdb does when the driver loses a step.
+    let commands = "break other.c:2 if $n++ == 0 && $_shell(\"exec sleep 7\")\nset $n = 0\ncontinue\n";
+    let run = Run::of(
+        PROJECT.command("debug -b main.c:12 -b other.c:3 build/app").stdin(typed(&format!("delete 2\n{commands}"))),
+    );
+    assert!(run.stderr.contains("stuck in the driver") && run.stdout.contains("exited normally"), "{run:#?}");
+}
+
+#[test]
 fn a_child_stops_in_the_debug_copy_and_its_script_goes_no_further() {
     for (command, value) in [
         ("-- './run it.sh'", "7"),

@@ -97,6 +97,11 @@ impl Device for Gpu {
         DeviceFilter { condition: debugger.kernel_condition(), test: "!$_isvoid($R0)" }
     }
 
+    /// With every warp of an H100 on it, that is a second.
+    fn stops_slowly(&self) -> bool {
+        true
+    }
+
     fn read_stop(&self, _: &mut MiClient, stopped: &Value) -> Result<Stop> {
         let Some(focus) = stopped.get("CudaFocus") else { return Ok(Stop::read(stopped)) };
         let [block, thread] = ["blockIdx", "threadIdx"].map(|name| focus.text(name)?.parse().ok());

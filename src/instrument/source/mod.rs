@@ -17,6 +17,7 @@ use std::{
 
 use anyhow::Result;
 use errors::Error;
+use points::Role;
 use probe::{Part, Probe, Writer};
 pub use probe::{Piece, VARIABLE_PREFIX, value_for_debugger};
 use tokens::Tokens;
@@ -114,10 +115,12 @@ impl Plan<'_> {
         }
         let mut chosen = Vec::new();
         for mut own in by_function.into_values() {
-            if own.iter().any(|&at| !self.probes[at].point.is_in_loop) {
-                own.retain(|&at| !self.probes[at].point.is_in_loop);
+            let role = |at: &usize| self.probes[*at].point.role;
+            if own.iter().any(|at| role(at) == Role::Statement) {
+                own.retain(|at| role(at) != Role::Header);
             }
             if self.is_recording() {
+                own.retain(|at| role(at) != Role::FallThrough);
                 own.truncate(1);
             }
             chosen.extend(own);

@@ -55,9 +55,17 @@ pub struct Point {
     pub statement: Statement,
     /// `None` puts the code before the statement.
     pub splice: Option<Splice>,
-    /// Whether it starts the body of a loop whose header is on the line, where the loop's own variables are known.
-    /// It is wanted only if no other point of its function compiles.
-    pub is_in_loop: bool,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Statement,
+    /// It starts the body of a loop or a constructor whose header is on the line. A loop's own variables are known only
+    /// there. It is wanted only if no statement's point in its function compiles.
+    Header,
+    /// It is before a label that has the line to itself. The line's code is the jump that falls through to the label.
+    FallThrough,
 }
 
 /// The points of a line, or of the next that has any, with that line's number.
@@ -115,7 +123,10 @@ impl<'a> Finder<'a> {
     /// The inside of a namespace or a class.
     fn declarations(&mut self, range: Range<usize>) {
         let mut head = range.start;
-        for at in self.tokens.outermost(range.start..range.end.min(self.line.end)) {
+        for at in self.tokens.outermost(range) {
+            if head >= self.line.end {
+                break;
+            }
             let group = at..self.tokens.after(at);
             match self.word(at) {
                 ";" => head = at + 1,
@@ -126,8 +137,12 @@ impl<'a> Finder<'a> {
                     head = group.end;
                 }
                 "{" if self.has_statements(at) || self.is_empty_body(at) => {
+                    let function = Function { body: at, ..self.qualified(head..at, Function::default()) };
                     if self.meets(&group) {
-                        self.enter(self.qualified(head..at, Function::default()), at);
+                        self.enter(function, at);
+                    }
+                    if self.initialisers(head..at).is_some_and(|list| self.meets(&list)) {
+                        self.points.push(Point { function, ..self.start_of_body(group.clone()) });
                     }
                     head = group.end;
                 }
@@ -151,6 +166,13 @@ impl<'a> Finder<'a> {
             }
         }
         has_key || head.len() >= 2 && self.word(head.end - 2) == "extern"
+    }
+
+    /// A constructor's, in the words before its body.
+    fn initialisers(&self, head: Range<usize>) -> Option<Range<usize>> {
+        let starts_list =
+            |&at: &usize| self.word(at) == ":" && [")", "noexcept"].contains(&self.word(at.wrapping_sub(1)));
+        Some(self.tokens.outermost(head.clone()).find(starts_list)?..head.end)
     }
 
     fn is_attribute(&self, at: usize) -> bool {
@@ -239,7 +261,7 @@ impl<'a> Finder<'a> {
     }
 
     fn point(&self, statement: &Statement, splice: Option<Splice>) -> Point {
-        Point { function: self.function, statement: statement.clone(), splice, is_in_loop: false }
+        Point { function: self.function, statement: statement.clone(), splice, role: Role::Statement }
     }
 
     /// Reads the statement that `range` starts with, and gives the position after it.
@@ -260,7 +282,13 @@ impl<'a> Finder<'a> {
                 return self.tokens.after(first);
             }
             _ if word == "case" || self.tokens.is_name(first) && self.word(first + 1) == ":" => {
-                return self.statement(through(":").unwrap_or(limit)..limit, block);
+                let next = through(":").unwrap_or(limit);
+                if let Some(block) = block.filter(|_| self.line == (first..next)) {
+                    let before = self.point(&Statement::at(first, block), None);
+                    self.points.push(Point { role: Role::FallThrough, ..before });
+                    self.points.push(self.point(&Statement::at(next, block), None));
+                }
+                return self.statement(next..limit, block);
             }
             "do" => {
                 let tail = self.statement(first + 1..limit, None);
@@ -282,7 +310,7 @@ impl<'a> Finder<'a> {
         if self.line.contains(&first) {
             self.points.push(self.point(&statement, None));
             if (word == "for" || self.is_loop_macro(first)) && own.end < statement.tokens.end {
-                self.points.push(self.each_round(own.end..statement.tokens.end));
+                self.points.push(self.start_of_body(own.end..statement.tokens.end));
             }
         } else if self.meets(&own) && !self.is_within_body(own.clone()) {
             let splice = self.continuation(&own);
@@ -321,12 +349,12 @@ impl<'a> Finder<'a> {
         self.tokens.outermost(self.inside(open)).filter(|&at| self.word(at) == ";").collect()
     }
 
-    fn each_round(&self, body: Range<usize>) -> Point {
+    fn start_of_body(&self, body: Range<usize>) -> Point {
         let start = match self.word(body.start) {
             "{" => Statement::at(body.start + 1, body.start),
             _ => Statement { tokens: body, block: None },
         };
-        Point { is_in_loop: true, ..self.point(&start, None) }
+        Point { role: Role::Header, ..self.point(&start, None) }
     }
 
     /// For a line in the middle of a statement: where to be, if the line may run more or less often than the statement.

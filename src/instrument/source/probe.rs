@@ -10,7 +10,7 @@ use regex::Regex;
 use super::{
     Language,
     macros::Macros,
-    points::{Point, Splice},
+    points::{Point, Role, Splice},
     tokens::Tokens,
 };
 use crate::instrument::{Hunt, Kind, marker::Marker};
@@ -146,7 +146,7 @@ impl<'a> Writer<'a> {
         let (begin, met, end) = (
             call(Marker::Begin),
             call(Marker::Met),
-            call(if point.is_in_loop { Marker::EndInLoop } else { Marker::End }),
+            call(if point.role == Role::Header { Marker::EndForHeader } else { Marker::End }),
         );
         let test = format!("cubreak_is_chosen(){}", condition.unwrap_or_default());
         let code = at_run_time(format!("{begin}, {test} ? ({actions} {met}) : (void)0, {end}"));

@@ -8,6 +8,11 @@
 
 struct Tally {
     int *at;
+    __device__ Tally(int *to)
+        : at(to) // compare
+    {
+        *at += 1;
+    }
     __device__ ~Tally() {
         *at += 2; // compare
     }
@@ -31,6 +36,13 @@ __global__ void unusual(int *data)
                    fold<2>(sum)};
     for (int value : list) { // compare: range
         sum += value;
+    }
+    switch (i) {
+    case 0:
+        sum += 3;
+    case 1:
+    case 2: // compare
+        sum += 4;
     }
     SWAP(j, sum); // compare
     FOR_EACH(k, 2) // compare

@@ -8,6 +8,7 @@ use crate::{
     run_time,
     support::Project,
     terminal::{CTRL_C, Terminal},
+    tour,
 };
 
 macro_rules! on_the_gpu {
@@ -39,6 +40,17 @@ fn the_launches_of_a_graph_are_counted_and_recorded() {
     project.sh("nvcc -arch=sm_90 --default-stream per-thread graph.cu -o graph");
     let (_, rows) = record(&project, "-b graph.cu:5 --thread 1 --print before graph");
     assert_eq!(rows.lines().skip(1).collect::<Vec<_>>(), ["1,0,0,0,1,0,0,0", "2,0,0,0,1,0,0,1", "3,0,0,0,1,0,0,2"]);
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_condition_that_never_holds_is_told_from_a_kernel_that_never_runs() {
+    for (arguments, rule) in [("", "no-thread-matched"), ("early", "function-never-ran")] {
+        let run = tour::DEBUG.cubreak(&format!(
+            "debug --batch --format json -b lines.cu:33 --if 'threadIdx.x == 999' -- build/bin/tour {arguments}"
+        ));
+        assert_eq!(run.rules(), [rule], "{run:#?}");
+    }
 }
 
 #[test]
