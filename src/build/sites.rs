@@ -11,6 +11,7 @@ use crate::{
     facts::breakpoint::Breakpoint,
     instrument::{self, Instrumentation, Kind, Report, Site},
     nvcc::Dialect,
+    project::model::{Origin, Project},
     source::{LambdaForm, Outline},
     verdict::{Assessment, Target},
 };
@@ -54,17 +55,21 @@ fn starts_body(target: &Target) -> bool {
 }
 
 /// Refuses, before any build, a hunt that only instrumentation can serve in code that clang compiles.
-pub fn require_nvcc(assessments: &[Assessment], request: &Request) -> Result<()> {
+pub fn require_nvcc(assessments: &[Assessment], project: &Project, request: &Request) -> Result<()> {
     let Some(option) = request.instrumentation.hunt.option_without_fallback() else { return Ok(()) };
-    for found in assessments {
-        let mut commands = found.steps.iter().filter_map(|origin| origin.step.command());
+    let check = |what: &str, steps: &mut dyn Iterator<Item = Origin>| {
+        let commands = steps.filter_map(|origin| origin.step.command()).filter(|command| command.compiles_cuda());
+        let dialects: Vec<_> = commands.map(|command| command.dialect).collect();
         ensure!(
-            !commands.any(|command| command.compiles_cuda() && command.dialect != Dialect::Nvcc),
-            "{option} adds code between nvcc's steps, and {} is compiled by clang: build it with nvcc",
-            found.facts.location
+            dialects.is_empty() || dialects.contains(&Dialect::Nvcc),
+            "{option} adds code between nvcc's steps, and {what} is compiled by clang: build it with nvcc"
         );
+        Ok(())
+    };
+    if request.locations.is_empty() {
+        check("the project's CUDA", &mut project.steps())?;
     }
-    Ok(())
+    assessments.iter().try_for_each(|found| check(&found.facts.location, &mut found.steps.iter().copied()))
 }
 
 /// The sites whose tags are in these files, each on the line that it came to, with its report in each module.

@@ -93,6 +93,10 @@ impl Hunt {
         *self == Self::default()
     }
 
+    pub fn counts_launches(&self) -> bool {
+        self.nth_launch.is_some() || self.max_rows.is_some()
+    }
+
     /// The option, if any, whose work no debugger can do.
     pub fn option_without_fallback(&self) -> Option<&'static str> {
         let all = [
@@ -167,6 +171,8 @@ pub struct Report {
     pub failure: Option<Problem>,
     /// The values that the probe is without.
     pub rejected_values: Vec<Problem>,
+    /// Whether launches are to be counted, and no kernel of this module can reach the site.
+    pub lacks_kernel: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

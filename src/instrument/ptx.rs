@@ -18,6 +18,9 @@ use super::{
 /// Starts the comment in which the source step's reports travel with its PTX.
 const REPORTS: &str = "\n// cubreak reports: ";
 
+/// The functions that the driver supplies.
+const PROVIDED: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+
 pub fn attach_reports(ptx: &str, reports: &BTreeMap<usize, Report>) -> String {
     format!("{ptx}{REPORTS}{}\n", serde_json::json!(reports))
 }
@@ -32,11 +35,11 @@ pub fn instrument(ptx: &str, wanted: &Instrumentation, is_same: impl Fn(&Path, &
     let module = Module::read(ptx);
     let placed = if is_debug { place(&module, wanted, &is_same) } else { Vec::new() };
     let has_probes = module.functions.iter().any(|function| function.name == filter::IS_CHOSEN);
-    if placed.is_empty() && !has_probes {
+    let mut editor = Editor::new(&module, wanted, placed, serde_json::from_str(reports).unwrap_or_default());
+    if editor.placed.is_empty() && !has_probes && (editor.counting.is_empty() || !is_debug) {
         return None;
     }
 
-    let mut editor = Editor::new(&module, wanted, placed, serde_json::from_str(reports).unwrap_or_default());
     let (mut body, mut copied) = (String::new(), header);
     for function in &module.functions {
         body += &editor.rename_probe_files(&ptx[copied..function.span.start]);
@@ -111,20 +114,26 @@ impl<'a> Editor<'a> {
         let probe_files = module.files.iter().filter_map(|(&file, path)| Some((file, site_of(path)?))).collect();
         let (counting, used) = Default::default();
         let mut editor = Self { module, wanted, placed, reports, probe_files, counting, nan, used, labels: 0 };
-        if wanted.hunt.nth_launch.is_some() || wanted.hunt.max_rows.is_some() {
+        if wanted.hunt.counts_launches() {
             editor.counting = editor.kernels_with_sites();
         }
         editor.review_reports();
         editor
     }
 
+    /// Those that may reach one, here or, with `-rdc`, in another file.
     fn kernels_with_sites(&self) -> Vec<&'a str> {
         let has_site = |function: &&Function| {
             function
                 .rows()
                 .any(|(spot, _)| self.placed.iter().any(|own| own.spot == spot || own.kind == Kind::NanAnywhere))
         };
-        let holders: BTreeSet<_> = self.module.defined().filter(has_site).map(|function| function.name).collect();
+        let is_elsewhere = |function: &&Function| {
+            let is_provided = PROVIDED.contains(&function.name) || function.name.starts_with("cubreak_");
+            function.signature.starts_with(".extern") && !is_provided
+        };
+        let holders = self.module.functions.iter().filter(|function| has_site(function) || is_elsewhere(function));
+        let holders: BTreeSet<_> = holders.map(|function| function.name).collect();
         let kernels = self.module.defined().filter(|function| function.is_kernel).map(|function| function.name);
         kernels
             .filter(|&name| holders.contains(name) || !self.module.reached_from([name]).is_disjoint(&holders))
@@ -150,7 +159,8 @@ impl<'a> Editor<'a> {
             if is_cramped {
                 report.failure = Some(fault("the line also starts its function, so put a blank line above it", true));
             }
-            if self.wanted.hunt.nth_launch.is_some() && self.counting.is_empty() {
+            report.lacks_kernel = self.wanted.hunt.counts_launches() && self.counting.is_empty();
+            if report.lacks_kernel && self.wanted.is_deferred && self.wanted.hunt.nth_launch.is_some() {
                 report.failure =
                     Some(fault("launches cannot be counted, because the kernel is in another file", false));
             }
@@ -204,7 +214,8 @@ impl<'a> Editor<'a> {
             prologue += &Marker::set(site, false);
         }
         prologue.extend(self.counting.iter().position(|&name| name == function.name).map(filter::count_launch));
-        let operations = self.nan.as_ref().map(|(search, _)| search.operations(function)).unwrap_or_default();
+        let operations =
+            self.nan.as_ref().map(|(search, _)| search.operations(function, self.wanted.hunt.nan)).unwrap_or_default();
 
         // A guard that gets a row of its own before the next statement: that of a lambda's opening line, or a header's.
         let has_statement_at = |spot| function.rows().any(|(own, column)| own == spot && column > 0);
@@ -343,7 +354,7 @@ impl<'a> Editor<'a> {
             Tag { site, line, aim: self.wanted.aim }.definition(&report) + "\n"
         };
         let mut text: String = lines.into_iter().map(tag).collect();
-        if hunt.nth_launch.is_some() || hunt.max_rows.is_some() {
+        if hunt.counts_launches() {
             text += &filter::definitions(self.counting.len());
         }
         if has_probes {

@@ -212,14 +212,19 @@ impl Session<'_> {
         if let Some(unchanged) = resolved.capture.as_ref().and_then(jit::Plan::unchanged) {
             return Ok(unchanged);
         }
-        let prepared = self.backend.prepare(&resolved.build, self.rules)?;
+        let mut build = resolved.build.clone();
+        let mut prepared = self.backend.prepare(&build, self.rules)?;
+        if !build.all && !prepared.sites.is_empty() && prepared.sites.iter().all(|(_, report)| report.lacks_kernel) {
+            // With -rdc, a kernel in another file must count its launches.
+            build.all = true;
+            prepared = self.backend.prepare(&build, self.rules)?;
+        }
         let limits = prepared.breakpoints.iter().filter_map(|(facts, _)| Some(facts.crowded.as_ref()?.limit));
         let is_uncapped = resolved.build.settings.register_cap.is_none() && prepared.build.replaced.is_empty();
         let Some(cap) = limits.min().filter(|_| is_uncapped) else { return Ok(prepared) };
-        let mut capped = resolved.build.clone();
-        capped.settings.register_cap = Some(cap);
+        build.settings.register_cap = Some(cap);
         // Where no copy can be made, the program may still launch blocks that are small enough.
-        Ok(self.backend.prepare(&capped, self.rules).unwrap_or(prepared))
+        Ok(self.backend.prepare(&build, self.rules).unwrap_or(prepared))
     }
 
     fn ending_without_launch(&self, prepared: &Prepared, spec: &LaunchSpec) -> Result<Option<Ending>> {

@@ -57,6 +57,7 @@ impl<'a> Checks<'a> {
             code += &format!(".reg .f{width} {REDONE};\n{opcode}.f{width} {REDONE}, {}, {};\n", first.text, last.text);
         }
         code += &format!("{}@!%cubreak_is bra {clean};\n", test(operation.result, with_infinity));
+        code.extend(operation.earlier.iter().map(|earlier| self.check(earlier)));
 
         if self.stops_at_use {
             code += &format!("{}@%cubreak_is bra {trap};\n", test(operation.result, false));

@@ -1,8 +1,10 @@
 //! Stopping where a NaN first appears.
 //!
-//! `operations` finds the results to check, `check` writes the code that follows each, and `found` reads what that
-//! code leaves in the module's variable before it traps. One thread of a module traps, once.
+//! `operations` finds the results to check, `chains` saves some of those, `check` writes the code that follows each,
+//! and `found` reads what that code leaves in the module's variable before it traps.
+//! One thread of a module traps, once.
 
+mod chains;
 mod check;
 mod found;
 mod operations;

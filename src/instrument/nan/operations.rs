@@ -9,7 +9,7 @@ use std::{
 
 use regex::Regex;
 
-use super::Format;
+use super::{Format, Sought, chains};
 use crate::{
     artifact::symbol,
     base::paths,
@@ -53,6 +53,18 @@ pub struct Operation<'a> {
     pub load: Option<(&'a str, bool)>,
     /// The instruction that gives [`REDONE`] from the first operand and the last.
     pub redone_by: Option<&'static str>,
+    /// Those that gave its operands, and are checked only if this result is a NaN.
+    pub earlier: Vec<Self>,
+}
+
+impl<'a> Operation<'a> {
+    /// What its check reads, and those of the earlier ones.
+    pub fn registers(&self) -> impl Iterator<Item = &'a str> {
+        let address = self.load.and_then(|(address, _)| address.split('+').next());
+        let own = self.operands.iter().chain([&self.result]).map(|operand| operand.text).chain(address);
+        let earlier: Vec<_> = self.earlier.iter().flat_map(|earlier| earlier.registers().collect::<Vec<_>>()).collect();
+        own.chain(earlier)
+    }
 }
 
 /// The part of a module that is searched.
@@ -101,12 +113,16 @@ impl<'a> Search<'a> {
     }
 
     /// The operations of a function, by the position of the item that each one's check follows.
-    pub fn operations(&self, function: &Function<'a>) -> BTreeMap<usize, Vec<Operation<'a>>> {
+    pub fn operations(&self, function: &Function<'a>, sought: Option<Sought>) -> BTreeMap<usize, Vec<Operation<'a>>> {
         let of = |(at, instruction): (usize, Instruction<'a>)| match instruction.callee() {
             Some(callee) => self.call(function, at, callee).map(|(end, call)| (end, vec![call])),
             None => Some((at, operations_of(instruction)?)),
         };
-        self.instructions(function).into_iter().filter_map(of).collect()
+        let mut all = self.instructions(function).into_iter().filter_map(of).collect();
+        if sought == Some(Sought::Nan) {
+            chains::join(function, &mut all);
+        }
+        all
     }
 
     /// A call is a scope that stores the arguments, calls, and loads the result.
@@ -148,7 +164,7 @@ impl<'a> Search<'a> {
             is_sincos.then_some("sub")
         };
         result.text = redone_by.map_or(result.text, |_| REDONE);
-        Some((end, Operation { name, predicate: None, result, operands, load: None, redone_by }))
+        Some((end, Operation { name, predicate: None, result, operands, load: None, redone_by, earlier: Vec::new() }))
     }
 }
 
@@ -189,7 +205,15 @@ fn operations_of(instruction: Instruction<'_>) -> Option<Vec<Operation<'_>>> {
             sources.iter().enumerate().filter(is_own).map(operand)
         });
         let (result, predicate) = (Operand { text, format, lane }, instruction.predicate);
-        Operation { name: name.into(), predicate, result, operands: operands.collect(), load, redone_by: None }
+        Operation {
+            name: name.into(),
+            predicate,
+            result,
+            operands: operands.collect(),
+            load,
+            redone_by: None,
+            earlier: Vec::new(),
+        }
     };
     Some(
         registers

@@ -17,6 +17,9 @@ fn pattern(text: &str) -> Regex {
 
 static DIAGNOSTIC: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^\S.*?\(\d+\): (?:catastrophic )?(error|warning|remark)(?: #[\w-]+)?: (.*)"));
+/// The innermost template's arguments, if they are short enough to read.
+static INSTANCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"detected during:?\s+instantiation of "[^"]*\[with ([^"]{1,80})\]""#));
 static UNKNOWN_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"identifier "(\w+)" is undefined|has no member "(\w+)""#));
 /// In the C that `cicc` writes, a member of a closure follows a directive for the place of its first use.
@@ -40,7 +43,10 @@ pub fn read(log: &str) -> Vec<Error> {
             true => "--record takes numbers and pointers; name a member of this",
             false => found[2].trim(),
         };
-        Some(Error { piece: Piece::named_in(text), message: message.into() })
+        let is_of_types = text.starts_with("<cubreak-") && !UNKNOWN_NAME.is_match(message);
+        let instance = INSTANCE.captures(text).filter(|_| is_of_types);
+        let instance = instance.map(|found| format!(", in the instance with {}", &found[1])).unwrap_or_default();
+        Some(Error { piece: Piece::named_in(text), message: format!("{message}{instance}") })
     };
     starts.windows(2).filter_map(error).collect()
 }

@@ -7,6 +7,8 @@ use super::tokens::Tokens;
 
 const ASSIGNMENTS: [&str; 9] = ["=", "++", "--", "+=", "-=", "*=", "/=", "|=", "&="];
 
+const ARITHMETIC: [&str; 4] = ["+", "-", "*", "/"];
+
 /// Whether it has syntax that only gdb knows: `$var`, `a[0]@4`, `'file.cu'::x` or `{int}address`.
 pub fn is_for_gdb(expression: &str) -> bool {
     let tokens = Tokens::of(expression.as_bytes());
@@ -44,7 +46,8 @@ pub fn validate(expression: &str, is_fortran: bool) -> Result<()> {
     Ok(())
 }
 
-/// Whether a debugger may fail to print it on the GPU: it calls, has a macro, or indexes what may be a class.
+/// Whether a debugger may fail to print it on the GPU: it calls, has a macro or a constant, indexes what may be a
+/// class, or does arithmetic on one of CUDA's.
 /// `source` is the text of the file that it is meant for.
 pub fn needs_compiler(expression: &str, source: &str) -> bool {
     let tokens = Tokens::of(expression.as_bytes());
@@ -58,10 +61,17 @@ pub fn needs_compiler(expression: &str, source: &str) -> bool {
                 format!(r"[(,;{{]\s*(?:[\w:]+\s+)*[\w:]+\s*\*[\s*]*(?:(?:const|__restrict\w*)\s+)*{name}\s*[,)=;]");
             is_in_source(format!(r"{pointer}|\b(?:float|double|int|unsigned|char|long|short|bool)\s+{name}\s*\["))
         };
+        let is_constant = || is_in_source(format!(r"\bconstexpr\s[^;(){{}}]*\b{name}\s*[={{]"));
+        let is_overloaded = || {
+            let has_operator = [tokens.word(at.wrapping_sub(1)), next].iter().any(|word| ARITHMETIC.contains(word));
+            let class = r"(?:half2?|bfloat162?|[cC]omplex(?:<\w+>)?|(?:float|double|int)[234])";
+            has_operator && next != "." && is_in_source(format!(r"{class}[\s&]+{name}\b"))
+        };
         match next {
+            "::" => true,
             "(" => tokens.is_name(at) && name != "sizeof" || [">", "]"].contains(&name),
             "[" if tokens.is_name(at) => !is_array(),
-            _ => tokens.is_name(at) && is_macro(),
+            _ => tokens.is_name(at) && (is_macro() || is_constant() || is_overloaded()),
         }
     };
     !is_for_gdb(expression) && validate(expression, false).is_ok() && (0..tokens.list.len()).any(needs)
@@ -93,5 +103,7 @@ mod tests {
         let needs = |text| needs_compiler(text, source);
         assert_eq!(["i", "data[i + 1]", "s[0]", "p->x.y", "threadIdx.x", "$pc"].map(needs), [false; 6]);
         assert_eq!(["a(i, 0)", "packed[0]", "f->get<float>(\"x\")", "width", "TILE"].map(needs), [true; 5]);
+        let needs = |text| needs_compiler(text, "constexpr int rows = 2; __half h; float2 p; int i;");
+        assert_eq!(["rows", "h * h", "Shape::size", "h", "p.x * i"].map(needs), [true, true, true, false, false]);
     }
 }
