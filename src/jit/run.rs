@@ -151,7 +151,10 @@ impl Run {
 
     /// Whether any of the program's run-time kernels could be given code.
     pub fn has_instrumented(&self) -> bool {
-        record::read_all(&self.folder).iter().any(|found| found.record.captured.compiler != record::Compiler::Triton)
+        record::read_all(&self.folder)
+            .iter()
+            .map(|found| &found.record.captured)
+            .any(|own| own.compiler != record::Compiler::Triton && own.error.is_none())
     }
 
     /// What was compiled, and what is amiss. The misses that this explains in full are removed.

@@ -10,6 +10,8 @@ use super::tokens::Tokens;
 /// How far a line with no statement, such as a signature's, may be from the one that its breakpoint moves to.
 const MAX_LINES_MOVED: usize = 40;
 const CONTROL_WORDS: [&str; 5] = ["if", "for", "while", "switch", "do"];
+/// The other keywords that a bracket and a name may follow, as in `return (float) x`.
+const BEFORE_OPERAND: [&str; 5] = ["return", "delete", "new", "throw", "typeof"];
 
 /// A statement, as a range of tokens.
 #[derive(Clone, Debug)]
@@ -309,7 +311,9 @@ impl<'a> Finder<'a> {
         let statement = Statement { tokens: range.start..end.min(limit), block };
         if self.line.contains(&first) {
             self.points.push(self.point(&statement, None));
-            if (word == "for" || self.is_loop_macro(first)) && own.end < statement.tokens.end {
+            if (word == "for" || !CONTROL_WORDS.contains(&word) && self.is_loop_macro(first))
+                && own.end < statement.tokens.end
+            {
                 self.points.push(self.start_of_body(own.end..statement.tokens.end));
             }
         } else if self.meets(&own) && !self.is_within_body(own.clone()) {
@@ -335,7 +339,8 @@ impl<'a> Finder<'a> {
     /// Whether a statement starts like `FOR_EACH(i, n) {`.
     fn is_loop_macro(&self, at: usize) -> bool {
         let next = self.tokens.after(at + 1);
-        self.is_macro(at) && self.word(at + 1) == "(" && (self.word(next) == "{" || self.tokens.is_name(next))
+        let is_free = self.tokens.is_name(at) && !self.is_attribute(at) && !BEFORE_OPERAND.contains(&self.word(at));
+        is_free && self.word(at + 1) == "(" && (self.word(next) == "{" || self.tokens.is_name(next))
     }
 
     /// Whether the line starts in the body of a lambda in `range`.

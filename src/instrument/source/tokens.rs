@@ -32,6 +32,8 @@ impl<'a> Tokens<'a> {
     pub fn of(text: &'a [u8]) -> Self {
         let mut tokens = Self { text, list: Vec::new(), files: vec![b"\"\""], definitions: Vec::new() };
         let (mut at, mut file, mut line, mut starts_line, mut open) = (0, 0, 1_u32, true, Vec::new());
+        // The open brackets at each `#if` around, since each of its branches may open the same one.
+        let mut at_conditionals: Vec<Vec<usize>> = Vec::new();
         while at < text.len() {
             let rest = &text[at..];
             let (length, is_token) = match rest[0] {
@@ -51,6 +53,12 @@ impl<'a> Tokens<'a> {
                         line = number.wrapping_sub(1);
                     } else if words.starts_with(b"define") || words.starts_with(b"undef") {
                         tokens.definitions.push(at..at + directive.len());
+                    } else if words.starts_with(b"if") {
+                        at_conditionals.push(open.clone());
+                    } else if words.starts_with(b"el") {
+                        open = at_conditionals.last().cloned().unwrap_or(open);
+                    } else if words.starts_with(b"endif") {
+                        at_conditionals.pop();
                     }
                     (directive.len(), words.starts_with(b"pragma") && memmem::find(words, b"unroll").is_some())
                 }
@@ -177,5 +185,11 @@ mod tests {
         assert_eq!(lines, [("a", 7), ("b", 9), ("c", 12), ("d", 2)]);
         assert_eq!((tokens.path(tokens.list[0].file), tokens.definitions.len()), ("a b.cu".into(), 1));
         assert_eq!(tokens.word(tokens.after(4)), "d");
+    }
+
+    #[test]
+    fn a_brace_that_both_branches_open_is_closed_once() {
+        let tokens = Tokens::of(b"{\n#if A\nif (a) {\n#else\nif (b) {\n#endif\n} } end");
+        assert_eq!(tokens.word(tokens.after(0)), "end");
     }
 }
