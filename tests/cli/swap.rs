@@ -105,6 +105,13 @@ fn a_build_that_cannot_be_run_is_guessed_and_proved() {
     project.sh("nvcc -arch=sm_80 --use_fast_math -Icommon/include tool/src/main.cu -o tool/app");
     let run = project.cubreak("build --format json --arch sm_90 -b kernels.cu:2 tool/app");
     assert!(run.code == 0 && run.json()["commands"].to_string().contains("--use_fast_math"), "{run:#?}");
-    project.write("common/include/lib/scale.h", "#define SCALE 3.f // edited\n");
-    assert_eq!(project.cubreak("build --arch sm_90 -b kernels.cu:2 tool/app").code, 2);
+    assert!(run.stderr.contains("without the project's build"), "{run:#?}");
+
+    // It stands only for the program as it was built.
+    assert_eq!(project.cubreak("build --arch sm_90 -b kernels.cu:2 -D FAST=1 tool/app").code, 2);
+    for edited in ["tool/src/Makefile", "common/include/lib/scale.h"] {
+        project.sh(&format!("touch {edited}"));
+        assert_eq!(project.cubreak("build --arch sm_90 -b kernels.cu:2 tool/app").code, 2, "{edited}");
+        project.sh(&format!("touch {edited} -r tool/app"));
+    }
 }

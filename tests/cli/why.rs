@@ -55,6 +55,17 @@ fn functions_are_found_by_name_on_either_side() {
 }
 
 #[test]
+fn a_script_stands_for_the_program_that_it_starts() {
+    let scripts = Project::of(&[("run.sh", "#!/bin/sh\nexec build/bin/tour --steps 3\n")]);
+    for command in ["why", "build -b"] {
+        let script = scripts.root.join("run.sh");
+        let run =
+            tour::DEBUG.cubreak(&format!("{command} lines.cu:23 --arch sm_90 --format json {}", script.display()));
+        assert!(run.code == 0 && run.json()["program"].as_str().unwrap().ends_with("build/bin/tour"), "{run:#?}");
+    }
+}
+
+#[test]
 fn mistyped_names_get_near_matches() {
     for (location, meant) in [("wlak", "did you mean walk?"), ("Line.cu:3", "did you mean lines.cu?")] {
         let run = tour::DEBUG.cubreak(&format!("why {location}"));
