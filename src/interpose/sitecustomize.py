@@ -6,7 +6,9 @@ import importlib.machinery
 import importlib.util
 import inspect
 import os
+import re
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -34,6 +36,44 @@ def without_build_directory(cpp_extension: ModuleType) -> None:
         setattr(cpp_extension, name, diverted(getattr(cpp_extension, name)))
 
 
+def note_python_names(codegen: Any) -> None:
+    """Has each function that Warp generates say, in a comment, which of its numbered variables each Python name was."""
+    evaluate, generate = codegen.Adjoint.eval, codegen.codegen_func_forward
+
+    def evaluate_and_note(function: Any, node: Any) -> Any:
+        result = evaluate(function, node)
+        for name, value in function.symbols.items():
+            if isinstance(value, codegen.Var) and value.prefix:
+                vars(value).setdefault("cubreak_name", name)
+        return result
+
+    def generate_with_names(function: Any, *arguments: Any, **keywords: Any) -> str:
+        named = [
+            it
+            for it in (*function.args, *function.variables)
+            if hasattr(it, "cubreak_name")
+        ]
+        notes = "".join(f"/*{it.emit()} is {it.cubreak_name}*/" for it in named)
+        return notes + str(generate(function, *arguments, **keywords))
+
+    codegen.Adjoint.eval = evaluate_and_note
+    codegen.codegen_func_forward = generate_with_names
+
+
+def with_python_names(function: str) -> str:
+    """Renames a generated function's variables. A name that is assigned again is numbered: `total_1`, `total_2`."""
+    noted = dict(re.findall(r"/\*(var_\w+) is (\w+)\*/", function))
+    code = re.sub(r'/\*.*?\*/|//.*|".*?"|#line.*', "", function)
+    taken, names = set(re.findall(r"(?<![.:>\w])\w+", code)), {}
+    for variable, name in noted.items():
+        versions = [other for other in noted if noted[other] == name]
+        new = name if len(versions) == 1 else f"{name}_{versions.index(variable) + 1}"
+        if new not in taken:
+            names[variable] = new
+            taken.add(new)
+    return re.sub(r"\bvar_\w+", lambda found: names.get(found[0], found[0]), function)
+
+
 def with_debug_variants(warp: ModuleType) -> None:
     """Warp's NVRTC is hidden in its library. So each module is built a second time, and that code is loaded instead."""
     build: Any = sys.modules.get("warp._src.build") or sys.modules["warp.build"]
@@ -41,6 +81,9 @@ def with_debug_variants(warp: ModuleType) -> None:
     folder, *wanted = os.environ["CUBREAK_WARP"].split(":")
     # This has Warp write the lines of the Python file into the source.
     warp.config.lineinfo = True
+    note_python_names(
+        sys.modules.get("warp._src.codegen") or sys.modules["warp.codegen"]
+    )
 
     def variant_folder(original: str) -> Path:
         return Path(
@@ -53,7 +96,17 @@ def with_debug_variants(warp: ModuleType) -> None:
         if not wanted or any(name in text for name in wanted):
             variant_folder(output).mkdir(parents=True, exist_ok=True)
             variant = variant_folder(output) / Path(output).name
-            build_cuda(source, arch, str(variant), **{**options, "config": "debug"})
+            options["config"] = "debug"
+            with tempfile.TemporaryDirectory() as scratch:
+                renamed = Path(scratch, Path(source).name)
+                renamed.write_text(
+                    "\n}\n".join(map(with_python_names, text.split("\n}\n"))),
+                    encoding="utf-8",
+                )
+                try:
+                    build_cuda(str(renamed), arch, str(variant), **options)
+                except Exception:  # noqa: BLE001 - a Python name may be a keyword or a macro in C++
+                    build_cuda(source, arch, str(variant), **options)
 
     def load_variant(original: str, device: Any) -> Any:
         return load_cuda(

@@ -147,7 +147,9 @@ fn a_warp_kernel_stops_on_its_python_line() {
     if can_import("warp") {
         let script = "import warp as wp\n@wp.kernel\ndef twice(a: wp.array(dtype=float)):\n    i = wp.tid()\n    a[i] = a[i] * 2.0\n\
                       wp.launch(twice, dim=4, inputs=[wp.ones(4)])\nwp.synchronize()\n";
-        let run = Project::of(&[("a.py", script)]).cubreak("debug --batch --format json -b a.py:5 -- python3 a.py");
-        assert_eq!((run.code, &run.json()["stops"][0]["line"]), (0, &json!(5)), "{run:#?}");
+        let run =
+            Project::of(&[("a.py", script)]).cubreak("debug --batch --format json -b a.py:5 --print i -- python3 a.py");
+        let stop = &run.json()["stops"][0];
+        assert_eq!((run.code, &stop["line"], &stop["values"]["i"]), (0, &json!(5), &json!("0")), "{run:#?}");
     }
 }
