@@ -145,6 +145,8 @@ pub struct Breakpoint {
     pub commands: Vec<String>,
     /// Whether the request's hunt is for it, as it is not for one that was typed at the prompt.
     pub is_hunted: bool,
+    /// Whether its line gets a guard when the program compiles it.
+    pub is_guarded_later: bool,
     /// What the device code does for it.
     pub compiled_in: Option<CompiledIn>,
     pub not_compiled_because: Option<String>,

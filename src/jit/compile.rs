@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     artifact::symbol,
-    base::{paths, progress, text, workspace},
+    base::{paths, progress, text, threads::Threads, workspace},
     build::Settings,
     device::Code,
     instrument::Hunt,
@@ -54,6 +54,8 @@ pub struct CaptureConfig {
     /// Whether the program gets the debug code itself, and not only the driver.
     pub is_direct: bool,
     pub hunt: Hunt,
+    /// The threads that breakpoints are for.
+    pub threads: Threads,
     /// The position of the first breakpoint among the launch's.
     pub first_position: usize,
     pub ptxas: Option<PathBuf>,

@@ -1,4 +1,4 @@
-//! Compiling a hunt into a program that NVRTC is given.
+//! Compiling guards and hunts into a program that NVRTC is given.
 //!
 //! NVRTC cannot be handed edited PTX, so the variant is compiled to PTX and then assembled by the toolkit's ptxas. With
 //! no such ptxas, the driver is given the PTX.
@@ -37,19 +37,28 @@ pub struct Instrumenter<'a> {
 
 /// What a program gets, if anything. There is a site for each breakpoint, in no file where it cannot be here.
 pub fn instrumentation(config: &CaptureConfig, texts: &[Vec<u8>]) -> Option<Instrumentation> {
-    let CaptureConfig { hunt, breakpoints, first_position, .. } = config;
+    let CaptureConfig { hunt, threads, breakpoints, first_position, .. } = config;
     let site = |(breakpoint, position): (&JitBreakpoint, usize)| {
         let place = match breakpoint.function() {
             Some(name) => source::definition_of(name, texts),
             None => breakpoint.targets.first().map(|target| (target.file.clone(), target.line)),
         };
-        let (file, line) = place.filter(|_| breakpoint.is_instrumented).unwrap_or_default();
-        Site { file, line, kind: hunt.kind(position, breakpoint.is_line) }
+        let kind = if hunt.is_empty() { Kind::Guard } else { hunt.kind(position, breakpoint.is_line) };
+        // A breakpoint on a function's name binds before any guard.
+        let is_served = breakpoint.is_instrumented && (kind.is_hunt() || breakpoint.function().is_none());
+        let (file, line) = place.filter(|_| is_served).unwrap_or_default();
+        Site { file, line, kind }
     };
     let anywhere = hunt.nan.filter(|_| breakpoints.is_empty() && *first_position == 0);
     let anywhere = anywhere.map(|_| Site { file: PathBuf::new(), line: 0, kind: Kind::NanAnywhere });
     let sites = breakpoints.iter().zip(*first_position..).map(site).chain(anywhere).collect();
-    (!hunt.is_empty()).then(|| Instrumentation { sites, aim: hunt.threads, hunt: hunt.clone(), is_deferred: true })
+    let needs_guards = !threads.is_all() && config.settings.cpu_runtime.is_none();
+    (needs_guards || !hunt.is_empty()).then(|| Instrumentation {
+        sites,
+        aim: *threads,
+        hunt: hunt.clone(),
+        is_deferred: true,
+    })
 }
 
 /// For each location that compiled code holds: whether the hunt is in it, or why not.

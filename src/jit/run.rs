@@ -86,10 +86,11 @@ impl Run {
             sought.is_instrumented = may_be_cpp && !is_plain && request.settings.level == DebugLevel::Full;
         }
         let first_position = spec.breakpoints.len();
-        spec.breakpoints.extend(plan.breakpoints.iter().map(|sought| Breakpoint {
+        spec.breakpoints.extend(breakpoints.iter().map(|sought| Breakpoint {
             location: sought.location.clone(),
             function: sought.function().map_or("its kernel".into(), |name| format!("`{name}`")),
             targets: sought.targets.clone(),
+            is_guarded_later: sought.is_instrumented && sought.function().is_none(),
             ..Breakpoint::default()
         }));
         spec.captures = true;
@@ -111,6 +112,7 @@ impl Run {
                 patterns,
                 is_direct: plan.is_direct,
                 hunt: hunt.clone(),
+                threads: request.threads,
                 first_position,
                 ptxas,
             };

@@ -15,7 +15,7 @@ use super::{
     hunt::Instrumenter,
 };
 use crate::{
-    base::{level::DebugLevel, workspace},
+    base::{level::DebugLevel, progress, workspace},
     build::{self, Settings},
     device::Function,
     nvcc::CompilerCommand,
@@ -136,10 +136,18 @@ impl VariantBuilder<'_> {
             command.enable_asserts();
         }
         let options = command.nvrtc_options(settings.level, cap);
-        let compiled = match self.instrumenter.as_ref().filter(|_| settings.level == DebugLevel::Full) {
-            Some(instrumenter) => instrumenter.compile(self.channel, &self.texts, &options)?,
-            None => self.channel.compile(&self.texts, &options)?,
-        };
+        if let Some(instrumenter) = self.instrumenter.as_ref().filter(|_| settings.level == DebugLevel::Full) {
+            let compiled = instrumenter.compile(self.channel, &self.texts, &options)?;
+            // A guard only saves time, which is not worth doing without the cubin that the program expects.
+            let lacks_cubin = compiled.cubin.is_empty() && !self.request.original.cubin.is_empty();
+            if !lacks_cubin || !instrumenter.instrumentation.hunt.is_empty() {
+                return Ok(DebugVariant { compiled, options, cap });
+            }
+            progress::say(
+                "cubreak: a guard needs a ptxas as new as the program's NVRTC, so the slow condition is used",
+            );
+        }
+        let compiled = self.channel.compile(&self.texts, &options)?;
         Ok(DebugVariant { compiled, options, cap })
     }
 }

@@ -142,7 +142,8 @@ fn speed(breakpoint: &Breakpoint, prepared: &Prepared, processor: Processor) -> 
     // A breakpoint on a function's name binds before any guard.
     let is_guarded = |target: &Target| {
         let mut guards = prepared.sites.iter().map(|(site, _)| site).filter(|site| site.kind.is_guard());
-        target.symbols.is_empty() && guards.any(|site| site.file == target.file && site.line == target.line)
+        let is_there = guards.any(|site| site.file == target.file && site.line == target.line);
+        breakpoint.is_guarded_later || target.symbols.is_empty() && is_there
     };
     let is_slow = breakpoint.condition.is_some() && !breakpoint.has_compiled_condition();
     if !breakpoint.is_on_device() {

@@ -128,8 +128,9 @@ fn a_line_of_a_python_string_is_what_the_code_names_and_the_cache_is_left_alone(
     assert_eq!(run.json()["captured"][0]["name"], "fill.cu", "a hash gives way to the kernel's name");
     assert!(!cache.read("fill.ptx").contains(", debug"));
 
-    let (_, cache) = through_ctypes(&project, "--jit-direct", "float");
-    assert!(cache.read("fill.ptx").contains(", debug"));
+    let (_, cache) = through_ctypes(&project, &format!("--jit-direct -b {location} --thread 3"), "float");
+    let kept = cache.read("fill.ptx");
+    assert!(kept.contains(", debug") && kept.contains("pmevent") && !ptx.contains("pmevent"), "{kept}");
 }
 
 /// The script does with `PYTORCH_NVCC` and `TORCH_EXTENSIONS_DIR` what PyTorch's `load_inline` does.

@@ -51,6 +51,9 @@ fn the_chosen_thread_and_the_condition_apply() {
     let location = marked("app.cpp", "scale's store");
     let found = stops(&mut debug(&format!("-b {location} --block 2 --if 'scaled == 208' -- ./app")));
     assert_eq!((&found[0]["locals"]["i"], &found[0]["thread"][0]), (&"69".into(), &5.into()));
+
+    let run = Run::of(&mut debug(&format!("-b {location} --block 2 --thread 5 -- ./app")));
+    assert!(run.stderr.contains("is guarded") && run.json()["stops"][0]["locals"]["i"] == "69", "{run:#?}");
 }
 
 #[test]
