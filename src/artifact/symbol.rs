@@ -61,6 +61,35 @@ pub fn plain(name: &str) -> String {
     scopes.join("::") + operator
 }
 
+/// A readable name that fits a line: if it is long, its long lists of arguments are left out.
+pub fn abridged(name: &str) -> String {
+    const MAX_NAME: usize = 100;
+    const MAX_LIST: usize = 24;
+    if name.len() <= MAX_NAME {
+        return name.into();
+    }
+    let (mut short, mut start, mut depth) = (String::new(), 0, 0usize);
+    for (at, c) in name.char_indices() {
+        match c {
+            '<' | '(' if depth == 0 => {
+                short.push(c);
+                (start, depth) = (at + 1, 1);
+            }
+            '<' | '(' => depth += 1,
+            '>' | ')' if depth == 1 => {
+                short.push_str(if at - start > MAX_LIST { "…" } else { &name[start..at] });
+                short.push(c);
+                depth = 0;
+            }
+            '>' | ')' if depth > 1 => depth -= 1,
+            _ if depth == 0 => short.push(c),
+            _ => {}
+        }
+    }
+    // An operator's bracket may never close.
+    if depth > 0 { short + &name[start..] } else { short }
+}
+
 pub(super) fn is_operator(name: &str) -> bool {
     name.strip_prefix("operator").is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
 }
@@ -86,6 +115,17 @@ mod tests {
         assert_eq!(readable("__nv_static_25__5e83a9f3_4_k_cu_2f1254c8__Z4stepIfEvPT_i"), "step<float>");
         assert_eq!(readable("_ZN3app4main17h0123456789abcdefE"), "app::main");
         assert_eq!(readable("saxpy"), "saxpy");
+    }
+
+    #[test]
+    fn a_long_name_loses_only_its_long_lists() {
+        let list = "tuple<C<4>, C<2>>, ".repeat(6) + "float";
+        assert_eq!(
+            abridged(&format!("gemm::Mma<{list}>::load<int>({list}) const")),
+            "gemm::Mma<…>::load<int>(…) const"
+        );
+        assert_eq!(abridged(&format!("Grid<{list}>::operator<")), "Grid<…>::operator<");
+        assert_eq!(abridged("each<tuple<C<4>, C<2>>, tuple<C<4>>>"), "each<tuple<C<4>, C<2>>, tuple<C<4>>>");
     }
 
     #[test]

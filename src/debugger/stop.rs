@@ -57,8 +57,12 @@ pub struct Frame {
 fn readable(function: &str) -> String {
     // Numba's names end in a hundred characters of tags.
     let name = function.split("[abi:v").next().unwrap_or(function);
-    // cuda-gdb leaves the name of a static kernel under -rdc as it is.
-    if name.starts_with("__nv_static_") { symbol::plain(&symbol::readable(name)) } else { name.into() }
+    // cuda-gdb leaves a very long name as it is, and that of a static kernel under -rdc.
+    match () {
+        () if name.starts_with("__nv_static_") => symbol::plain(&symbol::readable(name)),
+        () if symbol::is_mangled(name) => symbol::readable(name),
+        () => name.into(),
+    }
 }
 
 impl Frame {

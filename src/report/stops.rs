@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    artifact::symbol::abridged,
     base::{place::Place, text},
     debugger::{Stop, Waiting},
 };
@@ -25,7 +26,7 @@ fn table(stops: &[Stop]) -> String {
         let [block, thread] =
             [stop.block, stop.thread].map(|index| index.map_or("host".into(), |index| index.to_string()));
         let values = expressions.iter().map(|name| stop.values.get(*name).cloned().unwrap_or_default());
-        let cells = [number.to_string(), place(stop.place()), stop.frame.function.clone(), block, thread];
+        let cells = [number.to_string(), place(stop.place()), abridged(&stop.frame.function), block, thread];
         cells.into_iter().chain(values).collect()
     });
     let rows: Vec<Vec<String>> = [headings.map(String::from).collect()].into_iter().chain(rows).collect();
@@ -42,7 +43,12 @@ pub fn paragraph(stop: &Stop, with_values: bool) -> String {
         _ => "on the host".into(),
     };
     let event = stop.exception.as_deref().unwrap_or("Stopped");
-    format!("{event} at {} in {}, {side}\n{}", place(stop.place()), stop.frame.function, values(stop, with_values))
+    format!(
+        "{event} at {} in {}, {side}\n{}",
+        place(stop.place()),
+        abridged(&stop.frame.function),
+        values(stop, with_values)
+    )
 }
 
 /// What was read at a stop, one to a line.
@@ -52,7 +58,9 @@ pub fn values(stop: &Stop, with_values: bool) -> String {
     let values = stop.values.iter().filter(|_| with_values);
     shown.extend(values.chain(locals).map(|(name, value)| format!("  {name} = {value}\n")));
     let frames = stop.backtrace.iter().enumerate();
-    shown.extend(frames.map(|(depth, frame)| format!("  #{depth} {} at {}\n", frame.function, place(frame.place()))));
+    shown.extend(
+        frames.map(|(depth, frame)| format!("  #{depth} {} at {}\n", abridged(&frame.function), place(frame.place()))),
+    );
     shown
 }
 
@@ -73,7 +81,12 @@ pub fn waiting(all: &[Waiting]) -> String {
             .zip(group.thread)
             .map(|(block, thread)| format!("{} block {block}, thread {thread}", if is_one { ":" } else { ", from" }));
         let (threads, frame) = (text::counted(count as usize, noun), &group.frame);
-        format!("{threads} {verb} {} in {}{}\n", place(frame.place()), frame.function, first.unwrap_or_default())
+        format!(
+            "{threads} {verb} {} in {}{}\n",
+            place(frame.place()),
+            abridged(&frame.function),
+            first.unwrap_or_default()
+        )
     };
     let rest: u64 = all.iter().skip(MAX_LINES).map(|group| group.threads).sum();
     let rest = (rest > 0).then(|| format!("{} on other lines\n", text::counted(rest as usize, "thread")));
