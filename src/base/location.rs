@@ -8,6 +8,8 @@ use regex::Regex;
 /// A file and a line, as tools print them.
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
+        // gdb: `"a b/k.cu":5`
+        r#""(.+)":([0-9]+)"#,
         // GCC, clang and grep: `k.cu:5`, `k.cu:5:3: error: …`
         r"(.*?[^:]): *(-?[0-9]+)(?::[0-9]+)?(?::|:[^/]*|: .*)?",
         // nvcc and MSVC: `k.cu(5)`, `k.cu(5,3): error: …`
@@ -19,6 +21,10 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
     ];
     super::text::pattern(&format!("^(?:{})$", forms.join("|")))
 });
+
+/// What goes before the path in a link to a local file, or to one on GitHub or GitLab.
+static URL_START: LazyLock<Regex> =
+    LazyLock::new(|| super::text::pattern("^(file://(localhost)?|https://.*?/blob/[^/]+/)"));
 
 /// A breakpoint as it was typed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +63,7 @@ impl FromStr for Location {
     fn from_str(typed: &str) -> Result<Self, String> {
         let typed = typed.trim();
         let unusable = || format!("`{typed}` is not a location; write file:line, a function's name, or file:function");
-        let decoded = typed.strip_prefix("file://").map(|url| percent_decode_str(url.trim_start_matches("localhost")));
+        let decoded = URL_START.find(typed).map(|start| percent_decode_str(&typed[start.end()..]));
         let text = decoded.map_or(typed.into(), |url| url.decode_utf8_lossy());
         if let Some((_, [file, line])) = LINE.captures(&text).map(|found| found.extract()) {
             return match line.parse() {
@@ -69,6 +75,8 @@ impl FromStr for Location {
             Some(colon) => (Some(&text[..colon]), text[colon + 1..].trim()),
             None => (None, &*text),
         };
+        // A launch: `step<<<grid, block>>>(a)`
+        let name = name.split("<<<").next().unwrap_or(name).trim_end();
         // A signature may have any character in its brackets.
         let bare = name.split(['(', '<']).next().unwrap_or(name);
         let is_path = file.is_none() && bare.contains(['/', '.']) && !bare.contains("operator");
@@ -109,7 +117,12 @@ mod tests {
         {
             assert_eq!(format!("a b/k.cu{ending}").parse(), Ok(line.clone()), "{ending}");
         }
-        assert_eq!("File \"a b/k.cu\", line 11, in f".parse(), Ok(line));
+        for typed in
+            ["File \"a b/k.cu\", line 11, in f", "\"a b/k.cu\":11", "https://example.org/o/r/-/blob/v1/a%20b/k.cu#L11"]
+        {
+            assert_eq!(typed.parse(), Ok(line.clone()), "{typed}");
+        }
+        assert_eq!("k<4><<<1, n>>>(a)".parse(), Ok(Location::Function { file: None, name: "k<4>".into() }));
         assert_eq!("file:///a%20b/k.cu#L11".parse(), Ok(Location::Line { file: "/a b/k.cu".into(), line: 11 }));
         assert_eq!("12:30:00/k.cu:4".parse(), Ok(Location::Line { file: "12:30:00/k.cu".into(), line: 4 }));
         for name in ["void k(float x = 1.5f)", "k<(Mode)1>", "V::operator/", "k(5)"] {
