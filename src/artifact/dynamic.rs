@@ -18,6 +18,8 @@ pub struct Dynamic {
     pub is_program: bool,
     /// Whether it calls `dlopen`.
     pub opens_libraries: bool,
+    /// Whether it hands the driver code of its own choosing, as with `cuModuleLoad`.
+    pub loads_device_code: bool,
     /// Whether it calls `fork` or the like.
     pub starts_processes: bool,
 }
@@ -55,6 +57,8 @@ impl Dynamic {
         let imported = symbols.iter().filter(|symbol| symbol.is_undefined(endian));
         for name in imported.filter_map(|symbol| symbols.symbol_name(endian, symbol).ok()) {
             dynamic.opens_libraries |= name == b"dlopen";
+            dynamic.loads_device_code |=
+                ["cuModuleLoad", "cuLibraryLoad", "cudaLibraryLoad"].iter().any(|it| name.starts_with(it.as_bytes()));
             dynamic.starts_processes |= matches!(
                 name,
                 b"fork" | b"vfork" | b"daemon" | b"system" | b"popen" | b"posix_spawn" | b"posix_spawnp"

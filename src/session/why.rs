@@ -12,7 +12,7 @@ use crate::{
     build::Request,
     facts::breakpoint::Breakpoint,
     jit,
-    project::python,
+    project::{python, systems},
     rules::RuleSet,
     verdict::{self, Explanation, Program},
 };
@@ -37,7 +37,11 @@ pub fn why(location: &Location, request: Request, gpus: &[Arch], rules: &RuleSet
     {
         return Ok(answer);
     }
-    let program = found.context(NOTHING_BUILT).and_then(|path| Program::load(&path, &Environment::default(), project));
+    let nothing = || match systems::unread_in(&project.root) {
+        Some(system) => format!("cubreak does not read {system} files: build the program, and name it"),
+        None => NOTHING_BUILT.into(),
+    };
+    let program = found.with_context(nothing).and_then(|path| Program::load(&path, &Environment::default(), project));
     let judged = program.and_then(|program| Ok((program.assess_all(location, gpus)?, program)));
     let seen = judged.as_ref().ok().map(|(assessment, program)| (program, assessment));
     if let Some(facts) = jit::static_verdict(location, named, seen, project) {

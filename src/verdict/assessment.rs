@@ -195,7 +195,7 @@ impl<'p> Program<'p> {
         Ok(absent)
     }
 
-    /// Looks in the fatbin, cubin and PTX files that the program names, and so may load by itself.
+    /// Looks in the fatbin, cubin and PTX files that the program may load by itself.
     fn assess_with_device_files(&self, location: &Location, gpu: Option<Arch>) -> Result<Option<Assessment<'p>>> {
         let (mut with_files, mut holders) = (self.clone(), Vec::new());
         let redirected = loader::redirected_files(&self.environment);
@@ -207,7 +207,10 @@ impl<'p> Program<'p> {
                 |at| self.names(&format!("\0{}\0", &name[..at])) && self.names(&format!("{}\0", &name[at..]));
             self.names(&name) || name.rfind('.').is_some_and(is_composed)
         };
-        for path in files.into_iter().filter(is_named).map(|path| loader::redirected(&path, &self.environment)) {
+        // A name may also come from the command line, or a file.
+        let takes_any = self.files.iter().any(|file| file.is_own && file.artifact.dynamic.loads_device_code);
+        let may_load = |file: &PathBuf| takes_any || is_named(file);
+        for path in files.into_iter().filter(may_load).map(|path| loader::redirected(&path, &self.environment)) {
             if let Some((file, found)) = self.assess_other(&path, location, gpu)
                 && file.artifact.kind == Kind::DeviceCode
                 && !found.is_absent()

@@ -31,6 +31,7 @@ pub fn from_build_files(
     units.retain(|unit| files.contains(&unit.file));
     let Some(first) = units.first() else { return Ok(None) };
     let all_at = |level| units.iter().all(|unit| unit.level == Some(level));
+    let needs_program = program.is_none() && first.target.as_ref().is_some_and(|target| target.ends_with(".so"));
     let facts = Breakpoint {
         location: location.to_string(),
         program: program
@@ -45,7 +46,8 @@ pub fn from_build_files(
         reason: Reason::NotBuilt,
         device: true,
         flags_give: first.level.filter(|&level| all_at(level)),
-        debug_command: debug_command(&location.to_string(), program),
+        debug_command: debug_command(&location.to_string(), program)
+            + if needs_program { " -- YOUR_PROGRAM" } else { "" },
         ..Breakpoint::default()
     };
     let mut causes = Judgement::default();
