@@ -18,7 +18,7 @@ use super::{
     jobs::Results,
     memory::Memory,
     placement::{Placement, Role},
-    proof::{Candidate, Guess, Search, Trial},
+    proof::{Candidate, Guess, MAX_TRIALS, Search, Trial},
     registers,
     request::DebugBuild,
     swap::{self, DeviceCompile},
@@ -103,7 +103,7 @@ pub fn make(
         && driven.edited.is_empty()
         && !was_given
         && tool.can_list_compiles()
-        && let Some(build) = driven.swap(swappable, &guess, &workspace)?
+        && let Some((build, guess)) = driven.swap_by_search(swappable, &guess, &workspace)?
     {
         let known = memory.filter(|memory| memory.built == driven.built() && memory.guess == guess);
         let fresh = || Memory { guess, proved: Some(BTreeSet::new()), built: driven.built(), ..Memory::default() };
@@ -167,6 +167,24 @@ impl Driven<'_> {
     fn incremental<'s>(&'s self, guess: &'s Guess, reuses_objects: bool) -> Incremental<'s> {
         let Self { tool, site, sources, edited, .. } = self;
         Incremental { tool: *tool, site, guess, sources, edited, reuses_objects }
+    }
+
+    /// Swaps with this guess, or else with one more of the project's switches. Each costs one device compile at most,
+    /// where a trial may cost a whole build.
+    fn swap_by_search(
+        &self,
+        files: &[(PathBuf, Role)],
+        guess: &Guess,
+        workspace: &Workspace,
+    ) -> Result<Option<(DebugBuild, Guess)>> {
+        let switches = std::iter::once_with(|| self.tool.switches(self.site.wanted, guess).definitions).flatten();
+        let others = switches.take(MAX_TRIALS).map(|definition| guess.with(&Guess::of_definition(definition)));
+        for guess in std::iter::once(guess.clone()).chain(others) {
+            if let Some(build) = self.swap(files, &guess, workspace)? {
+                return Ok(Some((build, guess)));
+            }
+        }
+        Ok(None)
     }
 
     /// Has the tool list its compiles of the wanted files, and swaps in their device code.
@@ -247,15 +265,10 @@ impl Driven<'_> {
 
     /// The project's switches, then the macros that these sources test, then the flags that change results.
     fn candidates(&self, guess: &Guess, compiled: &BTreeSet<PathBuf>) -> Vec<Candidate> {
-        let switches = self.tool.switches(guess);
+        let switches = self.tool.switches(self.site.wanted, guess);
         let likely = |change| Candidate { change, must_be_excluded: true };
         let defined = |setting: &String| Guess::of_flag(format!("-D{setting}"));
-        let mut candidates: Vec<_> = switches
-            .definitions
-            .into_iter()
-            .map(|definition| vec![definition])
-            .map(|definitions| likely(Guess { definitions, ..Guess::default() }))
-            .collect();
+        let mut candidates: Vec<_> = switches.definitions.into_iter().map(Guess::of_definition).map(likely).collect();
         candidates.extend(switches.macros.iter().map(defined).map(likely));
 
         let read = |files: Vec<PathBuf>| Vec::from_iter(files.iter().filter_map(|file| text::read(file).ok()));
@@ -289,7 +302,12 @@ impl Driven<'_> {
             commands.push(format!("cd {} && {line}", text::quoted_path(folder)));
         }
         let original = self.site.request.folder.join(wanted.program.as_deref().unwrap_or("PROGRAM".as_ref()));
-        let program = if self.tool.keeps_program() { original.clone() } else { self.site.layer.place_of(&original) };
+        let is_another_projects = original.exists() && !wanted.holders.contains(&paths::real(&original));
+        let program = if self.tool.keeps_program() || is_another_projects {
+            original.clone()
+        } else {
+            self.site.layer.place_of(&original)
+        };
         let replaced = vec![(original, program.clone())];
         Ok(DebugBuild { program, replaced, sources: config.files, commands, ..DebugBuild::default() })
     }

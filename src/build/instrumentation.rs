@@ -11,7 +11,7 @@ use std::{
     process::{Command, Output},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{
     cures::{self, Cures},
@@ -43,10 +43,9 @@ pub fn request(instrumentation: &Instrumentation, cures: Cures, environment: &mu
 
 /// The words to put before a `cicc` that gets `environment`, so that it compiles the probes in and leaves its PTX for
 /// [`edit_ptx`]. The preprocessor before it needs [`KEEP_MACROS`].
-pub fn probing_cicc(instrumentation: &Instrumentation, environment: &mut Environment) -> Result<String> {
-    environment
-        .0
-        .insert(INSTRUMENTATION.into(), serde_json::to_string(&(instrumentation.for_source(), Cures::default()))?);
+pub fn editing_cicc(instrumentation: &Instrumentation, cures: Cures, environment: &mut Environment) -> Result<String> {
+    let for_source = if instrumentation.edits_source() { instrumentation.for_source() } else { Default::default() };
+    environment.0.insert(INSTRUMENTATION.into(), serde_json::to_string(&(for_source, cures))?);
     Ok(text::command_line([&*process::own_program()?.to_string_lossy(), INTERCEPTED]))
 }
 
@@ -76,7 +75,11 @@ pub fn stand_in(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
     if !is_cicc(program) {
         return Err(command.args(instrumentation.edits_source().then_some(KEEP_MACROS)).exec().into());
     }
+    let optimised = cures.localizes_shared.then(|| optimised_ptx(program, arguments)).transpose()?;
     let done = run_cicc(&instrumentation, arguments, || Ok(command.output()?))?;
+    if let Some((optimised, output)) = optimised.zip(value_of("-o", arguments)).filter(|_| done.status.success()) {
+        fs::write(output, cures::localize_unused_shared(&text::read(output)?, &optimised))?;
+    }
     io::stdout().write_all(&done.stdout)?;
     io::stderr().write_all(&done.stderr)?;
     if let Some(output) = value_of("-o", arguments).filter(|_| done.status.success() && env::var_os(EDITOR).is_some()) {
@@ -89,6 +92,15 @@ pub fn stand_in(program: &OsStr, arguments: &[OsString]) -> Result<u8> {
         fs::write(output, edited)?;
     }
     Ok(done.status.code().map_or(1, |code| code as u8))
+}
+
+/// The PTX that `cicc` makes of the same input without `-G`.
+fn optimised_ptx(cicc: &OsStr, arguments: &[OsString]) -> Result<String> {
+    let is_for_debugging = |word: &&OsString| ["--debug_mode", "-g", "-O0"].iter().any(|own| word == own);
+    let kept = arguments.iter().filter(|word| !is_for_debugging(word));
+    let done = Command::new(cicc).args(kept).env_remove(EDITOR).output()?;
+    ensure!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    text::read(value_of("-o", arguments).context("cicc has no output")?)
 }
 
 /// Runs `cicc` with the probes in its input, which is rewritten and must have been preprocessed with [`KEEP_MACROS`].

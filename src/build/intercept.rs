@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Settings,
-    cures::{self, Cures},
+    cures::{Curable, Cures},
     instrumentation,
-    jobs::{COMPILER_VARIABLES, Failure, without_caches},
+    jobs::{COMPILER_VARIABLES, Failure, Results, without_caches},
     shim,
 };
 use crate::{
@@ -197,7 +197,7 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
             Some(settings) => config.rewrite(&mut rewritten, settings, compile.is_debugged, &output)?,
             None => config.as_user_built(&mut rewritten),
         }
-        if let Some(settings) = settings.filter(|settings| settings.cures.traps_undefined) {
+        if let Some(settings) = settings.filter(|settings| settings.cures.edit_ptx()) {
             instrumentation::request(&config.instrumentation, settings.cures, &mut environment)?;
         }
         let mut call = Command::new(program);
@@ -214,12 +214,11 @@ pub fn stand_in(words: &[OsString]) -> Result<u8> {
         last.replace(Some(done));
         if succeeded { Ok(command) } else { Err(Failure { command, output }.into()) }
     };
-    let (names, mut cured) = (Vec::from_iter(compile.sources.iter().map(|file| paths::name(file))), Vec::new());
+    let (results, mut cured) = (Results::in_workspace(&config.site), Vec::new());
     let outcome = match config.settings.filter(|_| compile.is_debugged && compile.is_cuda) {
-        Some(asked) => {
-            cures::with_cures(asked, &names.join(", "), |line| cured.push(line.into()), |it| attempt(Some(it)))
-                .map(|(command, settings)| (command, settings.level != asked.level))
-        }
+        Some(asked) => Curable { command: &absorbed, folder: paths::current(), results: &results }
+            .with_cures(asked, |line| cured.push(line.into()), |it| attempt(Some(it)))
+            .map(|(command, settings)| (command, settings.level != asked.level)),
         None => attempt(config.settings).map(|command| (command, false)),
     };
     match outcome {

@@ -115,6 +115,27 @@ impl Results {
         is_current && fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
     }
 
+    /// The job's product, if it need not be made.
+    pub fn kept(&self, job: &Job) -> Option<PathBuf> {
+        self.is_current(job).then(|| self.product_of(job))
+    }
+
+    /// What a compiler prints when it is asked a question, such as which steps it would run.
+    pub fn answer(&self, question: &CompilerCommand, folder: &Path, environment: &Environment) -> Result<String> {
+        const ANSWER: &str = "answer.txt";
+        let line = text::command_line(question.words());
+        let job = Job {
+            folder: folder.into(),
+            calls: vec![in_shell(&format!("{line} > \"$0/{ANSWER}\" 2>&1 || ! cat \"$0/{ANSWER}\""))],
+            environment: environment.clone(),
+            product: ANSWER.into(),
+            inputs: Vec::from_iter(which::which_in(&question.program, environment.get("PATH"), folder)),
+            shown_as: Some(line),
+            ..Job::default()
+        };
+        text::read(&self.obtain(&job, || (), |_| Ok(()))?)
+    }
+
     /// The job's product. If that has to be made, `starting` is called, and `seed` is given the folder before the calls are.
     pub fn obtain(
         &self,
@@ -161,6 +182,11 @@ impl Results {
         stamps.add(read.into_iter().chain([result.join(&job.product)]).flat_map(|file| [paths::real(&file), file]));
         stamps.save(&result.join(STAMP_FILE))
     }
+}
+
+/// The call of a line of shell, which knows the result's folder as `$0`.
+pub fn in_shell(line: &str) -> Vec<String> {
+    ["/bin/sh", "-c", line, HERE].map(String::from).into()
 }
 
 /// Keeps compiler caches out in both directions, also where one stands in for the compiler by a link.

@@ -12,7 +12,7 @@ use super::fingerprint::{self, Distance, Fingerprint};
 use crate::{base::text, nvcc::Code};
 
 /// How many builds are tried before cubreak asks.
-const MAX_TRIALS: usize = 24;
+pub const MAX_TRIALS: usize = 24;
 
 /// What the user may have added to the build.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -28,7 +28,11 @@ impl Guess {
         Self { flags: vec![flag.into()], ..Self::default() }
     }
 
-    fn with(&self, more: &Self) -> Self {
+    pub fn of_definition(definition: String) -> Self {
+        Self { definitions: vec![definition], ..Self::default() }
+    }
+
+    pub fn with(&self, more: &Self) -> Self {
         Self {
             definitions: [&self.definitions[..], &more.definitions].concat(),
             flags: [&self.flags[..], &more.flags].concat(),

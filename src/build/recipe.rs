@@ -1,23 +1,26 @@
 //! What is done to a compiler command for a debug copy, whichever build system it came from.
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{env, path::Path, process::Command};
 
 use anyhow::Result;
 
-use super::{Architectures, Settings};
+use super::{Architectures, Settings, intercept::INTERCEPTOR, jobs::Results};
 use crate::{
-    artifact::Artifact,
+    artifact::{Artifact, loader::Environment},
     base::{
         arch::{Arch, Reach},
         level::DebugLevel,
-        process, workspace,
+        paths, process, workspace,
     },
     device::PtxPolicy,
     nvcc::{Code, CompilerCommand, Dialect, Narrowing},
 };
 
 const OLDEST_IN_EVERY_TOOLKIT: Arch = Arch::new(75);
-const ANSWER_LIMIT: Duration = Duration::from_secs(20);
+/// Under `-G`, each inlined call is compiled anew and has stack slots of its own. In template libraries that makes a
+/// kernel too slow to compile, and its stack too large to launch.
+const NO_FORCED_INLINING: &str =
+    "#ifdef __CUDA_ARCH__\n#undef __forceinline__\n#define __forceinline__ __inline__\n#endif\n";
 
 impl Settings {
     /// Rewrites a command. `debug` says whether its sources are among those that get debug info,
@@ -29,6 +32,10 @@ impl Settings {
         }
         if debug {
             command.make_debuggable(self.level, self.debugs_host);
+        }
+        let is_full = debug && self.level == DebugLevel::Full && command.compiles_cuda();
+        if is_full && command.dialect == Dialect::Nvcc && !self.cures.forces_inlining && self.cpu_runtime.is_none() {
+            pre_include(command, &scratch.join("no-forced-inlining.h"), NO_FORCED_INLINING)?;
         }
         if self.asserts {
             command.enable_asserts();
@@ -56,6 +63,15 @@ impl Settings {
     }
 }
 
+/// Has the source start with this text. nvcc puts the toolkit's own headers before it.
+fn pre_include(command: &mut CompilerCommand, header: &Path, text: &str) -> Result<()> {
+    if !header.exists() {
+        workspace::write_whole(header, text)?;
+    }
+    command.insert(&["-include", &header.to_string_lossy()]);
+    Ok(())
+}
+
 /// Adds code for the GPU if the command has none. What a toolkit chooses by itself always has PTX.
 fn widen(command: &mut CompilerCommand, gpu: Arch, needs_ptx: bool) {
     let Some(mut targets) = command.targets() else { return };
@@ -76,36 +92,43 @@ fn narrow(
     let built = command.targets().is_none().then(|| loaded_architecture(last_output, gpu)).flatten();
     let mut narrowing = command.narrowing(gpu, built);
     // A Makefile's own list may be one that the toolkit has dropped, and that its user overrides.
-    let is_dropped = narrowing.source < OLDEST_IN_EVERY_TOOLKIT && !knows(command, narrowing.source);
+    let is_dropped = narrowing.source < OLDEST_IN_EVERY_TOOLKIT && !knows(command, narrowing.source, scratch);
     if is_dropped {
         command.remove(&["-gencode", "-arch", "-code"]);
         narrowing = command.narrowing(gpu, loaded_architecture(last_output, gpu));
     }
-    if settings.cpu_runtime.is_some() || !narrowing.source.code_runs_on(gpu) && !knows(command, gpu) {
+    if settings.cpu_runtime.is_some() || !narrowing.source.code_runs_on(gpu) && !knows(command, gpu, scratch) {
         narrowing.code = Code::Ptx(narrowing.source);
     }
     if settings.cures.large_shared {
         narrowing.code = Code::Machine(Arch { reach: Reach::Exact, ..gpu });
     }
     // Thrust and CUB put the list in their symbols' names, so the other objects expect it unchanged.
-    let list = || command.architecture_list().or_else(|| toolkits_list(command));
+    let list = || command.architecture_list().or_else(|| toolkits_list(command, scratch));
     if let Some(list) = command.compiles_cuda().then(list).flatten() {
         let header = scratch.join(format!("architectures-{}.h", list.replace(',', "-")));
-        if !header.exists() {
-            workspace::write_whole(&header, format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {list}\n"))?;
-        }
-        command.insert(&["-include", &header.to_string_lossy()]);
+        pre_include(command, &header, &format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {list}\n"))?;
     }
     command.narrow(narrowing);
     Ok(())
 }
 
+/// What the project's nvcc says to these options. It is the project's code, so it runs only in the sandbox.
+fn ask(command: &CompilerCommand, options: &[&str], scratch: &Path) -> Option<String> {
+    let mut question = command.with_host_compiler_only();
+    question.push(options);
+    // A stand-in for the compiler is inside already.
+    if env::var_os(INTERCEPTOR).is_some() {
+        let done = process::capture(Command::new(&question.program).args(&question.words()[1..]), None).ok()?;
+        return done.status.success().then_some(done.output);
+    }
+    Results::in_workspace(scratch).answer(&question, paths::current(), &Environment::default()).ok()
+}
+
 /// The value of `__CUDA_ARCH_LIST__` where the toolkit chooses several architectures.
-fn toolkits_list(command: &CompilerCommand) -> Option<String> {
+fn toolkits_list(command: &CompilerCommand, scratch: &Path) -> Option<String> {
     let choice = command.value("-arch").filter(|choice| ["all", "all-major", "native"].contains(choice))?;
-    let mut nvcc = Command::new(&command.program);
-    nvcc.args(["--dryrun", "-c", "-arch", choice, "empty.cu"]).args(command.all("-ccbin").flat_map(|own| &own.words));
-    let steps = process::capture(&mut nvcc, Some(ANSWER_LIMIT)).ok()?.output;
+    let steps = ask(command, &["--dryrun", "-c", "-arch", choice, "empty.cu"], scratch)?;
     let list = steps.split_whitespace().find_map(|word| word.strip_prefix("-D__CUDA_ARCH_LIST__="))?;
     list.contains(',').then(|| list.into())
 }
@@ -117,13 +140,7 @@ fn loaded_architecture(file: &Path, gpu: Arch) -> Option<Arch> {
 }
 
 /// Whether the toolkit can make machine code for the GPU. An older one can only leave PTX to the driver.
-fn knows(command: &CompilerCommand, gpu: Arch) -> bool {
-    if command.dialect != Dialect::Nvcc {
-        return true;
-    }
-    let listed = process::capture(Command::new(&command.program).arg("--list-gpu-code"), Some(ANSWER_LIMIT));
-    listed
-        .ok()
-        .filter(|listed| listed.status.success())
-        .is_none_or(|listed| listed.output.lines().any(|name| name.parse() == Ok(Arch::new(gpu.number))))
+fn knows(command: &CompilerCommand, gpu: Arch, scratch: &Path) -> bool {
+    let listed = (command.dialect == Dialect::Nvcc).then(|| ask(command, &["--list-gpu-code"], scratch)).flatten();
+    listed.is_none_or(|listed| listed.lines().any(|name| name.parse() == Ok(Arch::new(gpu.number))))
 }

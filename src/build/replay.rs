@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::{
     Settings,
-    cures::{self, Cures},
+    cures::{Curable, Cures},
     instrumentation,
     jobs::{DEPENDENCY_FILE, HERE, Job, Results},
     plan::{Purpose, ReplayPlan},
@@ -89,10 +89,14 @@ impl Replay<'_> {
             };
             Ok((results.obtain(&job, starting, |_| Ok(()))?, commands))
         };
-        let ((product, commands), settings) = match purpose == Purpose::Debug && step.compiles_cuda() {
-            true => cures::with_cures(self.settings, &sources(step), |line| progress.say(line), attempt)?,
-            false => (attempt(self.settings)?, self.settings),
-        };
+        let ((product, commands), settings) =
+            match step.command().filter(|_| purpose == Purpose::Debug && step.compiles_cuda()) {
+                Some(command) => {
+                    let compile = Curable { command, folder: &step.folder, results: &results };
+                    compile.with_cures(self.settings, |line| progress.say(line), attempt)?
+                }
+                None => (attempt(self.settings)?, self.settings),
+            };
         if !is_counted.get() {
             progress.step(None);
         }
@@ -144,13 +148,13 @@ impl Replay<'_> {
         command: &mut CompilerCommand,
         environment: &mut Environment,
     ) -> Result<()> {
-        if self.instrumentation.sites.is_empty() && !cures.traps_undefined {
+        if self.instrumentation.sites.is_empty() && !cures.edit_ptx() {
             return Ok(());
         }
         let has_sites =
             purpose == Purpose::Debug && command.compiles_cuda() && self.plan.holders.contains(step.output());
         instrumentation::leave_readable(command, has_sites);
-        if has_sites || cures.traps_undefined {
+        if has_sites || cures.edit_ptx() {
             instrumentation::request(self.instrumentation, cures, environment)?;
             shim::intercept_compilers(self.workspace, environment, self.dry_run)?;
         }

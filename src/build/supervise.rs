@@ -101,6 +101,10 @@ fn environment(config: &InterceptConfig, view: &mut View) -> Result<Environment>
         let searched = environment.get("LIBRARY_PATH").map(|own| own + ":").unwrap_or_default();
         environment.0.insert("LIBRARY_PATH".into(), format!("{searched}{}", libraries.display()));
     }
+    if config.only_lists {
+        // A step that fails for want of a setting, or of a real object, need not keep Make from the wanted compile.
+        environment.0.insert("GNUMAKEFLAGS".into(), "-k".into());
+    }
     // sccache would compile in the user's server, outside the sandbox. One that is not on PATH starts its own inside.
     if let Ok(sccache) = which::which("sccache") {
         view.write(&sccache, b"#!/bin/sh\ncase $1 in -*) ;; *) exec \"$@\" ;; esac\n")?;

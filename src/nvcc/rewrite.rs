@@ -88,6 +88,13 @@ impl CompilerCommand {
         command
     }
 
+    /// The same nvcc, with no argument but its choice of host compiler.
+    pub fn with_host_compiler_only(&self) -> Self {
+        let mut command = self.clone();
+        command.arguments.retain(|argument| ["-ccbin", "-allow-unsupported-compiler"].contains(&&*argument.name));
+        command
+    }
+
     /// Asks for debug info: for device code at `level`, and with `unoptimised_host` for host code that can be stepped.
     pub fn make_debuggable(&mut self, level: DebugLevel, unoptimised_host: bool) {
         let options = self.host_options();

@@ -48,10 +48,42 @@ fn what_only_unoptimised_code_needs_is_cured_and_another_guard_costs_only_ptxas(
     assert!(first.stderr.contains("making that call trap") && first.stderr.contains("larger limit"), "{first:#?}");
     let guarded = swapped(&project, "-b k.cu:36 --thread 7 dead-code");
     assert!(guarded.stderr.contains("Running ptxas") && !guarded.stderr.contains("Compiling"), "{guarded:#?}");
+    assert!(!guarded.stderr.contains("-G failed"), "{guarded:#?}");
 
     // The other routes cure the same.
     let driven = project.cubreak(&format!("build --arch sm_90 -b {LINE} -D WORD=given dead-code"));
     assert!(driven.code == 0 && driven.stderr.contains("making that call trap"), "{driven:#?}");
+}
+
+/// Under `-G` it has three tiles, which no GPU has room for. The third is only written to.
+pub const UNUSED_TILES: &str = "#include <cstdio>\n__device__ __managed__ int total;\n\
+    template <int N, int SIZE> __device__ __forceinline__ int mirrored(bool is_wanted, int i) {\n\
+    __shared__ int tile[SIZE]; if (!is_wanted) return 0; tile[i] = i; __syncthreads(); return tile[31 - i]; }\n\
+    __global__ void k() {\n    __shared__ int log[10000]; int i = threadIdx.x; log[i] = i;\n\
+    atomicAdd(&total, i * mirrored<0, 10000>(true, i) + mirrored<1, 45000>(false, i));\n}\n\
+    int main() { k<<<4, 32>>>(); printf(\"%d\", cudaDeviceSynchronize() ? -1 : total); }\n";
+
+#[test]
+fn shared_arrays_that_the_optimiser_removes_go_to_local_memory_and_nothing_is_inlined() {
+    let project = Project::of(&[("k.cu", UNUSED_TILES)]);
+    project.sh("nvcc -arch=sm_80 -w k.cu -o app");
+    let run = project.cubreak("build --format json --arch sm_80 -b k.cu:7 app");
+    assert!(run.code == 0 && run.stderr.contains("local memory"), "{run:#?}");
+    let listed = project.sh(&format!("cuobjdump -res-usage -symbols {}", run.json()["program"]));
+    assert!(listed.contains("SHARED:40000 ") && listed.contains("_Z8mirroredILi0E"), "{listed}");
+}
+
+#[test]
+fn make_variables_that_switch_cuda_on_or_name_the_program_are_found_by_device_compiles_alone() {
+    let makefile = "SIDES = 3\nifeq ($(WITH_CUDA),TRUE)\nCXX = nvcc -x cu -arch=sm_90 -rdc=true\nendif\n\
+        ifeq ($(SIDES),2)\nFLAGS = -DFLAT\nendif\nrun$(SIDES)d: main.cpp\n\t$(CXX) $(FLAGS) $< -o $@\n";
+    // Only the variable's name tells what nvcc made up for this file.
+    let source = "static __device__ int calls;\n__global__ void k(int *p) {\n    *p = ++calls;\n#ifndef FLAT\n    p[1] = 3;\n\
+        #endif\n}\nint main() { k<<<1, 1>>>(nullptr); }\n";
+    let project = Project::of(&[("Makefile", makefile), ("main.cpp", source)]);
+    project.sh("make WITH_CUDA=TRUE SIDES=2");
+    let run = swapped(&project, "-b main.cpp:3 run2d");
+    assert!(!run.stderr.contains("Checking that a build"), "{run:#?}");
 }
 
 #[test]
@@ -92,6 +124,25 @@ fn a_file_of_device_code_is_replaced_however_the_program_reads_it() {
         format!("{size} {size} {size}")
     );
     assert!(size > fs::metadata(project.root.join("shade.bin")).unwrap().len());
+}
+
+#[test]
+fn device_code_whose_name_comes_at_run_time_is_rebuilt_with_what_an_outer_makefile_hands_down() {
+    let project = Project::of(&[
+        ("Makefile", "all:\n\t$(MAKE) -C inner FLAGS=-DN=3\n"),
+        (
+            "inner/Makefile",
+            "all: app k.img\napp: main.c\n\tcc $< -o $@\nk.img: k.cu\n\tnvcc -arch=sm_90 $(FLAGS) -cubin $< -o $@\n",
+        ),
+        ("inner/k.cu", "__global__ void k(int *p) {\n    *p = N;\n}\n"),
+        (
+            "inner/main.c",
+            "__attribute__((weak)) int cuModuleLoad(void *, char *);\nint main(int n, char **v) { return cuModuleLoad(&n, v[1]); }\n",
+        ),
+    ]);
+    project.sh("make");
+    let run = project.cubreak("build --format json --arch sm_90 -b k.cu:2 inner/app");
+    assert_eq!(project.verdict_of_copy(&run, "k.cu:2"), "stops", "{run:#?}");
 }
 
 #[test]

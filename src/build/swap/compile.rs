@@ -12,7 +12,7 @@ use super::{
 use crate::{
     artifact::loader::Environment,
     base::{level::DebugLevel, paths, text},
-    build::{Settings, cures, instrumentation},
+    build::{Settings, cures::Curable, instrumentation},
     nvcc::{CompilerCommand, Dialect},
 };
 
@@ -61,11 +61,9 @@ impl DeviceCompile {
         self.command.value("-rdc") == Some("true")
     }
 
-    /// The same nvcc with these arguments alone, and its folder and environment.
+    /// The same nvcc with no input, and its folder and environment.
     pub fn nvcc(&self) -> (CompilerCommand, &Path, &Environment) {
-        let mut command = self.command.clone();
-        command.arguments.retain(|argument| ["-ccbin", "-allow-unsupported-compiler"].contains(&&*argument.name));
-        (command, &self.folder, &self.environment)
+        (self.command.with_host_compiler_only(), &self.folder, &self.environment)
     }
 
     fn command_for(&self, swap: &Swap, settings: Settings, debug: bool) -> Result<CompilerCommand> {
@@ -123,8 +121,9 @@ impl DeviceCompile {
 
     fn debug_steps<'s>(&self, swap: &'s Swap, settings: Settings) -> Result<Steps<'s>> {
         let mut steps = self.steps(swap, settings, true)?;
-        if swap.request.instrumentation.edits_source() && settings.level == DebugLevel::Full {
-            steps.add_probes(&swap.request.instrumentation)?;
+        let wanted = &swap.request.instrumentation;
+        if wanted.edits_source() && settings.level == DebugLevel::Full || settings.cures.localizes_shared {
+            steps.edit_with_cicc(wanted, settings.cures)?;
         }
         // The host half stays as it was compiled, so the source must look the same to the device half.
         if !self.command.has("-G") {
@@ -146,8 +145,8 @@ impl DeviceCompile {
             let fatbin = steps.to_fatbin(&ptx, format!("{:?}", (wanted, settings.cures)), edit, starting)?;
             Ok((fatbin, command))
         };
-        let ((fatbin, command), settings) =
-            cures::with_cures(settings, &self.name(), |line| swap.progress.say(line), attempt)?;
+        let compile = Curable { command: &self.command, folder: &self.folder, results: &swap.results };
+        let ((fatbin, command), settings) = compile.with_cures(settings, |line| swap.progress.say(line), attempt)?;
         Ok(DebugCode { fatbin, command, level: settings.level })
     }
 }

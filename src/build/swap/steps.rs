@@ -14,13 +14,12 @@ use regex::Regex;
 use crate::{
     artifact::loader::Environment,
     base::{paths, text},
-    build::instrumentation,
-    build::jobs::{DEPENDENCY_FILE, HERE, Job, Results},
+    build::jobs::{DEPENDENCY_FILE, HERE, Job, Results, in_shell},
+    build::{cures::Cures, instrumentation},
     instrument::Instrumentation,
     nvcc::CompilerCommand,
 };
 
-const LIST: &str = "steps.txt";
 const FATBIN: &str = "device.fatbin";
 
 /// A file that a step names in its own folder, which it knows as `$0`.
@@ -56,18 +55,7 @@ impl<'a> Steps<'a> {
         command.push(&["--no-compress", "-fatbin"]);
         let mut listing = command.clone();
         listing.push(&["--dryrun", "--keep", "--keep-dir", HERE, "-o", &format!("{HERE}/{FATBIN}")]);
-        let job = Job {
-            folder: folder.into(),
-            calls: vec![in_shell(&format!(
-                "{} 2> \"$0/{LIST}\" || ! cat \"$0/{LIST}\"",
-                text::command_line(listing.words())
-            ))],
-            environment: environment.clone(),
-            product: LIST.into(),
-            inputs: Vec::from_iter(which::which_in(&command.program, environment.get("PATH"), folder)),
-            ..Job::default()
-        };
-        let listed = text::read(&results.obtain(&job, || (), |_| Ok(()))?)?;
+        let listed = results.answer(&listing, folder, environment)?;
 
         let (folder, environment) = (folder.into(), environment.clone());
         let mut steps = Self { results, command, folder, environment, to_ptx: Vec::new(), from_ptx: Vec::new() };
@@ -88,11 +76,11 @@ impl<'a> Steps<'a> {
         self.to_ptx.iter_mut().for_each(|line| *line = line.replace(&format!(" -D{name} "), " "));
     }
 
-    /// Compiles the hunt's expressions into the source.
-    pub fn add_probes(&mut self, wanted: &Instrumentation) -> Result<()> {
-        let stand_in = instrumentation::probing_cicc(wanted, &mut self.environment)?;
+    /// Has cubreak stand in for cicc, which compiles the hunt's expressions in and applies the cures.
+    pub fn edit_with_cicc(&mut self, wanted: &Instrumentation, cures: Cures) -> Result<()> {
+        let stand_in = instrumentation::editing_cicc(wanted, cures, &mut self.environment)?;
         for line in &mut self.to_ptx {
-            if line.contains(" -E ") && line.contains(" -D__CUDA_ARCH__=") {
+            if wanted.edits_source() && line.contains(" -E ") && line.contains(" -D__CUDA_ARCH__=") {
                 *line = format!("{line} {}", instrumentation::KEEP_MACROS);
             } else if line.split(' ').next().is_some_and(|tool| tool.trim_matches('"').ends_with("cicc")) {
                 *line = format!("{stand_in} {line}");
@@ -139,7 +127,9 @@ impl<'a> Steps<'a> {
         edit: impl Fn(String) -> String,
         starting: impl FnOnce(),
     ) -> Result<PathBuf> {
-        let mut job = self.job(self.from_ptx.iter().cloned(), FATBIN, format!("{:?}", (&ptx.folder, identity)));
+        // One call, since entering the sandbox takes a good part of a small file's ptxas.
+        let mut job =
+            self.job([self.from_ptx.join(" && ")].into_iter(), FATBIN, format!("{:?}", (&ptx.folder, identity)));
         job.inputs.extend(ptx.files.iter().cloned());
         let seed = |folder: &Path| {
             let made_before = own_files(&self.from_ptx, "").into_iter().map(|name| ptx.folder.join(name));
@@ -155,10 +145,6 @@ impl<'a> Steps<'a> {
         };
         self.results.obtain(&job, starting, seed)
     }
-}
-
-fn in_shell(line: &str) -> Vec<String> {
-    ["/bin/sh", "-c", line, HERE].map(String::from).into()
 }
 
 /// The names with this ending that the lines give to files in their own folder.

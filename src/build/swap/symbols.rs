@@ -13,6 +13,8 @@ use crate::{
 
 /// In a cubin, the bit of `st_other` that marks a kernel.
 const KERNEL: u8 = 0x10;
+/// The type of a variable's symbol until the device link.
+const RELOCATABLE_VARIABLE: elf::SymbolType = elf::SymbolType(elf::STT_LOPROC);
 
 #[derive(Default)]
 pub struct Symbols {
@@ -59,7 +61,7 @@ impl Symbols {
             let name = String::from_utf8_lossy(table.symbol_name(LE, symbol).unwrap_or_default()).into_owned();
             match symbol.st_type() {
                 elf::STT_FUNC if symbol.st_other.0 & KERNEL != 0 => found.kernels.insert(name),
-                elf::STT_OBJECT => found.variables.insert(name),
+                elf::STT_OBJECT | RELOCATABLE_VARIABLE => found.variables.insert(name),
                 _ => false,
             };
         }

@@ -3,12 +3,15 @@
 use std::{
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::{BuildSite, Tool, command, parallel_jobs};
 use crate::{
+    artifact::Artifact,
     base::{files, paths, text},
     build::{driven::Wanted, proof::Guess},
     project::{
@@ -35,7 +38,7 @@ impl Make {
             let top = layout::top_of(start);
             let mut above = start.ancestors().take_while(|folder| folder.starts_with(&top));
             let Some(nearest) = above.by_ref().find(|folder| make::file_in(folder).is_some()) else { continue };
-            // What an outer Makefile exports is part of the inner one's flags.
+            // What an outer Makefile hands down is part of the inner one's flags.
             let found = above.filter(|folder| hands_down(folder)).last().into_iter().chain([nearest]);
             folders.extend(
                 found
@@ -50,9 +53,12 @@ impl Make {
     }
 }
 
+/// Whether the folder's Makefile sets variables for those that it runs.
 fn hands_down(folder: &Path) -> bool {
+    static PASSED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(?m)^\t.*(\bmake|MAKE[)}])\s.*\s\w+="));
     let text = make::file_in(folder).and_then(|file| text::read(&file).ok()).unwrap_or_default();
-    text.contains("$(MAKE)") && text.lines().any(|line| line.split_whitespace().next() == Some("export"))
+    let exports = text.lines().any(|line| line.split_whitespace().next() == Some("export"));
+    exports && text.contains("$(MAKE)") || PASSED.is_match(&text)
 }
 
 /// The Makefiles of the project around a folder, and their parts.
@@ -88,12 +94,15 @@ impl Tool for Make {
 
     fn first_guess(&self, wanted: &Wanted) -> Guess {
         let source = wanted.files.iter().find(|file| files::is_cuda(file));
-        let needed = self.folders.iter().find_map(|folder| switches::that_compiles(folder, source?));
+        let has_device_code = |file: &PathBuf| Artifact::open(file).is_ok_and(|built| !built.parts.is_empty());
+        let is_cuda = source.is_some() || wanted.holders.iter().any(has_device_code);
+        let needed = self.folders.iter().filter(|_| is_cuda).find_map(|folder| switches::that_compiles(folder, source));
         Guess { definitions: Vec::from_iter(needed), ..Guess::default() }
     }
 
-    fn switches(&self, guess: &Guess) -> Switches {
-        let mut all = self.folders.iter().map(|folder| switches::of_make(folder, &guess.definitions));
+    fn switches(&self, wanted: &Wanted, guess: &Guess) -> Switches {
+        let program = wanted.program.as_deref().map(paths::name).unwrap_or_default();
+        let mut all = self.folders.iter().map(|folder| switches::of_make(folder, &guess.definitions, &program));
         all.find(|found| !found.definitions.is_empty() || !found.macros.is_empty()).unwrap_or_default()
     }
 

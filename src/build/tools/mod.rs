@@ -66,7 +66,7 @@ pub trait Tool {
     }
 
     /// What else the user may have set.
-    fn switches(&self, _guess: &Guess) -> Switches {
+    fn switches(&self, _wanted: &Wanted, _guess: &Guess) -> Switches {
         Switches::default()
     }
 

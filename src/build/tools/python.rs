@@ -104,7 +104,7 @@ impl Tool for Extension {
         ["setup.py", "setup.cfg", "pyproject.toml"].map(|name| self.folder.join(name)).into()
     }
 
-    fn switches(&self, guess: &Guess) -> Switches {
+    fn switches(&self, _wanted: &Wanted, guess: &Guess) -> Switches {
         switches::of_setup_script(&self.folder, &guess.definitions)
     }
 

@@ -46,9 +46,8 @@ pub fn survey(reader: &dyn Reader, inquiry: &Inquiry) -> Result<(Survey, Vec<Cma
     if !compiles_any(&diagnoser.evaluation) {
         // CUDA itself is often optional.
         let may_enable = |switch: &Switch| {
-            let names_cuda = name_says(switch, &["gpu", "cuda", "nvcc"]) || switch.value.eq_ignore_ascii_case("cuda");
             let is_for_users = !name_says(switch, &["internal"]) && (switch.value != "debug" || switch.name == GOAL);
-            is_for_users && (names_cuda || diagnoser.alternatives.len() <= FEW_SWITCHES)
+            is_for_users && (switch.names_cuda() || diagnoser.alternatives.len() <= FEW_SWITCHES)
         };
         let limit = work::done() + MAX_SEARCH_WORK;
         let is_tried = |switch: &Switch| work::done() < limit && may_enable(switch);

@@ -211,6 +211,11 @@ impl Switch {
         Self { name: name.into(), value: value.into(), at, kind: CauseKind::BehindOption, advice }
     }
 
+    pub fn names_cuda(&self) -> bool {
+        let name = self.typed().to_lowercase();
+        ["gpu", "cuda", "nvcc"].iter().any(|word| name.contains(word))
+    }
+
     /// As it is typed after `make`, or before another command.
     pub fn typed(&self) -> String {
         if self.name == GOAL { self.value.clone() } else { format!("{}={}", self.name, self.value) }

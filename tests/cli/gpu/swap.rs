@@ -2,7 +2,7 @@
 
 use crate::{
     support::Project,
-    swap::{LINE, launch},
+    swap::{LINE, UNUSED_TILES, launch},
 };
 
 #[test]
@@ -19,6 +19,18 @@ fn every_kind_of_link_prints_the_same_and_stops_in_a_chosen_thread() {
             project.cubreak(&format!("debug --batch --format json -b {LINE} --thread 7 --print i -- ./{program}"));
         assert_eq!(run.json()["stops"][0]["values"]["i"], "7", "{run:#?}");
     }
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn shared_arrays_in_local_memory_change_no_result() {
+    let project = Project::of(&[("k.cu", UNUSED_TILES)]);
+    project.sh("nvcc -arch=native -w k.cu -o app");
+    let copy = project.cubreak("build --format json -b k.cu:7 app");
+    assert!(copy.stderr.contains("local memory"), "{copy:#?}");
+    assert_eq!((launch(&copy.json()), project.sh("./app")), ("19840".into(), "19840".into()));
+    let run = project.cubreak("debug --batch --format json -b k.cu:7 --thread 7 --print i -- ./app");
+    assert_eq!(run.json()["stops"][0]["values"]["i"], "7", "{run:#?}");
 }
 
 #[test]
