@@ -127,12 +127,13 @@ def build(source: str, folder: Path, *flags: str, name: str = "app") -> None:
     timed(["nvcc", "-arch=native", *flags, "k.cu", "-o", name], folder)
 
 
-def condition(cubreak: str, folder: Path, limit: float) -> None:
+def condition(cubreak: str, folder: Path, patience: float) -> None:
     build(CONDITION, folder, "-g", "-G")
     ours, report = hunt(
         cubreak, ["-b", "k.cu:11", "--if", "value < 0", "--print=i"], folder, RUNS
     )
     assert json.loads(report)["stops"][0]["values"]["i"] == "7680005", report
+    limit = patience * ours
     script = [
         "set breakpoint pending on",
         "break k.cu:11 -force-condition if value < 0",
@@ -197,10 +198,10 @@ def main() -> None:
     parser.add_argument("cubreak", type=Path, help="a release build")
     parser.add_argument("--only", action="append", choices=benchmarks)
     parser.add_argument(
-        "--limit",
+        "--patience",
         type=float,
-        default=600,
-        help="seconds to wait for cuda-gdb's condition",
+        default=1000,
+        help="how many times cubreak's time to wait for cuda-gdb's condition",
     )
     args = parser.parse_args()
     for name in args.only or benchmarks:
@@ -209,7 +210,7 @@ def main() -> None:
             folder.mkdir()
             os.environ["CUBREAK_DIR"] = str(Path(temporary) / "cubreak")
             print(name, flush=True)
-            benchmarks[name](str(args.cubreak.resolve()), folder, args.limit)
+            benchmarks[name](str(args.cubreak.resolve()), folder, args.patience)
 
 
 if __name__ == "__main__":
