@@ -113,7 +113,13 @@ def main() -> int:
         for name in ("matrix_product", "sort"):
             copy = json.loads(
                 output(
-                    cubreak, "build", "--cpu", "--format", "json", name, folder=project
+                    cubreak,
+                    "build",
+                    "--cpu",
+                    "--format",
+                    "json",
+                    f"./{name}",
+                    folder=project,
                 )
             )
             peer, ours, theirs = for_prototype(name, project, prototype), [], []

@@ -80,7 +80,11 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
             .written_sources
             .as_ref()
             .map(|_| Project::at(&project.root, Vec::new()).built_as(build.opened.clone()));
-        let copy = Program::load(&build.program, &build.environment, by_tool.as_ref().unwrap_or(project))?;
+        let mut copy = Program::load(&build.program, &build.environment, by_tool.as_ref().unwrap_or(project))?;
+        if let Some(runtime) = request.settings.cpu_runtime {
+            // It goes by the names of CUDA's own libraries too.
+            copy.missing_libraries.retain(|name| !runtime.with_file_name(name).exists());
+        }
         let is_new = |name: &&String| original.as_ref().is_some_and(|old| !old.missing_libraries.contains(name));
         if let Some(library) = copy.missing_libraries.iter().find(is_new) {
             bail!("the debug copy would not start: it needs {library}, which the loader cannot find");

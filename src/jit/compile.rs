@@ -108,13 +108,15 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
         ..Captured::default()
     };
     let is_wanted = original.succeeded && (config.covers_all || !holds.is_empty());
+    // On the CPU, a program that asks for a cubin is given PTX.
+    let is_cubin_ptx = !original.cubin.is_empty() && !original.cubin.starts_with(b"\x7fELF");
     let instrumenter = hunt::instrumentation(&config, &texts).filter(|_| is_wanted).map(|instrumentation| {
         let files = instrumentation.sites.iter().map(|site| site.file.clone());
         let on_disk = files.filter(|file| file.is_absolute() && file.is_file() && !folder.named.contains(file));
         Instrumenter {
             on_disk: on_disk.collect::<BTreeSet<_>>().into_iter().collect(),
             instrumentation,
-            ptxas: config.ptxas.as_deref(),
+            ptxas: config.ptxas.as_deref().filter(|_| !is_cubin_ptx),
             scratch: &home,
         }
     });
@@ -126,7 +128,10 @@ pub fn serve(arguments: &[OsString]) -> Result<()> {
         scratch: &home,
         complaint: None,
     };
-    let variant = if is_wanted { builder.make(config.settings)? } else { None };
+    let mut variant = if is_wanted { builder.make(config.settings)? } else { None };
+    if let Some(DebugVariant { compiled, .. }) = variant.as_mut().filter(|_| is_cubin_ptx) {
+        compiled.cubin = format!("{}\0", compiled.ptx).into();
+    }
     captured.options = variant.as_ref().map_or(captured.options, |variant| variant.options.clone());
     let complaint = builder.complaint;
     // A linker that asks for a cubin cannot be given PTX in its place.

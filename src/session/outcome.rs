@@ -3,7 +3,7 @@
 use super::Reason;
 use crate::{
     base::threads::Threads,
-    debugger::{LaunchSpec, Mode, Observed, Processor, Stop},
+    debugger::{LaunchSpec, Mode, Observed, Processor},
     facts::launch::{Launch, Miss},
     record::Recorded,
 };
@@ -26,11 +26,13 @@ pub struct Outcome {
 impl Outcome {
     pub fn of(observed: Observed, spec: &LaunchSpec) -> Self {
         let (crash, blame, error) = (observed.crash.as_ref(), observed.blame.as_ref(), observed.launch_error.as_ref());
+        // A call that is refused in code with no lines stops in the C library, which is not where to look.
+        let place = crash.and_then(|stop| stop.place().filter(|place| !stop.is_refusal || place.file.exists()));
         let ending = Launch {
             program: spec.subject().into(),
             exit_code: observed.exit_code,
             signal: observed.signal.clone(),
-            crashed_at: crash.and_then(Stop::place).or(blame.and_then(|blame| blame.place.clone())),
+            crashed_at: place.or(blame.and_then(|blame| blame.place.clone())),
             blames_warp: crash.is_some_and(|stop| stop.inexact),
             on_cpu: spec.processor == Processor::Cpu,
             blocking: spec.blocking,

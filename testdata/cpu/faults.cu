@@ -1,4 +1,6 @@
 // One kernel for each check of the CPU back end, and one to step through. The argument chooses.
+#include <cuda_fp16.h>
+
 #include <cstdio>
 #include <cstring>
 
@@ -6,13 +8,23 @@ __device__ float halved(float value) {
     return value / 2; // callee
 }
 
-__global__ void walk(float *out) {
+__device__ __forceinline__ int mirrored(int index) {
+    return 63 - index;
+}
+
+struct Scale {
+    __half factor;
+    __device__ float times(float value) const { return value * (float)factor; }
+};
+
+__global__ void walk(float *out, Scale scale) {
     __shared__ int numbers[64];
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     numbers[threadIdx.x] = i;
     __syncthreads(); // stop
-    int other = numbers[63 - threadIdx.x];
+    int other = numbers[mirrored(threadIdx.x)];
     out[i] = halved(other);
+    scale.times(0);
 }
 
 __global__ void overrun(char *bytes) {
@@ -110,7 +122,7 @@ int main(int, char **words) {
     cudaMalloc(&out, 1024);
     cudaMemset(bytes, 0, 37);
     auto is = [&](const char *name) { return !strcmp(words[1], name); };
-    if (is("walk")) walk<<<4, 64>>>(out);
+    if (is("walk")) walk<<<4, 64>>>(out, {1.5f});
     if (is("overrun")) overrun<<<2, 64>>>(bytes);
     if (is("underrun")) underrun<<<1, 64>>>(bytes);
     if (is("shared")) shared<<<1, 64>>>(bytes);

@@ -84,12 +84,14 @@ fn each_check_names_its_line_and_thread(project: &Project, copy: &Value) {
 
 fn a_session_is_an_ordinary_one(project: &Project) {
     let (line, callee) = (line_of(project, "stop"), line_of(project, "callee"));
-    let commands = "next\nnext\nprint other\nprint halved(5.0f)\nstep\nbacktrace\nfinish\n\
-                    thread 2\nprint threadIdx\nprint i\nwatch -l out[130]\ncontinue\nprint threadIdx.x\n";
+    let commands = "next\nstep\nfinish\nnext\nprint other\nprint halved(5.0f)\nstep\nbacktrace\nfinish\n\
+                    thread 2\nprint threadIdx\nprint i\nprint scale.times(3)\n\
+                    watch -l out[130]\ncontinue\nprint threadIdx.x\nprint scale\n";
     project.write("commands", commands);
     let session = format!("cubreak debug --cpu -b faults.cu:{line} --block 2 --thread 1 -- ./faults walk < commands");
     let run = project.untouched_by(&mut project.shell(&session));
     let expected = [
+        "mirrored (index=1)",
         "$1 = 190",
         "$2 = 2.5",
         &format!("halved (value=190) at faults.cu:{callee}"),
@@ -98,7 +100,9 @@ fn a_session_is_an_ordinary_one(project: &Project) {
         "$4 = {x = 0, y = 0, z = 0}",
         "$5 = 128",
         "New value = 94.5",
-        "$6 = 2",
+        "$6 = 4.5",
+        "$7 = 2",
+        "$8 = {factor = 1.5}",
     ];
     for text in expected {
         assert!(run.stdout.contains(text), "no {text} in {run:#?}");

@@ -146,6 +146,8 @@ pub enum Access {
     CopyRead,
     /// A look at a word before an atomic operation is tried on it, which may race with those of other threads.
     PeekRead,
+    /// In a library that is known to race harmlessly.
+    RacyRead,
     Write,
     VolatileRead,
     VolatileWrite,

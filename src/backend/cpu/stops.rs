@@ -38,18 +38,26 @@ fn write_byte(mi: &mut MiClient, name: &str, value: u8) -> Result<()> {
 
 impl Device for Cpu {
     fn settings(&self, _: &LaunchSpec) -> Vec<String> {
-        let mut lines = vec!["set print thread-events off".into(), "set $cubreak_watches = 0".into()];
-        let mut hook = |command: &str, body: &[String]| {
-            lines.extend([format!("define hook-{command}")].into_iter().chain(body.to_vec()).chain(["end".into()]));
+        let mut lines = vec![
+            "set print thread-events off".into(),
+            "set $cubreak_watches = 0".into(),
+            "set $cubreak_is_locked = 0".into(),
+        ];
+        let mut hook = |command: &str, body: String| {
+            lines.extend(format!("define hook-{command}\n{body}\nend").lines().map(String::from));
         };
         // The runtime can see breakpoints in the code, but neither a watchpoint nor that a thread is being stepped.
         for command in ["watch", "rwatch", "awatch"] {
-            hook(command, &["set $cubreak_watches = 1".into()]);
+            hook(command, "set $cubreak_watches = 1".into());
         }
+        // A call in another thread would set the stopped one going too.
+        let lock = "set scheduler-locking on\nset $cubreak_is_locked = 1";
+        hook("thread", format!("if $_thread\nif {IS_ON_DEVICE}\n{lock}\nend\nend"));
+        let unlock = "if $cubreak_is_locked\nset scheduler-locking replay\nset $cubreak_is_locked = 0\nend";
         let watching = assignment("int", "cubreak_is_watching", "$cubreak_watches");
-        for command in ["next", "step", "finish", "until", "advance", "continue"] {
-            let thread = if command == "continue" { "0" } else { "$rbx" };
-            hook(command, &[watching.clone(), assignment("long", "cubreak_stepping", thread)]);
+        for command in ["next", "step", "finish", "until", "advance", "continue", "run"] {
+            let stepping = assignment("long", "cubreak_stepping", if command == "continue" { "0" } else { "$rbx" });
+            hook(command, format!("if $_thread\n{unlock}\n{watching}\n{stepping}\nend"));
         }
         lines
     }
@@ -72,6 +80,8 @@ impl Device for Cpu {
         let mut stop = Stop { is_on_cpu: true, ..Stop::read(stopped) };
         if let Some([block, thread]) = indexes(mi)? {
             (stop.device, stop.block, stop.thread) = (true, Some(block), Some(thread));
+            // gdb shows the parameters of a name that it cannot parse, and `name_apart_from_stub` has added one.
+            stop.frame.function = stop.frame.function.replace(", ...)", ")");
         }
         if stopped.text("signal-name") == Some("SIGTRAP") {
             let (kind, message) =

@@ -4,9 +4,12 @@
 
 use std::collections::HashMap;
 
-use gimli::{DwAt, constants as dw};
+use gimli::constants as dw;
 
-use super::read::{Attribute, Entry};
+use super::{
+    read::{Attribute, Entry},
+    types::{MAX_DEPTH, Types},
+};
 
 /// The kind of register that holds eight bytes of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,51 +24,18 @@ pub struct Convention {
     pub result: Vec<Class>,
 }
 
-/// No real type nests this deeply within 16 bytes.
-const MAX_DEPTH: usize = 64;
-
 /// By the label at which the function starts. One with a type that cannot be classed is left out.
 pub fn conventions<'t>(entries: &[Entry<'_, 't>]) -> HashMap<&'t str, Convention> {
     let types = Types(entries);
     let of_function = |at: usize| {
         let start = entries[at].function_start()?;
-        let parameters = types.children(at).filter(|&child| entries[child].tag == dw::DW_TAG_formal_parameter);
-        let parameters = parameters.map(|parameter| types.classes(parameter)).collect::<Option<_>>()?;
+        let parameters = types.parameters(at).map(|parameter| types.classes(parameter)).collect::<Option<_>>()?;
         Some((start, Convention { parameters, result: types.classes(at).unwrap_or_default() }))
     };
     (0..entries.len()).filter_map(of_function).collect()
 }
 
-/// Entries are known by their positions.
-struct Types<'e, 's, 't>(&'e [Entry<'s, 't>]);
-
 impl Types<'_, '_, '_> {
-    fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
-        let depth = self.0[parent].depth;
-        let inside = (parent + 1..self.0.len()).take_while(move |&at| self.0[at].depth > depth);
-        inside.filter(move |&at| self.0[at].depth == depth + 1)
-    }
-
-    fn follow(&self, from: usize, name: DwAt) -> Option<usize> {
-        let Attribute::Reference(offset) = self.0[from].get(name)? else { return None };
-        self.0.binary_search_by_key(&offset, |entry| entry.offset).ok()
-    }
-
-    /// The type of an entry, without typedefs and qualifiers.
-    fn type_of(&self, mut at: usize) -> Option<usize> {
-        const ALIASES: [gimli::DwTag; 4] =
-            [dw::DW_TAG_typedef, dw::DW_TAG_const_type, dw::DW_TAG_volatile_type, dw::DW_TAG_restrict_type];
-        for _ in 0..MAX_DEPTH {
-            let own = self.follow(at, dw::DW_AT_type);
-            let origin = || self.follow(at, dw::DW_AT_abstract_origin).or(self.follow(at, dw::DW_AT_specification));
-            at = own.or_else(origin)?;
-            if own.is_some() && !ALIASES.contains(&self.0[at].tag) {
-                return Some(at);
-            }
-        }
-        None
-    }
-
     /// The classes of the value that an entry declares.
     fn classes(&self, of: usize) -> Option<Vec<Class>> {
         let of = self.type_of(of)?;
@@ -80,6 +50,7 @@ impl Types<'_, '_, '_> {
     fn mark_integers(&self, of: usize, bytes: std::ops::Range<u64>, classes: &mut [Class], depth: usize) -> Option<()> {
         let entry = self.0.get(of).filter(|_| depth < MAX_DEPTH)?;
         match entry.tag {
+            _ if self.as_number(of).is_some() => {}
             dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => {
                 let mut members: Vec<_> =
                     self.children(of).filter_map(|at| Some((self.member_offset(at)?, at))).collect();

@@ -2,6 +2,7 @@
 
 mod convention;
 mod read;
+mod types;
 mod write;
 
 pub use convention::{Class, Convention, conventions};

@@ -15,6 +15,7 @@ use super::{
         link::Scope,
     },
     read::{Attribute, DebugInfo, Entry, Reader, Word},
+    types::{NUMBERS, Types},
 };
 
 /// Where the things that the DWARF names have gone.
@@ -67,6 +68,7 @@ type Written = (DwForm, String);
 struct Writer<'p, 't> {
     places: &'p Places<'p, 't>,
     debug: &'p DebugInfo<'t>,
+    types: Types<'p, 'p, 't>,
     shapes: Interner<Shape>,
     info: String,
     locations: String,
@@ -75,17 +77,31 @@ struct Writer<'p, 't> {
     function: Option<(usize, Frame, usize)>,
 }
 
-/// The code must lie between the labels `.Ltext` and `.Ltext_end`. With no entries, the unit has only its lines.
+/// The code must lie between the labels `.Ltext` and `.Ltext_end`, and have no lines before `.Lfunctions`.
+/// With no entries, the unit has only its lines.
 pub fn write<'t>(entries: &[Entry<'_, 't>], debug: &DebugInfo<'t>, places: &Places<'_, 't>) -> Result<String> {
     let [info, locations, ranges] = Default::default();
-    let mut writer = Writer { places, debug, shapes: Interner::default(), info, locations, ranges, function: None };
+    let mut writer = Writer {
+        places,
+        debug,
+        types: Types(entries),
+        shapes: Interner::default(),
+        info,
+        locations,
+        ranges,
+        function: None,
+    };
     writer.unit(entries.first());
     writer.built_in_variables();
-    let mut open = 1;
-    for entry in entries.iter().filter(|entry| entry.depth > 0) {
+    writer.additions();
+    let (mut open, methods) = (1, writer.types.methods());
+    for (at, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.depth > 0) {
         writer.info += &".byte 0\n".repeat(open - entry.depth.min(open));
-        open = entry.depth + usize::from(entry.has_children);
-        writer.entry(entry)?;
+        let methods = methods.get(&at).map_or(&[][..], Vec::as_slice);
+        let has_children = entry.has_children || !methods.is_empty();
+        open = entry.depth + usize::from(has_children);
+        writer.entry(entry, has_children)?;
+        methods.iter().try_for_each(|&method| writer.declare(method))?;
     }
     writer.info += &".byte 0\n".repeat(open);
 
@@ -174,7 +190,39 @@ impl<'t> Writer<'_, 't> {
         self.add("warpSize", dw::DW_TAG_variable, false, attributes);
     }
 
-    fn entry(&mut self, entry: &Entry<'_, 't>) -> Result<()> {
+    fn additions(&mut self) {
+        for (_, name) in NUMBERS {
+            let (size, encoding) = ((dw::DW_AT_byte_size, byte(2)), (dw::DW_AT_encoding, byte(dw::DW_ATE_float.0)));
+            self.add(
+                name,
+                dw::DW_TAG_base_type,
+                false,
+                vec![(dw::DW_AT_name, string(name.as_bytes())), size, encoding],
+            );
+        }
+        let (start, end) = ((dw::DW_AT_low_pc, address(".Ltext")), (dw::DW_AT_high_pc, address(".Lfunctions")));
+        self.add("exits", dw::DW_TAG_subprogram, false, vec![(dw::DW_AT_name, string(b"cubreak_exits")), start, end]);
+    }
+
+    /// Declares a function as a member of the class that is being written, so that the debugger can call it.
+    fn declare(&mut self, function: usize) -> Result<()> {
+        const KEPT: [DwAt; 4] = [dw::DW_AT_name, dw::DW_AT_type, dw::DW_AT_MIPS_linkage_name, dw::DW_AT_linkage_name];
+        let entries = self.types.0;
+        let all: Vec<_> = [function].into_iter().chain(self.types.parameters(function)).collect();
+        for (position, entry) in all.into_iter().map(|at| &entries[at]).enumerate() {
+            let mut attributes = Vec::new();
+            for &(name, value) in entry.attributes.iter().filter(|(name, _)| KEPT.contains(name)) {
+                attributes.extend(self.attribute(entry, name, value)?.map(|written| (name, written)));
+            }
+            let flag = [dw::DW_AT_declaration, dw::DW_AT_artificial].get(position).copied();
+            attributes.extend(flag.map(|flag| (flag, (dw::DW_FORM_flag_present, String::new()))));
+            self.add(&format!("declared_{}", entry.offset), entry.tag, position == 0, attributes);
+        }
+        self.info += ".byte 0\n";
+        Ok(())
+    }
+
+    fn entry(&mut self, entry: &Entry<'_, 't>, has_children: bool) -> Result<()> {
         self.function.take_if(|(.., depth)| *depth >= entry.depth);
         if let Some(function) = entry.function_start().and_then(self.places.function_at) {
             self.function = Some((function, Frame::of(&self.places.program.functions[function]), entry.depth));
@@ -183,7 +231,7 @@ impl<'t> Writer<'_, 't> {
         for &(name, value) in &entry.attributes {
             attributes.extend(self.attribute(entry, name, value)?.map(|written| (name, written)));
         }
-        self.add(&entry.offset.to_string(), entry.tag, entry.has_children, attributes);
+        self.add(&entry.offset.to_string(), entry.tag, has_children, attributes);
         Ok(())
     }
 
@@ -242,7 +290,10 @@ impl<'t> Writer<'_, 't> {
                 string(name_apart_from_stub(&String::from_utf8_lossy(text)).as_bytes())
             }
             (_, Attribute::String(text)) => string(text),
-            (_, Attribute::Reference(offset)) => reference(&offset.to_string()),
+            (_, Attribute::Reference(offset)) => {
+                let number = self.types.at_offset(offset).and_then(|at| self.types.as_number(at));
+                reference(&number.map_or_else(|| offset.to_string(), Into::into))
+            }
             (_, Attribute::Encoded(form, bytes)) => (form, format!(".ascii {}\n", quoted(bytes))),
             (_, Attribute::Number(form, number)) => {
                 let directive = match form {

@@ -39,7 +39,7 @@ pub fn unit<'t>(program: &Program<'t>, number: usize, unit: &Unit<'t>, scope: &S
         let recorded = device::as_recorded(OsStr::from_bytes(path).as_ref());
         _ = writeln!(code, ".file {} {}", at + 1, quoted(recorded.as_bytes()));
     }
-    code += ".text\n.Ltext:\nnop\n";
+    code += &format!(".text\n.Ltext:\n{}.Lfunctions:\n", exits(program, number));
     // Each label of the PTX, with its number and its function.
     let mut labels = HashMap::new();
     for (at, function) in program.functions.iter().enumerate().filter(|(_, function)| function.unit == number) {
@@ -65,6 +65,31 @@ pub fn unit<'t>(program: &Program<'t>, number: usize, unit: &Unit<'t>, scope: &S
     let label = |label: &str| labels.get(label).map(|label| format!(".Ldebug_{}", label.0));
     let places = Places { program, scope, function_at: &function_at, label: &label };
     Ok(code + &dwarf::write(&entries, &debug, &places).context(UNREADABLE)?)
+}
+
+/// The jumps to all that a file's code calls and that has no lines.
+fn exits(program: &Program, unit: usize) -> String {
+    let mut code = String::from(".cfi_startproc\n");
+    for name in ["attend", "breakpoint_ahead", "caller", "overflow", "exit", "cannot_call", "check_access"] {
+        _ = writeln!(code, "EXIT .Lto_{name}, cubreak_{name}@PLT");
+    }
+    for helper in 0..program.helpers.items.len() {
+        _ = writeln!(code, "EXIT .Lto_helper_{helper}, cubreak_helper_{helper}");
+    }
+    for (number, function) in program.functions.iter().enumerate() {
+        if function.opening.is_none() && (function.unit == unit || function.is_exported) {
+            _ = writeln!(code, "EXIT .Lto_function_{number}, {}", entry_of(program, number, unit));
+        }
+    }
+    code + ".cfi_endproc\n"
+}
+
+/// Where a file's code enters a function.
+fn entry_of(program: &Program, function: usize, unit: usize) -> String {
+    match program.functions[function].unit == unit {
+        true => format!(".Lfunction_{function}+{ENTRY_OFFSET}"),
+        false => format!("cubreak_entry_{function}"),
+    }
 }
 
 fn is_function_start(label: &str) -> bool {
@@ -167,8 +192,11 @@ impl Writer<'_, '_> {
         }
         emit!(self, "OPEN_FRAME\nclc\n1: setc %r11b\nsub ${size}, %rsp\nCHECK_STACK\ntest %r11b, %r11b\njz 2f");
         match self.convention {
-            Some(convention) => *self.code += &host_call::gather_arguments(convention, function, &self.frame),
-            None => emit!(self, "call cubreak_cannot_call@PLT"),
+            Some(convention) => {
+                *self.code += &host_call::gather_arguments(convention, function, &self.frame);
+                emit!(self, "CHOOSE_CALLER");
+            }
+            None => emit!(self, "call .Lto_cannot_call"),
         }
         emit!(self, "2: mov %rsi, {}(%rbp)\nmov %rdi, %r8\nmovabs ${UNWRITTEN}, %rax", Frame::RESULT);
         let registers_and_slots = self.frame.gathered + 24 * function.parameters.len() as i64 + 16;
@@ -177,7 +205,7 @@ impl Writer<'_, '_> {
         emit!(self, "mov LOCAL_TOP(%rbx), %rdx\nmov %rdx, {}(%rbp)", Frame::LOCAL);
         if let size @ 1.. = function.local_size() {
             emit!(self, "movabs ${size}, %rcx\nadd %rdx, %rcx\nmov %rcx, LOCAL_TOP(%rbx)\ncmp LOCAL_END(%rbx), %rcx");
-            emit!(self, "jbe 3f\nmov %rbx, %rdi\ncall cubreak_overflow@PLT\nATTEND\n3:");
+            emit!(self, "jbe 3f\nmov %rbx, %rdi\ncall .Lto_overflow\nATTEND\n3:");
             self.fill("(%rdx)", size);
         }
         for (at, &slot) in function.parameters.iter().enumerate() {
@@ -212,7 +240,7 @@ impl Writer<'_, '_> {
     /// It is written out at each `ret`, so that the variables' scopes still cover it.
     fn epilogue(&mut self) {
         if self.function.is_kernel {
-            emit!(self, "mov %rbx, %rdi\ncall cubreak_exit@PLT\nATTEND");
+            emit!(self, "mov %rbx, %rdi\ncall .Lto_exit\nATTEND");
             return;
         }
         if let Some(slot) = self.function.result {
@@ -292,18 +320,18 @@ impl Writer<'_, '_> {
             Operation::Compute { to, helper, ref inputs } => {
                 inputs.iter().zip(INTEGER_ARGUMENTS).for_each(|(&input, register)| self.load(input, register));
                 if let Some(to) = to {
-                    emit!(self, "call cubreak_helper_{helper}");
+                    emit!(self, "call .Lto_helper_{helper}");
                     self.store(to);
                 } else {
                     self.note_line();
-                    emit!(self, "call cubreak_helper_{helper}\nATTEND");
+                    emit!(self, "call .Lto_helper_{helper}\nATTEND");
                 }
             }
             Operation::Check { address, size, access, stored, .. } => {
                 self.note_line();
                 self.load(address, "%rdi");
                 self.load(stored, "%rcx");
-                emit!(self, "mov ${size}, %esi\nmov ${}, %edx\ncall cubreak_check_access\nATTEND", access_bits(access));
+                emit!(self, "mov ${size}, %esi\nmov ${}, %edx\ncall .Lto_check_access\nATTEND", access_bits(access));
             }
             Operation::Load { to, from, of } => {
                 let from = self.memory(from);
@@ -353,10 +381,10 @@ impl Writer<'_, '_> {
         result.into_iter().for_each(|slot| self.load(Value::Slot(slot, 0), "%rsi"));
         emit!(self, "mov %rsp, %rdi");
         match callee {
-            Value::Symbol(Symbol::Function(callee)) if self.program.functions[callee].unit == self.function.unit => {
-                emit!(self, "call .Lfunction_{callee} + {ENTRY_OFFSET}");
-            }
-            Value::Symbol(Symbol::Function(callee)) => emit!(self, "call cubreak_entry_{callee}"),
+            Value::Symbol(Symbol::Function(callee)) => match self.program.functions[callee].opening {
+                Some(_) => emit!(self, "call {}", entry_of(self.program, callee, self.function.unit)),
+                None => emit!(self, "call .Lto_function_{callee}"),
+            },
             _ => {
                 self.load(callee, "%rax");
                 emit!(self, "add ${ENTRY_OFFSET}, %rax\ncall *%rax");

@@ -18,10 +18,12 @@ pub fn access_bits(access: Access) -> u32 {
     const ATOMIC: u32 = 8;
     const COPIES: u32 = 16;
     const PEEKS: u32 = 32;
+    const MAY_RACE: u32 = 64;
     match access {
         Access::Read => READS,
         Access::CopyRead => COPIES | READS,
         Access::PeekRead => PEEKS | READS,
+        Access::RacyRead => MAY_RACE | COPIES | READS,
         Access::Write => WRITES,
         Access::VolatileRead => VOLATILE | READS,
         Access::VolatileWrite => VOLATILE | WRITES,

@@ -14,7 +14,7 @@
 .macro ATTEND
 1:  cmpb $0, NEEDS_ATTENTION(%rbx)
     je 2f
-    call cubreak_attend@PLT
+    call .Lto_attend
     test %eax, %eax
     jz 1b
     syscall
@@ -28,7 +28,7 @@
     je .Lline_\index
     mov $\index, %esi
     mov %rbx, %rdi
-    call cubreak_breakpoint_ahead@PLT
+    call .Lto_breakpoint_ahead
     ATTEND
     cmpb $0, SKIPS_BREAKPOINT(%rbx)
     jne .Lline_\index + 1
@@ -49,9 +49,20 @@
     test $STACK_SIZE - STACK_MARGIN, %esp
     jnz 3f
     mov %rbx, %rdi
-    call cubreak_overflow@PLT
+    call .Lto_overflow
     ATTEND
 3:
+.endm
+
+# For a call from the debugger, which puts %rbx back afterwards.
+.macro CHOOSE_CALLER
+    push %rdi
+    push %rsi
+    mov %rbx, %rdi
+    call .Lto_caller
+    mov %rax, %rbx
+    pop %rsi
+    pop %rdi
 .endm
 
 .macro CLOSE_FRAME
@@ -60,6 +71,13 @@
     .cfi_def_cfa %rsp, 8
     ret
     .cfi_restore_state
+.endm
+
+# Code that has no lines is called by way of a jump, which the debug info describes as a function. Without that, gdb's
+# `finish` out of a function that is inlined in a kernel does not see that it is a call, and stops inside it.
+.macro EXIT label, target
+\label:
+    jmp \target
 .endm
 
 .section .note.GNU-stack, "", @progbits

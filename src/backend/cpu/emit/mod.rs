@@ -16,7 +16,7 @@ use std::fmt::Write;
 ///
 /// cuda-gdb switches off a breakpoint in any function that has the name of a kernel's stub on the host.
 pub fn name_apart_from_stub(kernel: &str) -> String {
-    if kernel.starts_with("_Z") { format!("{kernel}z") } else { format!("_Z{}{kernel}z", kernel.len()) }
+    if kernel.starts_with("_Z") { format!("{kernel}z") } else { format!("_Z{}{kernel}vz", kernel.len()) }
 }
 
 /// A string literal, for C or the assembler.

@@ -7,15 +7,22 @@ use super::super::{
     ptx::Type,
 };
 
+/// How the names of functions start whose reads race by design. In Kokkos's reductions, the lanes that take no part
+/// copy a partial result, which is never used.
+const RACY: [&str; 1] = ["_ZN6Kokkos4Impl"];
+
 /// `swaps` says whether the function can reach a compare-and-swap.
 pub fn mark(function: &mut Function, swaps: bool) {
     let uses = Uses::of(function);
     let copies = copies(&function.operations, &uses);
+    let is_racy = RACY.iter().any(|start| function.name.starts_with(start));
     for at in 1..function.operations.len() {
         if let [Operation::Check { access: access @ Access::Read, .. }, Operation::Load { to, .. }] =
             &mut function.operations[at - 1..=at]
         {
-            if copies.contains(&(at - 1)) {
+            if is_racy {
+                *access = Access::RacyRead;
+            } else if copies.contains(&(at - 1)) {
                 *access = Access::CopyRead;
             } else if swaps || uses.is_only_compared(*to) {
                 // As in `if (x > *most) atomicMax(most, x)`, or before a loop round `atomicCAS`.

@@ -62,7 +62,27 @@ static SystemCall pass_turn(Thread *thread, Thread *next) {
     return give_turn(next->index);
 }
 
+static Thread *stand_in;
+
+// The debugger may call a function in a thread that is waiting for its turn. The call is made by a copy that is not.
+EXPORT Thread *cubreak_caller(Thread *thread) {
+    if (!thread->needs_attention) return thread;
+    if (!stand_in) stand_in = map_zeros(THREADS_START + MAX_WORKERS * MAX_THREADS * sizeof(Thread), PAGE);
+    *stand_in = *thread;
+    stand_in->needs_attention = stand_in->must_stop = false;
+    return stand_in;
+}
+
+static SystemCall stop_here(Thread *thread) {
+    thread->must_stop = false;
+    return (SystemCall){SYS_tgkill, getpid(), syscall(SYS_gettid), SIGTRAP};
+}
+
 __attribute__((used, noipa)) static SystemCall next_system_call(Thread *thread) {
+    if (thread == stand_in) {
+        thread->needs_attention = false;
+        return thread->must_stop ? stop_here(thread) : (SystemCall){0};
+    }
     Worker *worker = thread->worker;
     HostThread *host = &host_threads[thread->index];
     if (worker->has_threads && !__atomic_load_n(&host->has_turn, __ATOMIC_ACQUIRE)) {
@@ -77,8 +97,7 @@ __attribute__((used, noipa)) static SystemCall next_system_call(Thread *thread) 
         worker->current = thread;
         switch_fiber(&thread->stack_pointer, worker->stack_pointer);
     } else if (thread->must_stop) {
-        thread->must_stop = false;
-        return (SystemCall){SYS_tgkill, getpid(), syscall(SYS_gettid), SIGTRAP};
+        return stop_here(thread);
     } else if (thread->is_doomed) {
         worker->outcome = FAILED;
     } else if (thread->must_yield || state_of(thread) != RUNNABLE) {
@@ -133,6 +152,7 @@ void run_on_host_threads(Worker *worker) {
     for (u32 index = 0; index < count; index++) wake(index);
     for (u32 index = 0; index < count; index++) pthread_join(host_threads[index].handle, NULL);
     pthread_attr_destroy(&attributes);
+    stop_stepping();
     worker->has_threads = false;
     worker->was_seen = true;
 }

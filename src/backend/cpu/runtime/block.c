@@ -188,7 +188,6 @@ void cubreak_exit(Thread *thread) {
     }
     // It stays suspended until the block ends, so that the debugger can still show it.
     pause_if_due(thread);
-    stop_stepping(thread);
     retire(thread);
     yield(thread);
 }

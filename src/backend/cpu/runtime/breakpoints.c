@@ -97,11 +97,10 @@ EXPORT void cubreak_breakpoint_ahead(Thread *thread, u32 line) {
     Worker *worker = thread->worker;
     Thread *stepping = cubreak_stepping;
     // A step in host code leaves some other value there.
-    bool is_step = worker->has_threads && stepping >= worker->threads && stepping < worker->threads + MAX_THREADS;
+    bool is_step = worker->has_threads && stepping >= worker->threads && stepping < worker->threads + MAX_THREADS &&
+                   state_of(stepping) != EXITED;
     thread->skips_breakpoint = is_step ? stepping != thread : is_ruled_out(thread, line);
     if (!thread->skips_breakpoint && !worker->has_threads) thread->wants_threads = thread->needs_attention = true;
 }
 
-void stop_stepping(Thread *thread) {
-    if (cubreak_stepping == thread) cubreak_stepping = NULL;
-}
+void stop_stepping(void) { cubreak_stepping = NULL; }

@@ -33,10 +33,11 @@ typedef enum {
     // What lower/reads.rs has found of a read.
     COPIES = 16,
     PEEKS = 32,
+    MAY_RACE = 64,
     // It is made by optimised code, which never stops.
-    OPTIMIZED = 64,
+    OPTIMIZED = 128,
 } Access;
-#define PURPOSES (COPIES | PEEKS)
+#define PURPOSES (COPIES | PEEKS | MAY_RACE)
 
 typedef enum { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_POPC, BARRIER_AND, BARRIER_OR } BarrierKind;
 

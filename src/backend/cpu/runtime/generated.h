@@ -37,8 +37,11 @@ INLINE void switch_to(void *fiber) {
                                   "xmm12", "xmm13", "xmm14", "xmm15");
 }
 
+// Out of line, or no loop could keep anything in the registers that switch_to loses.
+OUTLINE __attribute__((cold)) void end_turn(void) { switch_to(cubreak_next_turn(self)); }
+
 INLINE void count_iteration(void) {
-    if (UNLIKELY(--self->budget < 0)) switch_to(cubreak_next_turn(self));
+    if (UNLIKELY(--self->budget < 0)) end_turn();
 }
 
 // Only a function that may recur needs this.

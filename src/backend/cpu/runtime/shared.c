@@ -269,7 +269,7 @@ void access_shared(Thread *thread, u64 offset, u32 size, Access access, u64 stor
     if (UNLIKELY(!validity[offset] || !validity[offset + size - 1])) return fail_outside(thread, offset, size, access);
     History *history = thread->history;
     if (access & WRITES && UNLIKELY(*history->phase != HAS_WRITES)) *history->phase = HAS_WRITES;
-    if (history->is_read_only) {
+    if (history->is_read_only || access & MAY_RACE) {
         if (access & WRITES && enabled_checks & CHECK_RACES) cubreak_abandon(thread);
         return;
     }

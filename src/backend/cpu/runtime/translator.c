@@ -11,6 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// What the translator starts a complaint with.
+#define PREFIX "cubreak: "
+
 typedef struct {
     char **words, **environment;
     int output;
@@ -53,5 +56,6 @@ char *run_translator(const char *folder, const char *kernel) {
     close(pipe_ends[0]);
     TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     while (length && said[length - 1] == '\n') length--;
-    return length ? checked(strndup(said, length)) : NULL;
+    said[length] = 0;
+    return length ? checked(strdup(strncmp(said, PREFIX, strlen(PREFIX)) ? said : said + strlen(PREFIX))) : NULL;
 }

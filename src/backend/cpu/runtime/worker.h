@@ -113,7 +113,7 @@ void run_on_host_threads(Worker *);
 typedef enum { NO_BLOCK, CHOSEN_BLOCK, EVERY_BLOCK } Watched;
 Watched watched_blocks(const Launch *);
 u64 chosen_block(const Launch *);
-void stop_stepping(Thread *);
+void stop_stepping(void);
 
 // waiting.c
 
