@@ -9,7 +9,7 @@ use std::{
 use regex::Regex;
 
 use super::{
-    flow::{Evaluation, GOAL, Inquiry, Reader, Switch},
+    flow::{Evaluation, GOAL, Inquiry, Reader, Switch, work},
     make, setuptools,
 };
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 
 /// How many of a project's switches are evaluated.
 const MAX_SWITCHES: usize = 256;
+/// How many characters Make may expand in those evaluations.
+const MAX_WORK: usize = 50_000_000;
 
 #[derive(Default)]
 pub struct Switches {
@@ -50,7 +52,13 @@ pub fn that_compiles(folder: &Path, source: Option<&PathBuf>) -> Option<String> 
     let mut variables = distinct(plain.switches.iter().filter(|switch| switch.name != GOAL));
     variables.sort_by_key(|switch| !switch.names_cuda());
     let is_enough = |switch: &&Switch| makefile.evaluate(std::slice::from_ref(switch)).is_ok_and(|it| compiles(&it));
-    variables.into_iter().take(MAX_SWITCHES).find(is_enough).map(Switch::typed)
+    affordable(variables).find(is_enough).map(Switch::typed)
+}
+
+/// As many of the first as can be evaluated in a few seconds.
+fn affordable(switches: Vec<&Switch>) -> impl Iterator<Item = &Switch> {
+    let limit = work::done() + MAX_WORK;
+    switches.into_iter().take(MAX_SWITCHES).take_while(move |_| work::done() < limit)
 }
 
 /// A build file may test one variable for one value many times.
@@ -82,7 +90,7 @@ fn beside(reader: &dyn Reader, definitions: &[String], program: &str) -> Switche
     };
     let mut unset = distinct(plain.switches.iter().filter(|other| set.iter().all(|given| given.name != other.name)));
     unset.sort_by_key(|switch| !shows_in(program, switch));
-    let definitions = unset.into_iter().take(MAX_SWITCHES).filter(changes_commands).map(Switch::typed).collect();
+    let definitions = affordable(unset).filter(changes_commands).map(Switch::typed).collect();
 
     let texts: String = plain.files.iter().filter_map(|file| text::read(file).ok()).collect();
     let flags = plain.compiles.iter().flat_map(|compile| &compile.flags).filter(|flag| flag.unknown.is_none());
