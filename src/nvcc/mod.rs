@@ -14,4 +14,4 @@ pub use command::{Argument, CompilerCommand, Dialect};
 pub use effect::{Effect, Obstacle, ObstacleKind};
 pub use rewrite::Narrowing;
 pub use targets::Code;
-pub use wrapper::is_nvcc_wrapper;
+pub use wrapper::{compiles_cxx_as_cuda, is_nvcc_wrapper};

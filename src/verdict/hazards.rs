@@ -48,12 +48,17 @@ pub fn freshness(evidence: &Evidence, ruling: &Ruling) -> Freshness {
 
 /// Fills in the facts that do not decide the verdict.
 pub fn describe(facts: &mut Breakpoint, evidence: &Evidence, ruling: &Ruling, target: Option<&Target>) {
-    facts.function = evidence.definition.map(|definition| match evidence.side {
-        _ if definition.is_lambda || ruling.reason == Reason::Signature && definition.is_in_body(evidence.line()) => {
-            format!("a lambda in `{}`", definition.name)
+    facts.function = evidence.definition.map(|definition| {
+        let name = definition.name_in_macro().unwrap_or(&definition.name);
+        match evidence.side {
+            _ if definition.is_lambda
+                || ruling.reason == Reason::Signature && definition.is_in_body(evidence.line()) =>
+            {
+                format!("a lambda in `{name}`")
+            }
+            Side::Kernel => format!("kernel `{name}`"),
+            _ => format!("function `{name}`"),
         }
-        Side::Kernel => format!("kernel `{}`", definition.name),
-        _ => format!("function `{}`", definition.name),
     });
     facts.function.get_or_insert_with(|| paths::shown(evidence.file()));
     facts.namesakes = evidence.namesakes.clone();

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     base::{files, paths, place::Place},
     facts::unit::{Cause, CauseKind},
-    nvcc::{CompilerCommand, Dialect},
+    nvcc::{CompilerCommand, Dialect, compiles_cxx_as_cuda},
     project::{
         flow::{Compile, Flag, Link, UNKNOWN},
         query::CmakeCall,
@@ -90,8 +90,16 @@ impl Make<'_> {
     }
 
     fn compiler_call(&mut self, words: &[Flag], folder: &Path, at: Place, rule: &Rule) -> Result<()> {
-        let Some((dialect, start)) = compiler_in(words) else { return Ok(()) };
+        let is_wrapped = compiles_cxx_as_cuda(&folder.join(&words[0].text));
+        let Some((dialect, start)) = is_wrapped.then_some((Dialect::Nvcc, 1)).or_else(|| compiler_in(words)) else {
+            return Ok(());
+        };
         let mut flags = words[start..].to_vec();
+        let written = CompilerCommand::of_flags(dialect, &flags);
+        let has_cxx = written.sources().any(|source| !source.ends_with(".c"));
+        if is_wrapped && has_cxx && written.only_compiles() && !written.has("-x") && !written.has("--host-only") {
+            flags.extend(["-x", "cu"].map(|word| Flag::new(word, None)));
+        }
         let command = CompilerCommand::of_flags(dialect, &flags);
         if ["-E", "-M", "-MM"].iter().any(|option| command.has(option)) {
             return Ok(());

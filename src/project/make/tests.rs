@@ -53,6 +53,17 @@ fn each_kind_of_fault_is_traced_to_its_line() {
 }
 
 #[test]
+fn a_wrapper_makes_cuda_of_cxx_only_if_it_is_seen_to() {
+    let through = |name: &str, script: &str| {
+        let makefile = format!("m.o: m.cpp\n\t./{name} -c $<");
+        diagnosis(&[("Makefile", &makefile), ("m.cpp", ""), (name, script)])
+    };
+    assert_eq!(through("nvcc_wrapper", ""), "m.cpp NeverRequested Makefile:2");
+    assert_eq!(through("cxx", "#!/bin/sh\nexec nvcc -x cu \"$@\""), "m.cpp NeverRequested Makefile:2");
+    assert!(!through("cxx", "#!/bin/sh\nexec nvcc \"$@\"").contains("m.cpp"));
+}
+
+#[test]
 fn a_source_is_found_when_only_the_shell_could_list_it() {
     let makefile = "S := $(shell find . -name '*.cu')\napp: $(S:%.cu=b/%.o)\nb/%.o: %.cu\n\tnvcc -c $<";
     assert_eq!(diagnosis(&[("Makefile", makefile)]), "k.cu NeverRequested Makefile:4");
