@@ -1,12 +1,19 @@
 //! What can be told of a user's expression before any compiler sees it.
 
-use anyhow::{Result, ensure};
+use std::sync::LazyLock;
+
+use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
 use super::tokens::Tokens;
 
 const ASSIGNMENTS: [&str; 9] = ["=", "++", "--", "+=", "-=", "*=", "/=", "|=", "&="];
 
+/// CUDA's functions that change memory or wait for other threads.
+static EFFECT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)|curand|__syncthreads)(_|\d|$)")
+        .expect("it is fixed")
+});
 const ARITHMETIC: [&str; 4] = ["+", "-", "*", "/"];
 
 /// Whether it has syntax that only gdb knows: `$var`, `a[0]@4`, `'file.cu'::x` or `{int}address`.
@@ -35,6 +42,10 @@ pub fn validate(expression: &str, is_fortran: bool) -> Result<()> {
     let has_directive = tokens.words(all.clone()).any(|word| word.starts_with('#'));
     let is_one_line = !has_directive && !expression.trim_start().starts_with('#') && !expression.contains('\n');
     ensure!(is_closed && is_one && is_one_line, "it is not one expression on one line");
+    let has_effect = |at: &usize| EFFECT.is_match(tokens.word(*at));
+    if let Some(at) = all.clone().filter(has_effect).find(|at| tokens.word(at + 1) == "(") {
+        bail!("`{}` would change the program's results", tokens.word(at));
+    }
     let in_lambda = tokens.words(all.clone()).any(|word| word == ";");
     let shifts = expression.contains("<<=") || expression.contains(">>=");
     // Fortran compares with `/=`.
@@ -93,6 +104,7 @@ mod tests {
         assert_eq!(bad.map(|text| validate(text, false).is_ok()), [false; 10]);
         let good = ["i == 5 && a[i] <= f(1, 2)", "c != ';'", "c == '#'"];
         assert_eq!(good.map(|text| validate(text, false).is_ok()), [true; 3]);
+        assert_eq!(["atomicAdd(p, 1) > 2", "curand_uniform(&s)"].map(|text| validate(text, false).is_ok()), [false; 2]);
         assert_eq!([false, true].map(|is_fortran| validate("x /= 2", is_fortran).is_ok()), [false, true]);
     }
 
