@@ -21,6 +21,7 @@ use super::{
     proof::{Candidate, Guess, MAX_TRIALS, Search, Trial},
     registers,
     request::DebugBuild,
+    sites,
     swap::{self, DeviceCompile},
     tools::{BuildSite, Tool},
 };
@@ -315,7 +316,11 @@ impl Driven<'_> {
     fn place(&self, build: &Incremental, settings: Settings) -> Result<DebugBuild> {
         let BuildSite { wanted, layer, .. } = &self.site;
         let config = self.config(settings, build.guess, false);
-        let (outputs, commands) = build.run(&config)??;
+        let (mut outputs, commands) = build.run(&config)??;
+        // The layer also holds what was built for another program of the project.
+        let program = outputs.program.as_ref().or(wanted.program.as_ref()).map(paths::real);
+        let is_left_over = |new: &Path| sites::has_another_hunt(new, self.site.request);
+        outputs.files.retain(|(original, new)| Some(original) == program.as_ref() || !is_left_over(new));
         let identity = outputs.files.iter().map(|(original, _)| original).chain(&config.files).cloned();
         let identity = identity.chain([format!("{settings:?}{:?}{:?}", config.cover, build.guess).into()]);
         let placement = Placement::new(layer.workspace(), identity, self.site.request);

@@ -1,6 +1,6 @@
 //! Which lines of a debug copy are to be instrumented, and which of them were.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -70,6 +70,11 @@ pub fn require_nvcc(assessments: &[Assessment], project: &Project, request: &Req
         check("the project's CUDA", &mut project.steps())?;
     }
     assessments.iter().try_for_each(|found| check(&found.facts.location, &mut found.steps.iter().copied()))
+}
+
+pub fn has_another_hunt(file: &Path, request: &Request) -> bool {
+    let tags = Artifact::open(file).map(|built| instrument::tags(built.bytes())).unwrap_or_default();
+    tags.iter().any(|(_, report)| !report.hunt.is_empty() && report.hunt != request.instrumentation.hunt)
 }
 
 /// The sites whose tags are in these files, each on the line that it came to, with its report in each module.

@@ -80,9 +80,11 @@ pub fn a_compiled_condition_steps_continues_and_switches_off(on: &str) {
 pub fn a_compiled_condition_stops_where_the_debuggers_own_does(on: &str) {
     let read = |file| fs::read_to_string(testdata(file)).unwrap();
     let source = read("projects/hunts/unusual.cu");
-    let makefile = "app: unusual.cu\n\tnvcc -G -std=c++17 --extended-lambda -arch=sm_90 $< -o $@\n";
+    let makefile = "app: unusual.cu\n\tnvcc -G -std=c++17 --extended-lambda -arch=sm_90 $< -o $@\n\
+                    other: other.cu\n\tnvcc -arch=sm_90 $< -o $@\n";
     let lambdas = read("differential/lambdas/lambdas.cu");
     let project = Project::of(&[("unusual.cu", &source), ("lambdas.cu", &lambdas), ("Makefile", makefile)]);
+    project.write("other.cu", "__global__ void idle() {}\nint main() { idle<<<1, 1>>>(); }\n");
     let lines = |mark| source.lines().zip(1..).filter(move |(line, _)| line.contains(mark)).map(|(_, number)| number);
     // No two are neighbours, since a guard on the next line would hide a breakpoint that slips past its own.
     let in_lambdas = [8, 15, 19, 24, 29, 41, 47].map(|line| format!("-b lambdas.cu:{line} "));
@@ -96,9 +98,13 @@ pub fn a_compiled_condition_stops_where_the_debuggers_own_does(on: &str) {
         all.sort();
         (run.code, all, run.stderr.lines().find(|line| line.starts_with("result")).unwrap().to_owned())
     };
-    let (compiled, by_debugger) = (run("threadIdx.x == 1"), run("threadIdx.x == 1 && $_isvoid($unset)"));
+    let (by_debugger, compiled) = (run("threadIdx.x == 1 && $_isvoid($unset)"), run("threadIdx.x == 1"));
     assert!(compiled.code == 0 && !compiled.stderr.contains("not compiled in"), "{compiled:#?}");
     assert_eq!(seen(&compiled), seen(&by_debugger));
+
+    // The hunt that is left in the sandbox is nothing to another program.
+    let other = project.cubreak(&format!("build {on} other"));
+    assert_eq!(other.code, 0, "{other:#?}");
 }
 
 #[test]
