@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, LaunchSpec, mi::Value};
+use super::{Entry, LaunchSpec, Processor, mi::Value};
 use crate::{
     base::location::Location,
     facts::breakpoint::{Reason, Verdict},
@@ -59,6 +59,7 @@ pub struct Advice {
     pub verdict: Verdict,
     pub reason: Reason,
     pub device: bool,
+    pub processor: Processor,
     /// Whether `rebuild` would make it stop with variables.
     pub needs_rebuild: bool,
 }
@@ -123,6 +124,7 @@ impl TypedBreakpoint {
             verdict,
             reason: facts.reason,
             device: facts.device,
+            processor: spec.processor,
             needs_rebuild,
         })
     }

@@ -29,6 +29,10 @@ impl Debugger {
         self.counts_kernels.then(|| format!("{KERNELS_RUNNING} > 0"))
     }
 
+    pub fn is_cuda_gdb(&self) -> bool {
+        self.counts_kernels || self.path.file_name().is_some_and(|name| name.to_string_lossy().contains("cuda"))
+    }
+
     /// Starts the debugger once, which also shows that it can start.
     pub fn examine(path: &Path) -> Result<Self> {
         let question = format!(r#"printf "cubreak %d %d\n", $_gdb_major, !$_isvoid({KERNELS_RUNNING})"#);

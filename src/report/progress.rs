@@ -109,6 +109,7 @@ fn why(reason: &Reason) -> String {
 fn verdict(advice: &Advice) -> String {
     let Advice { location, verdict, .. } = advice;
     let detail = match (verdict, advice.reason) {
+        (Verdict::Stops, _) if advice.device && advice.processor == Processor::Cpu => " in the kernel, with variables",
         (Verdict::Stops, _) if advice.device => " on the GPU, with variables",
         (Verdict::Stops, _) => " on the host, with variables",
         (_, Obstacle::NoDebugInfo) => ": it was compiled without debug info",

@@ -1,10 +1,13 @@
 //! Kernels on the CPU, with the real nvcc and debugger and no GPU. The expected outputs were recorded on one.
 
-use std::process::Command;
+use std::{process::Command, sync::LazyLock};
 
 use serde_json::{Value, json};
 
 use crate::support::{Project, Run, lacks};
+
+/// One for both tests, so that the runtime is compiled once.
+static PROJECT: LazyLock<Project> = LazyLock::new(|| Project::copy("cpu"));
 
 /// The copy that `build --cpu` made, or another program in its environment, not yet started.
 fn with_environment(build: &Value, program: &str, project: &Project) -> Command {
@@ -26,19 +29,19 @@ fn copy_of(build: &Value, project: &Project) -> Command {
 
 #[test]
 fn results_are_those_of_a_gpu() {
-    let project = Project::copy("cpu");
-    let features = build(&project, "features");
+    let project = &*PROJECT;
+    let features = build(project, "features");
     for optimize in ["never", "always"] {
-        let run = Run::of(copy_of(&features, &project).env("CUBREAK_CPU_OPTIMIZE", optimize));
+        let run = Run::of(copy_of(&features, project).env("CUBREAK_CPU_OPTIMIZE", optimize));
         assert_eq!((run.code, &*run.stderr), (0, ""), "{run:#?}");
         assert_eq!(run.stdout, project.read("features.txt"), "optimised {optimize}");
     }
 
-    let api = build(&project, "api");
+    let api = build(project, "api");
     let modes: [&[&str]; 3] = [&[], &["assert"], &["trap"]];
-    assert_eq!(modes.map(|mode| Run::of(copy_of(&api, &project).args(mode)).stdout).concat(), project.read("api.txt"));
+    assert_eq!(modes.map(|mode| Run::of(copy_of(&api, project).args(mode)).stdout).concat(), project.read("api.txt"));
 
-    let mut python = with_environment(&api, "python3", &project);
+    let mut python = with_environment(&api, "python3", project);
     let forms = Run::of(python.args(["-B", "instructions/forms.py"]).env("CUBREAK_CPU_OPTIMIZE", "never"));
     let recorded = project.read("instructions/recorded.txt").lines().count();
     assert_eq!(forms.stdout, format!("{recorded} forms, of which 0 differ\n"), "{forms:#?}");
@@ -82,13 +85,17 @@ fn each_check_names_its_line_and_thread(project: &Project, copy: &Value) {
     assert_eq!(contended.stdout, format!("{expected}\n"), "{contended:#?}");
 }
 
+/// A line of shell that stops in thread 1 of a block, and types commands.
+fn walk(line: usize, block: u32, commands: &str) -> String {
+    format!("echo '{commands}' | cubreak debug --cpu -b faults.cu:{line} --block {block} --thread 1 -- ./faults walk")
+}
+
 fn a_session_is_an_ordinary_one(project: &Project) {
     let (line, callee) = (line_of(project, "stop"), line_of(project, "callee"));
     let commands = "next\nstep\nfinish\nnext\nprint other\nprint halved(5.0f)\nstep\nbacktrace\nfinish\n\
                     thread 2\nprint threadIdx\nprint i\nprint scale.times(3)\n\
-                    watch -l out[130]\ncontinue\nprint threadIdx.x\nprint scale\n";
-    project.write("commands", commands);
-    let session = format!("cubreak debug --cpu -b faults.cu:{line} --block 2 --thread 1 -- ./faults walk < commands");
+                    watch -l out[130]\ncontinue\nprint threadIdx.x\nprint scale";
+    let session = walk(line, 2, commands);
     let run = project.untouched_by(&mut project.shell(&session));
     let expected = [
         "mirrored (index=1)",
@@ -112,37 +119,31 @@ fn a_session_is_an_ordinary_one(project: &Project) {
 
 #[test]
 fn a_kernel_stops_at_breakpoints_and_at_faults() {
-    let project = Project::copy("cpu");
+    let project = &*PROJECT;
     let built = project.cubreak("build --cpu --format json faults");
-    assert!(
-        built.stderr.contains(&format!("cudaGraphCreate at faults.cu:{}", line_of(&project, "call"))),
-        "{built:#?}"
-    );
-    each_check_names_its_line_and_thread(&project, &built.json());
-    a_session_is_an_ordinary_one(&project);
+    assert!(built.stderr.contains(&format!("cudaGraphCreate at faults.cu:{}", line_of(project, "call"))), "{built:#?}");
+    each_check_names_its_line_and_thread(project, &built.json());
+    a_session_is_an_ordinary_one(project);
 
     // The fault is found in optimised code, which has no variables, so its block is undone and run again.
     let mut debug = project.command("debug --cpu --batch --format json --print i -- ./faults overrun");
     let run = project.untouched_by(debug.env("CUBREAK_CPU_OPTIMIZE", "always"));
     let stop = &run.json()["stops"][0];
     let found = [&stop["line"], &stop["block"], &stop["thread"], &stop["values"]["i"]];
-    assert_eq!(found, [&json!(line_of(&project, "overrun")), &json!([1, 0, 0]), &json!([36, 0, 0]), &json!("100")]);
+    assert_eq!(found, [&json!(line_of(project, "overrun")), &json!([1, 0, 0]), &json!([36, 0, 0]), &json!("100")]);
     assert_eq!(run.code, 1);
 
     let refused = project.cubreak("debug --cpu --batch --format json -- ./faults call");
     let stop = &refused.json()["stops"][0];
-    assert_eq!(stop["line"], line_of(&project, "call"), "{refused:#?}");
+    assert_eq!(stop["line"], line_of(project, "call"), "{refused:#?}");
     assert!(stop["exception"].as_str().unwrap().contains("cudaGraphCreate is not supported"), "{refused:#?}");
     assert_eq!((refused.code, &refused.json()["findings"][0]["rule"]), (2, &json!("unsupported-on-cpu")));
 
     if lacks("cuda-gdb") {
         return;
     }
-    let mut under_cuda_gdb = project.command(&format!(
-        "debug --cpu --batch --format json -b faults.cu:{} --block 3 --thread 5 --print i -- ./faults walk",
-        line_of(&project, "stop")
-    ));
-    let run = Run::of(under_cuda_gdb.env("CUBREAK_CUDA_GDB", "cuda-gdb"));
-    let stop = &run.json()["stops"][0];
-    assert_eq!([&stop["function"], &stop["values"]["i"]], ["walk", "197"], "{run:#?}");
+    let line = line_of(project, "stop");
+    let session = walk(line, 3, "thread 2\nprint i");
+    let run = Run::of(project.shell(&session).env("CUBREAK_CUDA_GDB", "cuda-gdb"));
+    assert!(run.stdout.contains("hit Breakpoint 1, walk (") && run.stdout.contains("$1 = 192"), "{run:#?}");
 }

@@ -37,7 +37,7 @@ fn write_byte(mi: &mut MiClient, name: &str, value: u8) -> Result<()> {
 }
 
 impl Device for Cpu {
-    fn settings(&self, _: &LaunchSpec) -> Vec<String> {
+    fn settings(&self, spec: &LaunchSpec) -> Vec<String> {
         let mut lines = vec![
             "set print thread-events off".into(),
             "set $cubreak_watches = 0".into(),
@@ -50,9 +50,11 @@ impl Device for Cpu {
         for command in ["watch", "rwatch", "awatch"] {
             hook(command, "set $cubreak_watches = 1".into());
         }
-        // A call in another thread would set the stopped one going too.
+        // A call in another thread would set the stopped one going too. cuda-gdb has no way to prevent that.
         let lock = "set scheduler-locking on\nset $cubreak_is_locked = 1";
-        hook("thread", format!("if $_thread\nif {IS_ON_DEVICE}\n{lock}\nend\nend"));
+        if !spec.debugger.is_cuda_gdb() {
+            hook("thread", format!("if $_thread\nif {IS_ON_DEVICE}\n{lock}\nend\nend"));
+        }
         let unlock = "if $cubreak_is_locked\nset scheduler-locking replay\nset $cubreak_is_locked = 0\nend";
         let watching = assignment("int", "cubreak_is_watching", "$cubreak_watches");
         for command in ["next", "step", "finish", "until", "advance", "continue", "run"] {
