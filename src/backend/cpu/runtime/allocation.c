@@ -11,6 +11,7 @@
 
 #define HALF (GLOBAL_SIZE / 2)
 #define MIN_GAP (16 * PAGE)
+#define MAX_GAP (4ul << 30)
 #define HUGE_PAGE (2ul << 20)
 
 // In the order of their addresses.
@@ -84,7 +85,7 @@ static void forget_freed(bool only_registered) {
 }
 
 static u64 round_up(u64 value, u64 unit) { return (value + unit - 1) / unit * unit; }
-static u64 footprint(u64 size) { return round_up(size + (size > MIN_GAP ? size : MIN_GAP), PAGE); }
+static u64 footprint(u64 size) { return round_up(size + clamp(16 * size, MIN_GAP, MAX_GAP), PAGE); }
 
 // The first place from `start` where it fits, or 0.
 static u64 find_room(u64 start, u64 end, u64 size) {

@@ -182,6 +182,21 @@ cudaError_t cudaDeviceSynchronize(void) {
     return cudaSuccess;
 }
 
+EXPORT cudaError_t cudaInitDevice(int device, unsigned flags, unsigned use) { return cudaSetDevice(device); }
+
+// The one device has no peer.
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) { return noted(cudaErrorInvalidDevice); }
+cudaError_t cudaDeviceDisablePeerAccess(int peer) { return noted(cudaErrorInvalidDevice); }
+
+#if CUDART_VERSION < 13000
+// The old names, which much code still has.
+cudaError_t cudaThreadSynchronize(void) { return cudaDeviceSynchronize(); }
+cudaError_t cudaThreadExit(void) { return cudaDeviceReset(); }
+cudaError_t cudaThreadGetLimit(size_t *value, enum cudaLimit limit) { return cudaDeviceGetLimit(value, limit); }
+cudaError_t cudaThreadSetLimit(enum cudaLimit limit, size_t value) { return cudaDeviceSetLimit(limit, value); }
+cudaError_t cudaThreadSetCacheConfig(enum cudaFuncCache preference) { return cudaDeviceSetCacheConfig(preference); }
+#endif
+
 // There is no profiler to hear these.
 EXPORT cudaError_t cudaProfilerStart(void) { return cudaSuccess; }
 EXPORT cudaError_t cudaProfilerStop(void) { return cudaSuccess; }

@@ -108,6 +108,12 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
     GIVE(status, CU_STREAM_CAPTURE_STATUS_NONE);
 }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { GIVE(context, &primary); }
+#if CUDA_VERSION >= 12050
+CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext *context, CUgreenCtx *green) {
+    if (green) *green = NULL;
+    GIVE(context, &primary);
+}
+#endif
 
 // These are the runtime API's, whose errors have the same numbers. The driver API does not keep a last one.
 #define AS_RUNTIME(call)                                                                                               \
@@ -117,6 +123,23 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { GIVE(context, &pr
     return (CUresult)error
 
 CUresult cuCtxSynchronize(void) { AS_RUNTIME(cudaDeviceSynchronize()); }
+// These two are newer forms that stand beside the old ones.
+EXPORT CUresult cuCtxSynchronize_v2(CUcontext context) { return cuCtxSynchronize(); }
+EXPORT CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context) { return cuCtxGetDevice(device); }
+CUresult cuCtxSetCacheConfig(CUfunc_cache preference) {
+    AS_RUNTIME(cudaDeviceSetCacheConfig((enum cudaFuncCache)preference));
+}
+CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device) {
+    AS_RUNTIME(cudaDeviceGetPCIBusId(text, size, device));
+}
+CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) { AS_RUNTIME(cudaStreamGetFlags(stream, flags)); }
+CUresult cuStreamGetPriority(CUstream stream, int *priority) { AS_RUNTIME(cudaStreamGetPriority(stream, priority)); }
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags) {
+    AS_RUNTIME(cudaStreamAddCallback(stream, (cudaStreamCallback_t)callback, data, flags));
+}
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+    AS_RUNTIME(cudaEventRecordWithFlags(event, stream, flags));
+}
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { AS_RUNTIME(cudaDeviceGetLimit(value, (enum cudaLimit)limit)); }
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) { AS_RUNTIME(cudaDeviceSetLimit((enum cudaLimit)limit, value)); }
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {

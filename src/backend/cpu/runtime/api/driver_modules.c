@@ -138,6 +138,20 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
     return set_function_attribute(kernel, attribute, value);
 }
 
+EXPORT CUresult cuFuncGetName(const char **name, CUfunction function) {
+    ENTER_DRIVER_FOR(kernel, function);
+    GIVE(name, kernel->info->name);
+}
+
+#if CUDA_VERSION >= 12000
+CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device) {
+    return cuFuncGetAttribute(value, attribute, (CUfunction)kernel);
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device) {
+    return cuFuncSetAttribute((CUfunction)kernel, attribute, value);
+}
+#endif
+
 CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache preference) {
     ENTER_DRIVER_FOR(kernel, function);
     return CUDA_SUCCESS;
@@ -147,6 +161,11 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
     ENTER_DRIVER_FOR(kernel, function);
     REQUIRE_DRIVER(block_size > 0, CUDA_ERROR_INVALID_VALUE);
     GIVE(blocks, resident_blocks(kernel, block_size, shared));
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction function, int block_size,
+                                                              size_t shared, unsigned flags) {
+    return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, block_size, shared);
 }
 
 CUresult cuOccupancyMaxPotentialBlockSize(int *grid_size, int *block_size, CUfunction function,

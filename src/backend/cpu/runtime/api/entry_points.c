@@ -19,11 +19,13 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id) {
 }
 
 // The newest version of a call, which is the one that the toolkit's headers mean.
-static void *entry_point(const char *name) {
+static void *entry_point(const char *name, int cuda_version) {
     Dl_info own;
     dladdr(entry_point, &own);
     void *library = dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD), *found = NULL;
-    for (int version = NEWEST_VERSION; version > 1 && !found; version--) {
+    // These two got more parameters in CUDA 12.5, which a caller of the older form would not give.
+    bool wants_first = cuda_version < 12050 && (!strcmp(name, "cuStreamGetCtx") || !strcmp(name, "cuCtxCreate"));
+    for (int version = NEWEST_VERSION; version > 1 && !found && !wants_first; version--) {
         char versioned[128];
         snprintf(versioned, sizeof versioned, "%s_v%d", name, version);
         found = dlsym(library, versioned);
@@ -34,7 +36,7 @@ static void *entry_point(const char *name) {
 #if CUDA_VERSION >= 12000
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *status) {
-    *function = entry_point(name);
+    *function = entry_point(name, version);
     if (status) *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }
@@ -47,6 +49,6 @@ EXPORT cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, un
 EXPORT cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
                                                     unsigned long long flags,
                                                     enum cudaDriverEntryPointQueryResult *status) {
-    return cudaGetDriverEntryPoint(name, function, flags, status);
+    return (cudaError_t)cuGetProcAddress(name, function, version, flags, (CUdriverProcAddressQueryResult *)status);
 }
 #endif

@@ -151,6 +151,11 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
     return cudaSuccess;
 }
 
+EXPORT cudaError_t cudaFuncGetName(const char **name, const void *function) {
+    ENTER_FOR(kernel, function);
+    ANSWER(name, kernel->info->name);
+}
+
 cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute, int value) {
     ENTER_FOR(kernel, function);
     return noted(set_function_attribute(kernel, attribute, value));

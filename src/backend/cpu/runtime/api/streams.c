@@ -78,6 +78,15 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     return cudaSuccess;
 }
 
+// Libraries call this round their allocations. It matters only while a graph is being captured.
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) {
+    static __thread enum cudaStreamCaptureMode current;
+    REQUIRE(mode, cudaErrorInvalidValue);
+    enum cudaStreamCaptureMode earlier = current;
+    current = *mode;
+    ANSWER(mode, earlier);
+}
+
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
     cudaError_t error = cudaStreamQuery(stream);
     if (!error) function(data);
