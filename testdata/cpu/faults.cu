@@ -90,11 +90,14 @@ struct Padded {
 };
 
 // The checks must not stop this one.
-__global__ void correct(Padded *pairs) {
+__global__ void correct(Padded *pairs, const float4 *same) {
     __shared__ int most;
+    __shared__ float4 copy;
+    copy = *same;
     pairs[threadIdx.x].small = pairs[threadIdx.x].large = most = 0;
     __syncthreads();
     pairs[threadIdx.x + 8] = pairs[threadIdx.x];
+    memcpy(&pairs[threadIdx.x + 16], &pairs[threadIdx.x], 2 * blockDim.x);
     if ((int)threadIdx.x > most) atomicMax(&most, threadIdx.x);
 }
 
@@ -133,7 +136,7 @@ int main(int, char **words) {
     if (is("lockstep")) lockstep<<<1, 64>>>(bytes);
     if (is("histogram")) histogram<<<1, 64>>>(bytes);
     if (is("late")) late<<<100, 64>>>(bytes);
-    if (is("correct")) correct<<<1, 8>>>((Padded *)out);
+    if (is("correct")) cudaMemset(bytes, 1, 16), correct<<<1, 8>>>((Padded *)out, (float4 *)bytes);
     if (is("barrier")) barrier<<<1, 64>>>(bytes);
     if (is("instruction")) instruction<<<1, 64>>>(bytes);
     if (is("call")) cudaGraphCreate(&graph, 0); // call

@@ -189,7 +189,7 @@ pub enum Operation<'t> {
         helper: usize,
         inputs: Vec<Value>,
     },
-    /// Stops the thread unless it may make this access. `stored` is the first value of a write.
+    /// Stops the thread unless it may make this access. `stored` is the first eight bytes of a write.
     Check {
         address: Value,
         size: u32,

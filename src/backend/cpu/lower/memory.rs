@@ -61,7 +61,13 @@ impl<'t> Lowering<'t, '_> {
 
         let stored = if is_store { self.values(data, of)? } else { Vec::new() };
         let (space, size) = (modifiers.take_with(Space::named), of.bytes() * data.len() as u32);
-        let place = self.checked(address, space, size, access, stored.first().copied())?;
+        let start = match stored[..] {
+            [_, _, ..] if of.bits() < 64 => {
+                Some(self.packed(&stored[..stored.len().min(8 / of.bytes() as usize)], of.bits()))
+            }
+            _ => stored.first().copied(),
+        };
+        let place = self.checked(address, space, size, access, start)?;
         for (at, part) in data.iter().enumerate() {
             let distance = at as u64 * u64::from(of.bytes());
             let place = match place {

@@ -139,6 +139,13 @@ impl<'t> Lowering<'t, '_> {
         Ok((self.destination(&Operand::Name(first, 0))?, Some(self.destination(&Operand::Name(second, 0))?)))
     }
 
+    /// Up to four values of so many bits, side by side with the first lowest.
+    pub(super) fn packed(&mut self, parts: &[Value], bits: u32) -> Value {
+        let names = (0..).zip(&["a", "b", "c", "d"][..parts.len()]);
+        let shifted: Vec<_> = names.map(|(at, part)| format!("(u64)(u{bits}){part} << {}", at * bits)).collect();
+        self.computed(shifted.join(" | "), parts.to_vec())
+    }
+
     pub(super) fn mov(&mut self, modifiers: &mut Modifiers, operands: &[Operand<'t>]) -> Lowered {
         let of = modifiers.take_type().ok_or(UNSUPPORTED)?;
         let part_of = |parts: &[Operand]| match parts.len() {
@@ -153,11 +160,9 @@ impl<'t> Lowering<'t, '_> {
             },
             [to, Operand::Vector(parts)] => {
                 let bits = part_of(parts)?;
-                let shifted = (0..).zip(&["a", "b", "c", "d"][..parts.len()]);
-                let shifted: Vec<_> =
-                    shifted.map(|(at, part)| format!("(u64)(u{bits}){part} << {}", at * bits)).collect();
                 let (to, parts) = (self.destination(to)?, self.values(parts, Type::Bits(bits))?);
-                self.compute(to, shifted.join(" | "), parts);
+                let from = self.packed(&parts, bits);
+                self.copy(to, from);
             }
             [Operand::Vector(parts), from] => {
                 let (bits, from) = (part_of(parts)?, self.value(from, of)?);

@@ -11,10 +11,14 @@ use super::super::{
 /// copy a partial result, which is never used.
 const RACY: [&str; 1] = ["_ZN6Kokkos4Impl"];
 
+/// How many operations the loop of a `memcpy` takes, with some to spare.
+const MAX_BYTE_LOOP: usize = 32;
+
 /// `swaps` says whether the function can reach a compare-and-swap.
 pub fn mark(function: &mut Function, swaps: bool) {
     let uses = Uses::of(function);
-    let copies = copies(&function.operations, &uses);
+    let mut copies = copies(&function.operations, &uses);
+    copies.extend(byte_loops(&function.operations, &uses));
     let is_racy = RACY.iter().any(|start| function.name.starts_with(start));
     for at in 1..function.operations.len() {
         if let [Operation::Check { access: access @ Access::Read, .. }, Operation::Load { to, .. }] =
@@ -96,4 +100,18 @@ fn copies(operations: &[Operation], uses: &Uses) -> HashSet<usize> {
         }
     }
     found
+}
+
+/// The same for a `memcpy` that is long or of unknown length: a loop within one line, which only copies a byte.
+fn byte_loops(operations: &[Operation], uses: &Uses) -> impl Iterator<Item = usize> {
+    let loop_at = |start: usize| {
+        let Operation::Label(label) = operations[start] else { return None };
+        let rest = &operations[start..operations.len().min(start + MAX_BYTE_LOOP)];
+        let end = rest.iter().position(|operation| matches!(operation, Operation::Jump { to, .. } if *to == label))?;
+        let is_telling = |at: &usize| matches!(rest[*at], Operation::Load { .. } | Operation::Line { .. });
+        let [only] = (0..end).filter(is_telling).collect::<Vec<_>>()[..] else { return None };
+        let Operation::Load { to, of, .. } = rest[only] else { return None };
+        (of.bytes() == 1 && uses.is_only_stored(to)).then_some(start + only - 1)
+    };
+    (0..operations.len()).filter_map(loop_at)
 }

@@ -14,8 +14,8 @@ COLD static void notice_waiting(const Thread *thread) {
     if (__atomic_exchange_n(&was_said, true, __ATOMIC_RELAXED)) return;
     Index block = thread->block_index;
     fprintf(stderr,
-            "cubreak: block (%u,%u,%u) keeps looking at %#lx. On the CPU, no later block, other kernel or host code runs "
-            "until it ends, so it may wait for ever\n",
+            "cubreak: block (%u,%u,%u) keeps looking at %#lx. On the CPU, no later block, other kernel or host code "
+            "runs until it ends, so it may wait for ever\n",
             block.x, block.y, block.z, thread->worker->polled);
 }
 

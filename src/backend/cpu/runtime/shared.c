@@ -243,10 +243,10 @@ static Touch touch_by(const Thread *thread, Access access) {
     return touch(thread->history->now, thread->index, kind, access & OPTIMIZED ? 0 : thread->line);
 }
 
-// A store of what is already there leaves the same result in any order.
+// A store of what is already there leaves the same result in any order. `stored` is its first eight bytes at most.
 static bool changes_nothing(const Thread *thread, u64 offset, u32 size, Access access, u64 stored) {
     u64 present = size == 4 ? *(u32 *)(thread->shared + offset) : *(u64 *)(thread->shared + offset);
-    return !(access & READS) && size <= 8 && ((present ^ stored) & low_bits(size * 8)) == 0;
+    return !(access & READS) && ((present ^ stored) & low_bits(size * 8)) == 0;
 }
 
 OUTLINE void touch_bytes(Thread *thread, u64 offset, u32 size, Access access, u64 stored) {
