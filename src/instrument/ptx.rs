@@ -196,11 +196,6 @@ impl<'a> Editor<'a> {
         self.labels
     }
 
-    /// What keeps a site's tag through the linker, the first time that it is asked for.
-    fn first_use(&mut self, site: usize) -> String {
-        if self.used.insert(site) { Tag::reference(site) } else { String::new() }
-    }
-
     fn edit(&mut self, function: &Function<'a>) -> String {
         let mut output = format!("{}\n", function.signature);
         if function.body.is_empty() {
@@ -216,6 +211,9 @@ impl<'a> Editor<'a> {
         prologue.extend(self.counting.iter().position(|&name| name == function.name).map(filter::count_launch));
         let operations =
             self.nan.as_ref().map(|(search, _)| search.operations(function, self.wanted.hunt.nan)).unwrap_or_default();
+        let searched = self.placed.iter().filter(|own| own.kind.is_nan() && !operations.is_empty()).map(|own| own.site);
+        // A tag that nothing refers to would not survive the linker.
+        prologue.extend(searched.chain(marked.clone()).filter(|&site| self.used.insert(site)).map(Tag::reference));
 
         // A guard that gets a row of its own before the next statement: that of a lambda's opening line, or a header's.
         let has_statement_at = |spot| function.rows().any(|(own, column)| own == spot && column > 0);
@@ -279,7 +277,7 @@ impl<'a> Editor<'a> {
                                 let own = self.placed.iter().find(|own| own.site == site && own.kind.is_guard());
                                 owed = own.map(|own| (site, own.spot)).or(owed);
                             }
-                            _ => output += &(Marker::set(site, marker == Marker::Met) + &self.first_use(site)),
+                            _ => output += &Marker::set(site, marker == Marker::Met),
                         }
                         continue;
                     }
@@ -294,10 +292,6 @@ impl<'a> Editor<'a> {
             match operations.get(&at).filter(|own| !is_in_probe && !own.is_empty()).zip(self.nan.as_mut()) {
                 Some((operations, (_, checks))) => output += &checks.around(text, operations),
                 None => output.extend([text, "\n"]),
-            }
-            if operations.contains_key(&at) {
-                let searched: Vec<_> = self.placed.iter().filter(|own| own.kind.is_nan()).map(|own| own.site).collect();
-                output.extend(searched.into_iter().map(|site| self.first_use(site)));
             }
         }
         output + "}\n"

@@ -76,9 +76,13 @@ impl Tag {
         format!(".global .align 16 .u32 {}[{}] = {{{value}}};", Self::name(self.site), words.len())
     }
 
-    /// Code that reads it, only so that the linker keeps it.
+    /// Code that would read it in a block of no threads, only so that the linker keeps it.
     pub fn reference(site: usize) -> String {
-        format!("{{\n.reg .b32 %cubreak_tag;\nld.volatile.global.u32 %cubreak_tag, [{}];\n}}\n", Self::name(site))
+        format!(
+            "{{\n.reg .b32 %cubreak_tag;\n.reg .pred %cubreak_never;\nmov.u32 %cubreak_tag, %ntid.x;\n\
+             setp.eq.u32 %cubreak_never, %cubreak_tag, 0;\n@%cubreak_never ld.volatile.global.u32 %cubreak_tag, [{}];\n}}\n",
+            Self::name(site)
+        )
     }
 
     fn words(self) -> Vec<u32> {

@@ -190,7 +190,7 @@ fn nan_in_other_rank(files: &LaunchFiles, spec: &LaunchSpec, outcome: &Outcome) 
     let own = outcome.observed.nan.as_ref().and_then(|stop| stop.nan.as_ref());
     let (rank, _) = files.list().into_iter().min_by_key(|(_, file)| paths::modified(file))?;
     let miss = Launch { program: spec.subject().into(), miss: Miss::NanInOtherRank, device: true, ..Launch::default() };
-    own.is_none_or(Found::is_from_outside).then(|| Launch { rank, ..miss })
+    own.is_none_or(Found::is_from_outside).then_some(Launch { rank, ..miss })
 }
 
 /// A record with no row is a miss, as a breakpoint with no stop is.

@@ -143,7 +143,7 @@ impl<'a> Finder<'a> {
                     if self.meets(&group) {
                         self.enter(function, at);
                     }
-                    if self.initialisers(head..at).is_some_and(|list| self.meets(&list)) {
+                    if self.initialisers(head..at + 1).is_some_and(|list| self.meets(&list)) {
                         self.points.push(Point { function, ..self.start_of_body(group.clone()) });
                     }
                     head = group.end;
@@ -170,7 +170,7 @@ impl<'a> Finder<'a> {
         has_key || head.len() >= 2 && self.word(head.end - 2) == "extern"
     }
 
-    /// A constructor's, in the words before its body.
+    /// A constructor's, in the words up to its body.
     fn initialisers(&self, head: Range<usize>) -> Option<Range<usize>> {
         let starts_list =
             |&at: &usize| self.word(at) == ":" && [")", "noexcept"].contains(&self.word(at.wrapping_sub(1)));
