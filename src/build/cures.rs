@@ -136,6 +136,10 @@ impl Curable<'_> {
                 Err(error) => error,
             };
             let complaint = error.downcast_ref::<Failure>().map_or("", |failure| failure.output.trim_end());
+            // Whoever set the cap knows what to do without it.
+            if settings.register_cap.is_some() && complaint.contains("Insufficient registers") {
+                return Err(error);
+            }
             // A cure that the compiler refuses is no fault of the source.
             let cause = Cause::of(complaint).or(first_error.as_ref().map(|_| Cause::Refused));
             let cause = cause.filter(|_| settings.level == DebugLevel::Full);

@@ -35,7 +35,7 @@ impl Settings {
         }
         let is_full = debug && self.level == DebugLevel::Full && command.compiles_cuda();
         if is_full && command.dialect == Dialect::Nvcc && !self.cures.forces_inlining && self.cpu_runtime.is_none() {
-            pre_include(command, &scratch.join("no-forced-inlining.h"), NO_FORCED_INLINING)?;
+            command.insert(&["-include", &header(&scratch.join("no-forced-inlining.h"), NO_FORCED_INLINING)?]);
         }
         if self.asserts {
             command.enable_asserts();
@@ -63,13 +63,18 @@ impl Settings {
     }
 }
 
-/// Has the source start with this text. nvcc puts the toolkit's own headers before it.
-fn pre_include(command: &mut CompilerCommand, header: &Path, text: &str) -> Result<()> {
-    if !header.exists() {
-        workspace::write_whole(header, text)?;
+/// The path of a header of ours with this text, for `-include`. nvcc puts the toolkit's own headers before it.
+fn header(file: &Path, text: &str) -> Result<String> {
+    if !file.exists() {
+        workspace::write_whole(file, text)?;
     }
-    command.insert(&["-include", &header.to_string_lossy()]);
-    Ok(())
+    Ok(file.to_string_lossy().into())
+}
+
+/// A header that sets `__CUDA_ARCH_LIST__`.
+pub fn architecture_header(list: &str, scratch: &Path) -> Result<String> {
+    let text = format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {list}\n");
+    header(&scratch.join(format!("architectures-{}.h", list.replace(',', "-"))), &text)
 }
 
 /// Adds code for the GPU if the command has none. What a toolkit chooses by itself always has PTX.
@@ -106,8 +111,7 @@ fn narrow(
     // Thrust and CUB put the list in their symbols' names, so the other objects expect it unchanged.
     let list = || command.architecture_list().or_else(|| toolkits_list(command, scratch));
     if let Some(list) = command.compiles_cuda().then(list).flatten() {
-        let header = scratch.join(format!("architectures-{}.h", list.replace(',', "-")));
-        pre_include(command, &header, &format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {list}\n"))?;
+        command.insert(&["-include", &architecture_header(&list, scratch)?]);
     }
     command.narrow(narrowing);
     Ok(())

@@ -60,8 +60,10 @@ pub fn cap_for<'a>(objects: impl Iterator<Item = &'a Path>, settings: Settings) 
     let kernels =
         objects.filter(|_| settings.level == DebugLevel::Full).flat_map(|object| kernels(object, settings.gpu));
     // Launch bounds hold a kernel by themselves.
-    let blocks = kernels.filter(|kernel| kernel.launch_bound.is_none()).filter_map(|kernel| kernel.largest_block());
-    blocks.map(Function::registers_for_block).min()
+    let (bounded, free): (Vec<_>, Vec<_>) = kernels.partition(|kernel| kernel.launch_bound.is_some());
+    let cap = free.iter().filter_map(Function::largest_block).map(Function::registers_for_block).min()?;
+    // The cap would hold the functions that they call, whose instructions may need all of their registers.
+    bounded.iter().all(|kernel| kernel.registers.is_none_or(|used| used <= cap)).then_some(cap)
 }
 
 fn may_be_cap(complaint: &str) -> bool {

@@ -87,6 +87,24 @@ fn make_variables_that_switch_cuda_on_or_name_the_program_are_found_by_device_co
 }
 
 #[test]
+fn a_copy_keeps_the_architectures_in_cubs_names_and_the_registers_that_a_callee_needs() {
+    let registers = Vec::from_iter((0..64).map(|at| format!("%{at}"))).join(",");
+    let operands = Vec::from_iter((0..64).map(|at| format!("\"+f\"(d[{at}])"))).join(",");
+    let source = format!(
+        "#include <cub/util_namespace.cuh>\nCUB_NAMESPACE_BEGIN __global__ void small(float *d) {{\n    *d = 1;\n}} CUB_NAMESPACE_END\n\
+         #if __CUDA_ARCH__ != 800\n__device__ __forceinline__ void product(float *d) {{\n\
+         asm(\"wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32 {{{registers}}}, 0, 0, 1, 1, 1;\" : {operands}); }}\n\
+         #else\n#define product(d)\n#endif\n\
+         __global__ __launch_bounds__(384, 1) void large(float *d) {{ product(d); }}\nint main() {{}}\n"
+    );
+    let makefile = "app: k.cu\n\tnvcc -gencode arch=compute_90a,code=sm_90a $(MORE) k.cu -o $@\n";
+    let project = Project::of(&[("k.cu", &source), ("Makefile", makefile)]);
+    project.sh("make MORE='-gencode arch=compute_80,code=sm_80'");
+    let run = swapped(&project, "-b k.cu:3 app");
+    assert!(!run.stderr.contains("-G failed"), "{run:#?}");
+}
+
+#[test]
 fn a_command_that_makes_other_device_code_is_not_swapped_in_and_a_proof_outlasts_an_edit() {
     let kernel = "#include <cstdio>\n#ifndef N\n#define N 4\n#endif\n__global__ void k(int *p) {\n    *p = N + 1;\n}\n\
         int main(int n, char **) { if (n > 5) k<<<1, 1>>>(nullptr); puts(\"ran\"); }\n";

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     artifact::loader::Environment,
     base::{level::DebugLevel, paths, text},
-    build::{Settings, cures::Curable, instrumentation},
+    build::{Settings, cures::Curable, instrumentation, recipe},
     nvcc::{CompilerCommand, Dialect},
 };
 
@@ -70,6 +70,10 @@ impl DeviceCompile {
         let mut command = self.command.clone();
         let built = self.object.as_ref().or(swap.files_with_code().next()).map_or(Path::new(""), |file| file);
         Settings { debugs_host: false, ..settings }.apply(&mut command, debug, built, swap.workspace)?;
+        if let Some(list) = self.object.is_none().then(|| swap.architecture_list()).flatten() {
+            // Last, so that it holds.
+            command.push(&["-include", &recipe::architecture_header(list, swap.workspace)?]);
+        }
         Ok(command)
     }
 

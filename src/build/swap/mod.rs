@@ -11,7 +11,10 @@ mod relink;
 mod steps;
 mod symbols;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use anyhow::{Context, Result, ensure};
 use compile::DebugCode;
@@ -80,6 +83,8 @@ pub struct Swap<'a> {
     workspace: &'a Path,
     results: Results,
     progress: Progress,
+    /// That of the user's build, where no record says: a guessed command may name other architectures.
+    architecture_list: OnceLock<Option<String>>,
 }
 
 /// A compile whose code is in the program.
@@ -105,7 +110,14 @@ impl<'a> Swap<'a> {
         let files = files.iter().map(|(file, role)| Ok((Artifact::open(file)?, *role))).collect::<Result<_>>()?;
         let results = Results::in_workspace(&workspace.folder);
         results.tidy();
-        Ok(Self { files, request, workspace: &workspace.folder, results, progress: Progress::new(1) })
+        Ok(Self {
+            files,
+            request,
+            workspace: &workspace.folder,
+            results,
+            progress: Progress::new(1),
+            architecture_list: OnceLock::new(),
+        })
     }
 
     fn copy_unless_declined(&self, program: &Path, compiles: &[DeviceCompile]) -> Result<Option<DebugBuild>> {
@@ -113,6 +125,11 @@ impl<'a> Swap<'a> {
             Err(error) if error.is::<Declined>() => Ok(None),
             made => made.map(Some),
         }
+    }
+
+    fn architecture_list(&self) -> Option<&str> {
+        let read = || modules::architecture_list(&Module::all(self.files.iter().map(|(file, _)| file)));
+        self.architecture_list.get_or_init(read).as_deref()
     }
 
     fn files_with_code(&self) -> impl Iterator<Item = &PathBuf> {

@@ -1,6 +1,6 @@
 //! Finding, in the files that a program loads, the module that a compile made.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -89,4 +89,10 @@ pub fn id_of(source: &Path, modules: &[Module]) -> Option<String> {
     ids.sort_unstable();
     ids.dedup();
     ids.pop().filter(|_| ids.is_empty()).map(String::from)
+}
+
+/// The `__CUDA_ARCH_LIST__` of these modules, if their names show just one.
+pub fn architecture_list(modules: &[Module]) -> Option<String> {
+    let lists: BTreeSet<_> = modules.iter().filter_map(|module| module.symbols().ok()?.architecture_list()).collect();
+    lists.first().filter(|_| lists.len() == 1).cloned()
 }

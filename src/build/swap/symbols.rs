@@ -72,10 +72,23 @@ impl Symbols {
         self.kernels.is_superset(&other.kernels) && self.variables.is_superset(&other.variables)
     }
 
+    /// Thrust's and CUB's names tell which architectures the module was compiled for.
+    pub fn architecture_list(&self) -> Option<String> {
+        self.kernels.iter().chain(&self.variables).find_map(|name| architecture_list(name))
+    }
+
     /// What nvcc put into the names of internal linkage to make them unique. It may hold a process id.
     pub fn module_ids(&self) -> BTreeSet<&str> {
         self.kernels.iter().chain(&self.variables).filter_map(|name| module_id(name)).collect()
     }
+}
+
+/// The `__CUDA_ARCH_LIST__` that Thrust or CUB has put into a name.
+fn architecture_list(name: &str) -> Option<String> {
+    static NAMESPACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\d\d)((?:THRUST|CUB)_\d+_SM_.*)").unwrap());
+    let found = NAMESPACE.captures(name)?;
+    let list = found[2].get(..found[1].parse().ok()?)?.split_once("_SM_")?.1.trim_end_matches("_NS");
+    list.split('_').all(|number| number.parse::<u32>().is_ok()).then(|| list.replace('_', ","))
 }
 
 fn module_id(name: &str) -> Option<&str> {
@@ -101,5 +114,14 @@ mod tests {
             assert_eq!(module_id(name), Some("_ad63c04f_4_k_cu_bd9c8ba3_18142"), "{name}");
         }
         assert_eq!(module_id("_Z4statPi"), None);
+    }
+
+    #[test]
+    fn a_list_of_architectures_is_cut_out_by_its_length() {
+        for name in
+            ["_ZN3cub21CUB_300001_SM_800_9006detail11EmptyKernelIvEEvv", "_ZN6thrust27THRUST_300001_SM_800_900_NS3seqE"]
+        {
+            assert_eq!(architecture_list(name).unwrap(), "800,900");
+        }
     }
 }
