@@ -120,7 +120,7 @@ impl Plan<'_> {
                 own.retain(|at| role(at) != Role::Header);
             }
             if self.is_recording() {
-                own.retain(|at| role(at) != Role::FallThrough);
+                own.retain(|at| role(at) != Role::OnTheWay);
                 own.truncate(1);
             }
             chosen.extend(own);

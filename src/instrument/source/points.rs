@@ -66,8 +66,9 @@ pub enum Role {
     /// It starts the body of a loop or a constructor whose header is on the line. A loop's own variables are known only
     /// there. It is wanted only if no statement's point in its function compiles.
     Header,
-    /// It is before a label that has the line to itself. The line's code is the jump that falls through to the label.
-    FallThrough,
+    /// It is on one way to code of the line's that is no statement: the jump that falls through to a label, or the end
+    /// that a lambda's returns share. It is no pass to be recorded.
+    OnTheWay,
 }
 
 /// The points of a line, or of the next that has any, with that line's number.
@@ -226,6 +227,15 @@ impl<'a> Finder<'a> {
         }
         let before = self.points.len();
         self.enter(function, body);
+        if self.tokens.after(body) - 1 == self.line.start {
+            let returns = self.inside(body).filter(|&at| self.word(at) == "return" && self.word(at + 1) != ";");
+            let points = returns.filter_map(|at| {
+                let end = self.tokens.outermost(at..self.line.start).find(|&at| self.word(at) == ";")?;
+                let point = self.point(&Statement { tokens: at..end + 1, block: None }, None);
+                Some(Point { function: Function { body, ..function }, role: Role::OnTheWay, ..point })
+            });
+            self.points.extend(Vec::from_iter(points));
+        }
         // A debugger also stops there in each call.
         if opens_on_line && self.points.len() == before {
             let start = self.point(&Statement::at(body + 1, body), None);
@@ -287,7 +297,7 @@ impl<'a> Finder<'a> {
                 let next = through(":").unwrap_or(limit);
                 if let Some(block) = block.filter(|_| self.line == (first..next)) {
                     let before = self.point(&Statement::at(first, block), None);
-                    self.points.push(Point { role: Role::FallThrough, ..before });
+                    self.points.push(Point { role: Role::OnTheWay, ..before });
                     self.points.push(self.point(&Statement::at(next, block), None));
                 }
                 return self.statement(next..limit, block);

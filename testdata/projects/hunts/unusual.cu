@@ -53,7 +53,10 @@ __global__ void unusual(int *data)
            sum > 0) // compare
         j /= 16;
     sum += [&] {
-        return i + sum;
+        if (i == 1)
+            return sum;
+        else
+            return i + sum;
     }(); // compare
     for (int k = 0; k < 2; k++) for (int n = 0; n < 2; n++) // compare
         sum += n;
