@@ -91,7 +91,7 @@ impl Writer<'_, '_> {
             }
         }
         for (number, slot) in function.slots.iter().enumerate().filter(|(_, slot)| slot.local.is_none()) {
-            emit!(self, "SLOT(s{number}, {});", slot.size.max(1));
+            emit!(self, "SLOT(slot{number}, {});", slot.size.max(1));
         }
         if self.calls_back {
             emit!(self, "check_stack();");
@@ -115,7 +115,7 @@ impl Writer<'_, '_> {
 
     /// A pointer to its first byte.
     fn slot(&self, slot: usize) -> String {
-        self.function.slots[slot].local.map_or_else(|| format!("s{slot}"), |offset| format!("(u8 *)local + {offset}"))
+        self.function.slots[slot].local.map_or_else(|| format!("slot{slot}"), |offset| format!("(u8 *)local + {offset}"))
     }
 
     fn value(&self, value: Value) -> String {
