@@ -103,8 +103,10 @@ impl Definition {
         if !found[0] && !found[1] {
             let macros = macros();
             found = macros.qualifiers(&self.markers);
-            is_unknown =
-                self.undefined_macros(macros).any(|word| word.split('_').any(|part| GPU_WORDS.contains(&part)));
+            // A library's name may end in one.
+            let speaks_of_gpu =
+                |part: &str| GPU_WORDS.contains(&part) || part.ends_with("GPU") || part.ends_with("CUDA");
+            is_unknown = self.undefined_macros(macros).any(|word| word.split('_').any(speaks_of_gpu));
         }
         match found {
             [true, false, _] => Side::Kernel,
