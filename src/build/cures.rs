@@ -27,8 +27,8 @@ pub struct Cures {
     pub large_shared: bool,
     /// Whether [`localize_unused_shared`] applies.
     pub localizes_shared: bool,
-    /// Whether `__forceinline__` keeps its meaning, as assembly that spans two functions needs.
-    pub forces_inlining: bool,
+    /// Whether `__forceinline__` functions are called. A swap starts so, but assembly that spans two functions fails.
+    pub avoids_inlining: bool,
 }
 
 impl Cures {
@@ -85,8 +85,8 @@ impl Cause {
                 Settings { cures: Cures { localizes_shared: true, large_shared: false, ..cures }, ..settings },
                 "it keeps shared arrays that the optimiser removes; moving those to local memory",
             )),
-            Self::Refused if !cures.forces_inlining => Some((
-                Settings { cures: Cures { forces_inlining: true, ..cures }, ..settings },
+            Self::Refused if cures.avoids_inlining => Some((
+                Settings { cures: Cures { avoids_inlining: false, ..cures }, ..settings },
                 "inlining its __forceinline__ functions",
             )),
             _ => Some((settings.lesser()?, "trying -lineinfo")),
@@ -229,8 +229,7 @@ mod tests {
             tried.into_inner().split_off(1)
         };
         let (none, lines) = (Cures::default(), (DebugLevel::Lines, Cures::default()));
-        let [inlined, large, local, traps] = [
-            Cures { forces_inlining: true, ..none },
+        let [large, local, traps] = [
             Cures { large_shared: true, ..none },
             Cures { localizes_shared: true, ..none },
             Cures { traps_undefined: true, ..none },
@@ -238,7 +237,7 @@ mod tests {
         .map(|cures| (DebugLevel::Full, cures));
         let shared = "ptxas error   : Entry function '_Z1kPf' uses too much shared data (0xfa00 bytes, 0xc000 max)";
         assert_eq!(tried(90, shared), [large, local, lines]);
-        assert_eq!(tried(90, "ptxas fatal   : Unknown symbol 'p'"), [inlined, lines]);
+        assert_eq!(tried(90, "ptxas fatal   : Unknown symbol 'p'"), [lines]);
         assert_eq!(tried(86, shared), [local, lines]);
         assert_eq!(tried(90, "ptxas fatal   : Unresolved extern function '_Z1fi'"), [traps, lines]);
         assert_eq!(tried(90, "k.cu(3): error: expected a \";\""), []);

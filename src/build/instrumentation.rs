@@ -140,6 +140,7 @@ fn value_of<'a>(option: &str, arguments: &'a [OsString]) -> Option<&'a Path> {
 /// All that is done to the PTX of a debug copy.
 pub fn edit_ptx(ptx: String, instrumentation: &Instrumentation, cures: Cures) -> String {
     let ptx = instrument::instrument(&ptx, instrumentation, is_same).unwrap_or(ptx);
+    let ptx = instrument::align_frames(&ptx).unwrap_or(ptx);
     if cures.traps_undefined { cures::trap_undefined_functions(&ptx) } else { ptx }
 }
 

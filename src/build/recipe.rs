@@ -34,7 +34,7 @@ impl Settings {
             command.make_debuggable(self.level, self.debugs_host);
         }
         let is_full = debug && self.level == DebugLevel::Full && command.compiles_cuda();
-        if is_full && command.dialect == Dialect::Nvcc && !self.cures.forces_inlining && self.cpu_runtime.is_none() {
+        if is_full && command.dialect == Dialect::Nvcc && self.cures.avoids_inlining && self.cpu_runtime.is_none() {
             command.insert(&["-include", &header(&scratch.join("no-forced-inlining.h"), NO_FORCED_INLINING)?]);
         }
         if self.asserts {

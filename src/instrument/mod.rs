@@ -10,6 +10,7 @@
 //! Each site leaves a *tag* in the binary, which says what was really compiled in.
 
 mod filter;
+mod frames;
 mod guard;
 mod marker;
 mod module;
@@ -22,6 +23,7 @@ mod tag;
 
 use std::path::PathBuf;
 
+pub use frames::align_frames;
 pub use ptx::{attach_reports, instrument};
 use serde::{Deserialize, Serialize};
 use source::expression;

@@ -26,6 +26,7 @@ use relink::DeviceLink;
 
 use super::{
     Architectures, Request, Settings,
+    cures::Cures,
     jobs::{Job, Results},
     linkage,
     placement::{Placement, Role},
@@ -137,7 +138,9 @@ impl<'a> Swap<'a> {
     }
 
     fn copy(&self, program: &Path, compiles: &[DeviceCompile]) -> Result<DebugBuild> {
-        let settings = self.request.settings;
+        // Calls need aligned frames, which only a route that always edits the PTX can give.
+        let cures = Cures { avoids_inlining: true, ..self.request.settings.cures };
+        let settings = Settings { cures, ..self.request.settings };
         let objects: Option<Vec<_>> = compiles.iter().map(|compile| compile.object.as_ref()).collect();
         let built = objects.unwrap_or_else(|| self.files_with_code().collect());
         let foreseen = registers::cap_for(built.into_iter().map(PathBuf::as_path), settings);

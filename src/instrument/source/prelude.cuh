@@ -10,7 +10,7 @@ template <class T> struct cubreak_bare<T &&> { typedef T type; };
 // The debugger reads *at. An lvalue is not loaded on the GPU, so a bad index cannot fault there.
 template <class T> struct cubreak_value {
     typename cubreak_bare<T>::type *at;
-    alignas(16) char copy[sizeof(T)];
+    alignas(T) char copy[sizeof(T)];
 
     __attribute__((device)) void keep(const typename cubreak_bare<T>::type &result) {
         for (unsigned byte = 0; byte < sizeof copy; ++byte)

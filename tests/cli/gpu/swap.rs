@@ -35,6 +35,19 @@ fn shared_arrays_in_local_memory_change_no_result() {
 
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_function_that_aligns_its_frame_shows_its_own_variables() {
+    let source = "__device__ void add(float4 *v) { v->x += 1; }\n__device__ __forceinline__ float wide(float x) {\n    \
+        float4 v = {x, 2, 3, 4}; add(&v);\n    return v.x;\n}\n\
+        __global__ void k(int i) { float two[2] = {6, 6}; two[i] = wide(two[i]); }\n\
+        int main() { k<<<1, 1>>>(1); return cudaDeviceSynchronize(); }\n";
+    let project = Project::of(&[("k.cu", source)]);
+    project.sh("nvcc -arch=native k.cu -o app");
+    let run = project.cubreak("debug --batch --format json -b k.cu:4 --print v -- ./app");
+    assert_eq!(run.json()["stops"][0]["values"]["v"], "{x = 7, y = 2, z = 3, w = 4}", "{run:#?}");
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
 fn a_lambda_of_one_line_stops_with_its_arguments_in_place() {
     let source = "template <class F> __global__ void each(F f) {\n    f(threadIdx.x + 40);\n}\nint main() {\n    \
         float *a, s = 2; cudaMalloc(&a, 256);\n    each<<<1, 8>>>([=] __device__(int i) { a[i] = s * i; });\n    \
