@@ -8,7 +8,7 @@ use super::{Request, request::DebugBuild};
 use crate::{
     base::{level::DebugLevel, paths},
     facts::breakpoint::{Breakpoint, Verdict},
-    instrument::{Hunt, Report, Site},
+    instrument::{Hunt, Report, Site, source::PRELUDE_FILE},
     rules::{Judgement, RuleSet, Severity},
     verdict::{self, Assessment, Program, Target},
 };
@@ -67,6 +67,7 @@ impl Prepared {
             .iter()
             .filter(|(facts, _)| facts.plugin && facts.device && facts.verdict == Verdict::Stops);
         self.debuggable.extend(in_plugins.flat_map(|(_, targets)| targets).map(|target| target.file.clone()));
+        self.debuggable.retain(|file| !file.ends_with(PRELUDE_FILE));
         self.debuggable.sort();
         self.debuggable.dedup();
         Ok(())

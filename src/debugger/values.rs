@@ -36,9 +36,13 @@ fn value(mi: &mut MiClient, expression: &String, compiled: Option<&CompiledIn>) 
     let Some(CompiledIn { values, rejected_values, .. }) = compiled else { return mi.evaluate(expression) };
     let rejected = rejected_values.iter().find(|problem| problem.expression.as_ref() == Some(expression));
     if let Some(at) = values.iter().position(|own| own == expression).filter(|_| rejected.is_none())
-        && let Ok(kept) = mi.evaluate(&source::value_for_debugger(at))?
+        && let Ok(misreading) = mi.evaluate(&source::misreading_for_debugger(at))?
     {
-        return Ok(Ok(kept));
+        // The user may have chosen another radix.
+        return match misreading.trim_start_matches(['0', 'x']) {
+            "" => mi.evaluate(&source::value_for_debugger(at)),
+            _ => Ok(Err("the debugger cannot find this value on the stack; --record can take it".into())),
+        };
     }
     Ok(mi.evaluate(expression)?.map_err(|refusal| rejected.map_or(refusal, |problem| problem.message.clone())))
 }

@@ -42,8 +42,8 @@ fn stops(run: &Run) -> Vec<Value> {
 
 pub fn a_condition_holds_at_every_kind_of_statement(on: &str) {
     let breaks = [marked("stop"), marked("never")].concat().join(" -b ");
-    let run =
-        batch(on, &format!("-b {breaks} --if 'is_odd(i) && i == CULPRIT' --print 'view(i, 0)' --hits 99 statements"));
+    let values = "--print 'view(i, 0)' --print 'is_odd(i) + 1.5f'";
+    let run = batch(on, &format!("-b {breaks} --if 'is_odd(i) && i == CULPRIT' {values} --hits 99 statements"));
     let stops = stops(&run);
     let count = |location: &String| stops.iter().filter(|stop| place(stop) == *location).count();
     for location in marked("stop") {
@@ -59,7 +59,8 @@ pub fn a_condition_holds_at_every_kind_of_statement(on: &str) {
     }
     assert_eq!(marked("never").iter().map(count).sum::<usize>(), 0, "{run:#?}");
     for stop in &stops {
-        assert!(stop["values"]["view(i, 0)"] == "74" && stop["thread"][0].as_u64().unwrap() % 32 == 5, "{stop}");
+        assert_eq!(stop["values"], json!({"view(i, 0)": "74", "is_odd(i) + 1.5f": "2.5"}), "{stop}");
+        assert!(stop["thread"][0].as_u64().unwrap() % 32 == 5, "{stop}");
     }
     let plain = batch(on, "statements");
     let result = plain.stderr.lines().find(|line| line.starts_with("result")).unwrap_or_else(|| panic!("{plain:#?}"));

@@ -18,8 +18,8 @@ use std::{
 use anyhow::Result;
 use errors::Error;
 use points::Role;
+pub use probe::{PRELUDE_FILE, Piece, VARIABLE_PREFIX, misreading_for_debugger, value_for_debugger};
 use probe::{Part, Probe, Writer};
-pub use probe::{Piece, VARIABLE_PREFIX, value_for_debugger};
 use tokens::Tokens;
 
 use super::{Instrumentation, Problem, Report};

@@ -7,21 +7,29 @@ template <class T> struct cubreak_bare { typedef T type; };
 template <class T> struct cubreak_bare<T &> { typedef T type; };
 template <class T> struct cubreak_bare<T &&> { typedef T type; };
 
-// The debugger reads *at. An lvalue is not loaded on the GPU, so a bad index cannot fault there.
+// The debugger reads *at, if it finds the mark that probe.rs knows. An lvalue is not loaded on the GPU, so a bad index
+// cannot fault there.
 template <class T> struct cubreak_value {
+    unsigned mark;
     typename cubreak_bare<T>::type *at;
-    alignas(T) char copy[sizeof(T)];
+    // Not aligned as T, which could make the function realign its frame: see frames.rs.
+    char copy[sizeof(T)];
 
     __attribute__((device)) void keep(const typename cubreak_bare<T>::type &result) {
         for (unsigned byte = 0; byte < sizeof copy; ++byte)
             copy[byte] = (&reinterpret_cast<const volatile char &>(result))[byte];
         at = reinterpret_cast<decltype(at)>(copy);
+        mark = 1801810036;
     }
 };
 template <class T> struct cubreak_value<T &> {
+    unsigned mark;
     const T *at;
 
-    __attribute__((device)) void keep(const T &lvalue) { at = (const T *)&reinterpret_cast<const volatile char &>(lvalue); }
+    __attribute__((device)) void keep(const T &lvalue) {
+        at = (const T *)&reinterpret_cast<const volatile char &>(lvalue);
+        mark = 1801810036;
+    }
 };
 
 // One value of a row. The kinds are those of rows.rs.

@@ -17,7 +17,8 @@ use crate::instrument::{Hunt, Kind, marker::Marker};
 
 /// EDG's numbers for a member that is private or protected, which a debugger may read too.
 const ACCESS_ERRORS: &str = "265,269,308,330,410";
-const PRELUDE_FILE: &str = "<cubreak>";
+/// What the helpers that probes call claim to be in.
+pub const PRELUDE_FILE: &str = "<cubreak>";
 
 /// A point of a site in one of the texts.
 pub struct Probe {
@@ -81,6 +82,11 @@ fn variable(value: usize) -> String {
 /// The expression with which a debugger reads one of the hunt's values, at a stop on a probe's line.
 pub fn value_for_debugger(value: usize) -> String {
     format!("*{}.at", variable(value))
+}
+
+/// An expression that is 0 if the debugger sees that value as it was kept.
+pub fn misreading_for_debugger(value: usize) -> String {
+    format!("{}.mark - 1801810036", variable(value))
 }
 
 /// Puts probes into one text.

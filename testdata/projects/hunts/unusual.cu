@@ -47,7 +47,7 @@ __global__ void unusual(int *data)
     SWAP(j, sum); // compare
     FOR_EACH(k, 2) // compare
         sum += k;
-    if (Tally tally{data + 64 + i}) // compare
+    if (Tally tally{data + 64 + i})
         sum += *tally.at;
     while (j > 0 &&
            sum > 0) // compare
