@@ -115,7 +115,9 @@ impl Writer<'_, '_> {
 
     /// A pointer to its first byte.
     fn slot(&self, slot: usize) -> String {
-        self.function.slots[slot].local.map_or_else(|| format!("slot{slot}"), |offset| format!("(u8 *)local + {offset}"))
+        self.function.slots[slot]
+            .local
+            .map_or_else(|| format!("slot{slot}"), |offset| format!("(u8 *)local + {offset}"))
     }
 
     fn value(&self, value: Value) -> String {
