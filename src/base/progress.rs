@@ -2,8 +2,9 @@
 
 use std::{
     any::Any,
+    collections::HashSet,
     sync::{
-        OnceLock,
+        Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -30,11 +31,17 @@ pub struct Progress {
     _clock: Option<Box<dyn Any + Send + Sync>>,
     started: AtomicUsize,
     total: usize,
+    said: Mutex<HashSet<String>>,
 }
 
 impl Progress {
     pub fn new(total: usize) -> Self {
-        Self { _clock: DISPLAY.get().map(|display| display.clock()), started: AtomicUsize::new(0), total }
+        Self {
+            _clock: DISPLAY.get().map(|display| display.clock()),
+            started: AtomicUsize::new(0),
+            total,
+            said: Mutex::default(),
+        }
     }
 
     /// Counts a step, and says what it does unless there is nothing to do.
@@ -43,8 +50,10 @@ impl Progress {
         doing.inspect(|doing| say(&format!("[{number}/{}] {doing}", self.total)));
     }
 
-    /// For a line that is no step.
+    /// For a line that is no step. It is said once, however many attempts the work takes.
     pub fn say(&self, line: &str) {
-        say(line);
+        if self.said.lock().is_ok_and(|mut said| said.insert(line.into())) {
+            say(line);
+        }
     }
 }

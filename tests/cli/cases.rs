@@ -35,6 +35,7 @@ pub fn check_each(wanted: impl Fn(&Project) -> bool + Sync, check: impl Fn(&Case
         if !wanted(&project) {
             return false;
         }
+        println!("case: {}", case.name);
         let checked = std::panic::AssertUnwindSafe(|| {
             project.sh("sh build.sh");
             check(&case, &project);

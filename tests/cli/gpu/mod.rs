@@ -36,8 +36,10 @@ fn every_case_stops_on_its_line_with_variables() {
         if case.program.ends_with(".so") {
             return;
         }
-        let run = project
-            .cubreak(&format!("debug --batch --format json -b '{}' --print i -- {}", case.location, case.program));
+        let run = project.cubreak(&format!(
+            "debug --batch --format json --timeout 100 -b '{}' --print i -- {}",
+            case.location, case.program
+        ));
         assert_eq!(run.code, i32::from(!case.curable), "{}: {run:#?}", case.name);
         if case.curable {
             let (place, stop) = first_stop(project, &run);
