@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::symbol;
+use crate::base::text;
 
 /// Brackets nested deeper than this are read as plain text.
 const MAX_DEPTH: usize = 64;
@@ -31,8 +32,7 @@ const ALIASES: [(&[&str], &str); 12] = [
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let operator = r"operator\s*(?:\(\s*\)|\[\s*\]|<=>|<<=?|>>=?|->\*?|[<>]=?|[-+*/%^&|~!=,]+)";
-    Regex::new(&format!(r"(?-u)\(anonymous namespace\)|{operator}|::|->|'[ -~]'|~?[\w$]+|(?u:\S)"))
-        .expect("it is valid")
+    text::pattern(&format!(r"(?-u)\(anonymous namespace\)|{operator}|::|->|'[ -~]'|~?[\w$]+|(?u:\S)"))
 });
 
 /// A qualified name, such as `ns::Grid<float>::at(int) const`.

@@ -198,7 +198,7 @@ pub fn localize_unused_shared(ptx: &str, optimised: &str) -> String {
 /// The user's own build had no call of them left, or it would not have compiled.
 pub fn trap_undefined_functions(ptx: &str) -> String {
     static DECLARATION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^\.extern (\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;]*);").unwrap());
+        LazyLock::new(|| text::pattern(r"(?m)^\.extern (\.func\s+(?:\([^)]*\)\s*)?([\w$]+)[^;]*);"));
     let is_supplied = |name: &str| {
         ["vprintf", "malloc", "free"].contains(&name)
             || ["__", "cuda", "cnp"].iter().any(|start| name.starts_with(start))

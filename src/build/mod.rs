@@ -9,6 +9,7 @@
 //! settings that nothing records are proved first (`proof`). All run in a sandbox, rewrite commands by `recipe`, answer
 //! failures of `-G` by `cures`, cap registers by `registers`, and lay out the result by `placement`.
 
+mod call_frames;
 mod configure;
 mod cpu_runtime;
 mod ctest;

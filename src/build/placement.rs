@@ -15,7 +15,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Request, linkage, request::DebugBuild, shim};
+use super::{Request, call_frames, linkage, request::DebugBuild, shim};
 use crate::{
     artifact::{Artifact, loader::Environment},
     base::{files, paths, threads::Threads, workspace},
@@ -87,11 +87,15 @@ impl Placement {
             for (original, new) in replacements {
                 let placed = self.path_for(original);
                 workspace::create_private(placed.parent().unwrap_or(&self.top))?;
-                let made = Artifact::open(new)?;
+                let (mut made, unpacked) = (Artifact::open(new)?, tempfile::tempdir_in(&self.top)?);
+                if call_frames::unpack(&made, &unpacked.path().join("file"))? {
+                    made = Artifact::open(&unpacked.path().join("file"))?;
+                }
                 let mut changes =
                     if self.aim.is_all() { Vec::new() } else { instrument::aim_at(self.aim, made.bytes()) };
                 changes.extend(linkage::to_follow_library_path(&made, replacements));
-                replace(&placed, |fresh| duplicate(new, fresh, &changes))?;
+                changes.extend(call_frames::repairs(&made));
+                replace(&placed, |fresh| duplicate(&made.path, fresh, &changes))?;
                 if let Some(soname) =
                     made.dynamic.soname.filter(|soname| !placed.ends_with(soname) && !soname.contains('/'))
                 {

@@ -58,6 +58,7 @@ impl<'a> Routes<'a> {
                 ));
                 Ok(Some(made))
             }
+            (Ok(None), Some(program)) if !request.dry_run => swap::repair(program, self.before, request),
             (made, _) => made,
         }
     }

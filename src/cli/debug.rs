@@ -190,7 +190,6 @@ impl Args {
         let core = crashes.core.clone().map(|file| Entry::Core { file });
         Ok(DebugRequest {
             words: invocation.words.clone(),
-            folder: invocation.folder.clone(),
             processor: self.options.processor(),
             build,
             arguments: self.command.iter().skip(1).cloned().collect(),

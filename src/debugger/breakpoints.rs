@@ -22,6 +22,8 @@ pub(super) struct GdbBreakpoint {
     /// The positions in [`LaunchSpec::breakpoints`] of those that it serves.
     pub serves: Vec<usize>,
     pub line: u32,
+    /// Where that line's function ends.
+    pub last_line: Option<u32>,
     pub device: bool,
     /// Whether it only notes that the function was entered, which says why a line was not reached. It deletes itself.
     pub is_probe: bool,
@@ -190,6 +192,7 @@ impl Maker<'_> {
             command,
             serves: vec![self.at],
             line: self.target.line,
+            last_line: self.target.last_line.filter(|_| self.target.symbols.is_empty()),
             device,
             is_probe: false,
             replaces_probe: false,

@@ -1,15 +1,8 @@
-//! One debugger on one process: starting it, and turning its records into events.
+//! One debugger on one process: preparing it, and turning its records into events.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs::{self, File},
-    io::{self, IsTerminal},
-    os::{
-        fd::{AsRawFd, OwnedFd},
-        unix::{net::UnixStream, process::CommandExt},
-    },
-    path::Path,
-    process::{Command, ExitStatus},
+    fs,
+    process::ExitStatus,
     time::{Duration, Instant},
 };
 
@@ -19,25 +12,20 @@ use super::{
     Advice, Device, Entry, LaunchSpec, MiClient, Observed, TypedBreakpoint,
     breakpoints::{self, GdbBreakpoint},
     children::Reaper,
-    console::{self, Console},
     mi::{Record, Value},
-    script::{self, LAST_OWN, PAGINATION, SHELL},
+    script::{self, LAST_OWN, PAGINATION},
     stall::Stall,
+    start::{self, has_terminal},
+    tracker::Tracker,
 };
-use crate::base::{
-    process,
-    terminal::{self, Pty},
-    text,
-    verbosity::is_verbose,
-    workspace::Scratch,
-};
+use crate::base::{text, verbosity::is_verbose, workspace::Scratch};
 
 /// How long the debugger gets to kill the program and free the GPU.
 const GRACE: Duration = Duration::from_secs(10);
 
 pub(super) enum Event {
     /// The program has stopped, and no command list has resumed it. With the numbers of our breakpoints that were hit.
-    Stopped(Value, BTreeSet<u32>),
+    Stopped(Value, Vec<u32>),
     Exited {
         code: Option<i64>,
         signal: Option<String>,
@@ -56,22 +44,9 @@ pub(super) struct Session {
     pub has_exited: bool,
     has_children: bool,
     reaper: Option<Reaper>,
-    /// Our breakpoints, by gdb's numbers.
-    pub own: BTreeMap<u32, GdbBreakpoint>,
-    /// Higher numbers are the user's.
-    last_own: u32,
-    pub typed: BTreeMap<u32, TypedBreakpoint>,
-    /// Ours that are deleted or disabled.
-    off: BTreeSet<u32>,
-    /// For each of ours, whether gdb has taken its condition at some place on its line.
-    is_accepted: BTreeMap<u32, bool>,
-    /// Ours whose line has been in loaded code.
-    loaded: BTreeSet<u32>,
-    /// How often each of ours has been hit, and those hit since the last stop. A stop itself names only one.
-    times: BTreeMap<u32, u64>,
-    hit: BTreeSet<u32>,
+    pub breakpoints: Tracker,
     /// The latest stop, until it is known to be a real one.
-    stop: Option<(Value, BTreeSet<u32>)>,
+    stop: Option<(Value, Vec<u32>)>,
     /// The number of the command whose answer will show that.
     barrier: Option<u64>,
     stall: Stall,
@@ -80,93 +55,22 @@ pub(super) struct Session {
     folder: Scratch,
 }
 
-/// The debugger's command line. With a terminal, GDB/MI is a second interface, on the pseudo-terminal `channel`.
-pub fn command(spec: &LaunchSpec, channel: &Path) -> Command {
-    let mut command = Command::new(&spec.debugger.path);
-    command.arg("-q").args((!spec.mode.is_interactive()).then_some("-nx")).env("SHELL", SHELL);
-    if has_terminal(spec) {
-        command.args(["-ex", &format!("new-ui mi3 {}", channel.display())]);
-    } else {
-        command.arg("--interpreter=mi3");
-    }
-    match spec.entry {
-        Entry::Run | Entry::Server { .. } => command.arg("--args").arg(&spec.program).args(&spec.arguments),
-        // As a command, attaching to a process that uses CUDA crashes cuda-gdb under GDB/MI, or never returns.
-        Entry::Attach { pid } => command.arg(format!("--pid={pid}")),
-        Entry::Child { .. } | Entry::Core { .. } => &mut command,
-    };
-    command
-}
-
 fn is_exit(stopped: &Value) -> bool {
     stopped.text("reason").is_some_and(|reason| reason.starts_with("exited"))
-}
-
-fn has_terminal(spec: &LaunchSpec) -> bool {
-    spec.mode.is_interactive() && console::has_terminal()
-}
-
-/// Gives the debugger a terminal of its own.
-fn on_terminal(command: &mut Command) -> Result<File> {
-    let pty = Pty::open()?;
-    pty.copy_our_settings();
-    terminal::resize(&pty.master, terminal::size())?;
-    let master = pty.give_to(command)?;
-    if !io::stderr().is_terminal() {
-        command.stderr(io::stderr());
-    }
-    Ok(master)
-}
-
-/// Gives the debugger a socket for its input and output. Ours wait for the program as descriptors 8 and 9.
-fn on_socket(command: &mut Command) -> Result<File> {
-    let (ours, theirs) = UnixStream::pair()?;
-    let theirs = rustix::io::fcntl_dupfd_cloexec(theirs, 10)?;
-    // SAFETY: these are bare system calls, which are safe between fork and exec.
-    unsafe {
-        command.pre_exec(move || {
-            for (from, to) in [(0, 8), (1, 9), (theirs.as_raw_fd(), 0), (0, 1)] {
-                libc::dup2(from, to);
-            }
-            // cuda-gdb crashes if it is ended by a signal, and must leave no core in the user's folder.
-            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-            Ok(())
-        })
-    };
-    Ok(OwnedFd::from(ours).into())
 }
 
 impl Session {
     /// Starts the debugger.
     pub fn start(spec: &LaunchSpec) -> Result<Self> {
         let folder = Scratch::new()?;
-        let second = has_terminal(spec).then(Pty::open).transpose()?;
-        let mut command = command(spec, second.as_ref().map_or(Path::new(""), |pty| &pty.path));
-        let (channel, pty) = match &second {
-            Some(second) => {
-                terminal::make_raw(&second.slave, false)?;
-                (second.master.try_clone()?, Some(on_terminal(&mut command)?))
-            }
-            None => (on_socket(&mut command)?, None),
-        };
-        let child = process::ending_with_us(&mut command).spawn().context("cannot start the debugger")?;
-        let console = spec.mode.is_interactive().then(|| Console::new(pty));
-        let (own, typed, off, is_accepted, loaded, times, hit) = Default::default();
         Ok(Self {
-            mi: MiClient::new(child, channel, second.map(|pty| pty.slave), console),
+            mi: start::debugger(spec)?,
             entry: spec.entry.clone(),
             pid: None,
             has_exited: false,
             has_children: spec.children.is_some(),
             reaper: None,
-            own,
-            last_own: u32::MAX,
-            typed,
-            off,
-            is_accepted,
-            loaded,
-            times,
-            hit,
+            breakpoints: Tracker::default(),
             stop: None,
             barrier: None,
             stall: Stall::default(),
@@ -186,10 +90,10 @@ impl Session {
         if let Err(refusal) = self.mi.execute(&command)? {
             bail!("the debugger gave up: {refusal}");
         }
-        self.last_own = self.number(LAST_OWN)?.unwrap_or_default();
+        self.breakpoints.last_own = Some(self.number(LAST_OWN)?.unwrap_or_default());
         for (at, breakpoint) in breakpoints::of(spec, device).into_iter().enumerate() {
             let number = self.number(&script::number_variable(at))?.context("the debugger lost a breakpoint")?;
-            self.own.insert(number, breakpoint);
+            self.breakpoints.own.insert(number, breakpoint);
         }
         if !has_terminal(spec) && spec.entry == Entry::Run {
             // A batch's standard output is for the report.
@@ -291,9 +195,10 @@ impl Session {
 
     /// Deletes those of our breakpoints that `is_spent` picks.
     pub fn delete(&mut self, is_spent: impl Fn(&GdbBreakpoint) -> bool) -> Result<()> {
-        let spent: Vec<_> = self.own.iter().filter(|(_, own)| is_spent(own)).map(|(&number, _)| number).collect();
+        let spent: Vec<_> =
+            self.breakpoints.own.iter().filter(|(_, own)| is_spent(own)).map(|(&number, _)| number).collect();
         for number in spent {
-            self.own.remove(&number);
+            self.breakpoints.own.remove(&number);
             self.mi.ask(&format!("-break-delete {number}"))?.ok();
         }
         Ok(())
@@ -325,7 +230,8 @@ impl Session {
         match class {
             "running" => self.stop = None,
             "stopped" => {
-                self.stop = Some((results, std::mem::take(&mut self.hit)));
+                let hit = self.breakpoints.take_hits(&results);
+                self.stop = Some((results, hit));
                 self.raise_barrier()?;
             }
             "thread-group-started" => {
@@ -338,12 +244,10 @@ impl Session {
                 self.raise_barrier().ok();
             }
             "breakpoint-deleted" => {
-                let number = results.text("id").and_then(|id| id.parse().ok()).unwrap_or_default();
-                self.typed.remove(&number);
-                self.off.insert(number);
+                self.breakpoints.note_deletion(results.text("id").and_then(|id| id.parse().ok()).unwrap_or_default());
             }
             "breakpoint-created" | "breakpoint-modified" => {
-                let typed = results.get("bkpt").and_then(|breakpoint| self.note_breakpoint(breakpoint));
+                let typed = results.get("bkpt").and_then(|breakpoint| self.breakpoints.note(breakpoint));
                 return Ok(typed.map(Event::Typed));
             }
             _ => {}
@@ -351,31 +255,7 @@ impl Session {
         Ok(None)
     }
 
-    /// Gives the number of a breakpoint of the user's, if it is new.
-    fn note_breakpoint(&mut self, breakpoint: &Value) -> Option<u32> {
-        let number = breakpoint.text("number")?.parse().ok()?;
-        if number > self.last_own {
-            let typed = TypedBreakpoint::read(breakpoint, self.typed.get(&number))?;
-            return self.typed.insert(number, typed).is_none().then_some(number);
-        }
-        let own = self.own.get(&number).filter(|own| !own.is_probe)?;
-        match breakpoint.text("enabled") {
-            Some("n") => self.off.insert(number),
-            _ => self.off.remove(&number),
-        };
-        let times = breakpoint.text("times").and_then(|times| times.parse().ok()).unwrap_or_default();
-        self.hit.extend((times > self.times.insert(number, times).unwrap_or_default()).then_some(number));
-        let line = own.line.to_string();
-        for place in breakpoint.with_descendants().iter().filter(|place| place.text("line") == Some(&line)) {
-            *self.is_accepted.entry(number).or_default() |= !place.text("enabled").unwrap_or_default().starts_with('N');
-            // Until a kernel is loaded, cuda-gdb gives offsets in it.
-            let address = place.text("addr").and_then(|text| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok());
-            self.loaded.extend(address.filter(|&address| address > u32::MAX.into()).map(|_| number));
-        }
-        None
-    }
-
-    fn settle(&mut self, stopped: Value, hit: BTreeSet<u32>) -> Event {
+    fn settle(&mut self, stopped: Value, hit: Vec<u32>) -> Event {
         if !is_exit(&stopped) {
             return Event::Stopped(stopped, hit);
         }
@@ -388,7 +268,7 @@ impl Session {
 
     /// Judges a breakpoint that the user has just set.
     pub fn judge(&mut self, number: u32, spec: &LaunchSpec) -> Result<Option<Advice>> {
-        let Some(typed) = self.typed.get_mut(&number) else { return Ok(None) };
+        let Some(typed) = self.breakpoints.typed.get_mut(&number) else { return Ok(None) };
         if typed.is_pending && typed.condition.is_none() {
             // gdb reads the condition only when it finds the code, and until then GDB/MI does not show it.
             let listed = self.mi.printed(&format!("info breakpoints {number}"))?;
@@ -410,8 +290,7 @@ impl Session {
                 self.note(&class, results).ok();
             }
         }
-        let off = self.own.iter().filter(|(number, own)| !own.is_probe && self.off.contains(number));
-        (self.typed.values().cloned().collect(), off.flat_map(|(_, own)| own.serves.iter().copied()).collect())
+        (self.breakpoints.typed.values().cloned().collect(), self.breakpoints.removed())
     }
 
     /// Ends the debugger, and adds what it saw. Gives its exit status, unless it had to be killed.
@@ -423,16 +302,7 @@ impl Session {
         let (_, mut removed) = self.user_changes();
         removed.retain(|position| self.mi.console.is_some() && !observed.without_line.contains(position));
         observed.settled.extend(removed);
-        for (number, own) in &self.own {
-            if own.is_probe {
-                observed.probed.extend(&own.serves);
-                observed.entered.extend(own.serves.iter().filter(|_| self.off.contains(number)));
-            } else if self.is_accepted.get(number) == Some(&false) {
-                observed.refused.extend(&own.serves);
-            } else if own.replaces_probe && !self.loaded.contains(number) {
-                observed.probed.extend(&own.serves);
-            }
-        }
+        self.breakpoints.report(observed);
         breakpoints::read_log(&self.mi.log, observed);
         observed.launch_error = observed.launch_error.take().or_else(|| device.failed_launch(&self.mi.log));
         status

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, LaunchSpec, Processor, mi::Value};
 use crate::{
-    base::location::Location,
+    base::{location::Location, text},
     facts::breakpoint::{Reason, Verdict},
     project::model::Project,
     verdict::Program,
@@ -91,8 +91,7 @@ impl TypedBreakpoint {
 
     /// `None` for an address.
     fn location(&self) -> Option<Location> {
-        static EXPLICIT: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^-source (.+) -(?:line|function) (.+)$").expect("it is valid"));
+        static EXPLICIT: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"^-source (.+) -(?:line|function) (.+)$"));
         let place = EXPLICIT.replace(&self.place, "$1:$2").replace("-qualified ", "").replace("-function ", "");
         (!place.starts_with(['*', '-'])).then(|| place.replace(['\'', '"'], "").parse().ok())?
     }

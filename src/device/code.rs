@@ -113,6 +113,8 @@ pub struct Code {
     pub dead_rows: Vec<Row>,
     /// The oldest release whose driver loads it.
     pub min_driver: Option<CudaRelease>,
+    /// Whether a debugger would misread variables on the stack: see [`super::call_frames`].
+    pub has_broken_frames: bool,
 }
 
 /// What a survey keeps of a kernel.

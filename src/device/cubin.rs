@@ -9,7 +9,7 @@ use object::{
     read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable},
 };
 
-use super::{Code, Function, Kernel, attributes, code, dwarf};
+use super::{Code, Function, Kernel, attributes, call_frames, code, dwarf};
 use crate::base::{
     arch::{Arch, Reach},
     release::CudaRelease,
@@ -136,7 +136,7 @@ fn min_driver(cubin: &Cubin) -> Option<CudaRelease> {
     Some(CudaRelease(major, 0))
 }
 
-fn parse(data: &[u8]) -> Result<Cubin<'_>> {
+pub(super) fn parse(data: &[u8]) -> Result<Cubin<'_>> {
     let header = Header::parse(data).context("its ELF header is corrupt")?;
     let sections = header.sections(LE, data).context("its section table is corrupt")?;
     let symbols = sections.symbols(LE, data, elf::SHT_SYMTAB).context("its symbol table is corrupt")?;
@@ -206,6 +206,7 @@ pub fn read(data: &[u8]) -> Result<Code> {
     };
     let debug = dwarf::read(&cubin).context("its debug info is corrupt")?;
     let mut code = Code { files: debug.files, min_driver: min_driver(&cubin), ..Code::default() };
+    code.has_broken_frames = call_frames::repairs_of(&cubin).is_some();
     let described: HashSet<_> = debug.described.iter().filter_map(|&address| owner(address)).collect();
     for rows in debug.rows.chunk_by(|a, b| owner(a.0) == owner(b.0)) {
         match owner(rows[0].0) {

@@ -59,6 +59,35 @@ pub fn container(file: &[u8], start: usize, passed: &mut dyn FnMut(usize)) -> Re
     Ok((module, end))
 }
 
+/// The container with its cubins uncompressed, as `--no-compress` writes them.
+pub fn unpack_fatbin(fatbin: &[u8]) -> Result<Vec<u8>> {
+    let (_, end) = container(fatbin, 0, &mut |_| ())?;
+    let set = |header: &mut [u8], at: Range<usize>, value: u64| {
+        header[at.clone()].copy_from_slice(&value.to_le_bytes()[..at.len()]);
+    };
+    let (mut unpacked, mut at) = (fatbin[..CONTAINER_HEADER].to_vec(), CONTAINER_HEADER);
+    while at < end {
+        let start = at + number(&fatbin[at..], 4, 4) as usize;
+        let payload = start..start + number(&fatbin[at..], 8, 8) as usize;
+        let mut header = fatbin[at..start].to_vec();
+        let image = image(&header, payload.clone())?;
+        let mut content = fatbin[payload.clone()].to_vec();
+        if image.kind == ImageKind::Cubin {
+            content = image.content(fatbin)?;
+            content.resize(content.len().next_multiple_of(8), 0);
+            let flags = number(&header, 40, 8) & !(LZ4 | ZSTD);
+            for (field, value) in [(8..16, content.len() as u64), (16..20, 0), (40..48, flags), (56..64, 0)] {
+                set(&mut header, field, value);
+            }
+        }
+        unpacked.extend(header.into_iter().chain(content));
+        at = payload.end;
+    }
+    let size = unpacked.len() - CONTAINER_HEADER;
+    set(&mut unpacked, 8..16, size as u64);
+    Ok(unpacked)
+}
+
 /// The images in a concatenated entry, or `None` if its table is not as nvcc 13.5 writes it: a count, the table's
 /// size, and for each image an entry's header with its strings, in which an offset stands for the header's size.
 fn concatenated(header: &[u8], whole: &Image) -> Option<Vec<Image>> {

@@ -92,6 +92,11 @@ impl Image {
         self.unpacked(file, |image| Ok(image.whole()?.to_vec()))
     }
 
+    /// Whether `bytes` are the image itself.
+    pub fn is_stored(&self) -> bool {
+        self.packing == Packing::Stored && self.slice.is_none()
+    }
+
     /// How many bytes it expands to, if its header is right.
     pub fn decoded_size(&self) -> u64 {
         match self.packing {

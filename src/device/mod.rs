@@ -3,6 +3,7 @@
 //! Start at [`Module`], which is what the driver loads, and [`Image::decode`].
 
 mod attributes;
+pub mod call_frames;
 mod code;
 mod cubin;
 mod dwarf;
@@ -19,7 +20,7 @@ mod unpack;
 
 pub use code::{Code, Function, Kernel, Row, SourceFile};
 pub use embedded::{modules_in_data, modules_in_file, starts_file};
-pub use fatbin::modules_in_section;
+pub use fatbin::{modules_in_section, unpack_fatbin};
 pub use image::{Image, ImageKind, Module, PtxPolicy, Reading, loaded_image};
 pub use ptx::file_of_ptx;
 pub use recorded_path::as_recorded;

@@ -44,7 +44,7 @@ pub struct Setup {
 
 impl Setup {
     pub fn of(spec: &LaunchSpec, request: &DebugRequest) -> Result<Self> {
-        let root = root(&request.folder);
+        let root = root(&request.build.folder);
         let locations: Vec<_> = spec.breakpoints.iter().map(|breakpoint| breakpoint.location.as_str()).collect();
         let at = if locations.is_empty() { String::new() } else { format!(" at {}", locations.join(", ")) };
         let is_on_cpu = spec.processor == Processor::Cpu;
@@ -74,7 +74,7 @@ impl Setup {
             ("name", name.clone().into()),
             ("request", "launch".into()),
             ("program", program.clone().into()),
-            ("cwd", literal(spec.folder.as_deref().unwrap_or(&request.folder))?.into()),
+            ("cwd", literal(spec.folder.as_deref().unwrap_or(&request.build.folder))?.into()),
             ("environment", variables.map(|(name, value)| json!({ "name": name, "value": value })).collect::<Value>()),
             ("preLaunchTask", label.clone().into()),
         ];
@@ -111,8 +111,7 @@ impl Setup {
 /// Writes each `break` as `FILE:LINE`. The extension takes one with `-source` for its own, and deletes it
 /// as soon as the user has a breakpoint in the same file.
 fn as_linespecs(script: &str) -> Cow<'_, str> {
-    static BREAK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?m)^break -source ('[^']*'|"[^"]*") -line "#).expect("a valid pattern"));
+    static BREAK: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"(?m)^break -source ('[^']*'|"[^"]*") -line "#));
     BREAK.replace_all(script, "break $1:")
 }
 
@@ -143,7 +142,7 @@ fn task(label: &str, request: &DebugRequest) -> Result<Value> {
         "type": "process",
         "command": command,
         "args": arguments,
-        "options": { "cwd": literal(&request.folder)?, "env": variables },
+        "options": { "cwd": literal(&request.build.folder)?, "env": variables },
         "problemMatcher": [],
     }))
 }

@@ -64,6 +64,8 @@ pub struct Breakpoint {
     /// A kernel of the line whose registers limit its block size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crowded: Option<Crowded>,
+    /// Whether the call frame table of the line's code is corrupt, so that variables on the stack are misread.
+    pub broken_frames: bool,
     /// This machine's driver, if it is too old for the line's code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<OldDriver>,

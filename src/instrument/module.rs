@@ -9,11 +9,10 @@ use std::{
 
 use regex::Regex;
 
-use crate::device;
+use crate::{base::text, device};
 
-static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^(?:\.\w+[ \t]+)*?\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)").expect("the pattern is fixed")
-});
+static FUNCTION: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"(?m)^(?:\.\w+[ \t]+)*?\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)"));
 
 /// A file's number and a line of it, as `.loc` gives them.
 pub type Spot = (u32, u32);

@@ -81,6 +81,8 @@ fn place(module: &Module, wanted: &Instrumentation, is_same: impl Fn(&Path, &Pat
             placed.extend(spot.map(|&spot| Placed { site, kind, spot }));
         }
     }
+    // A line's own site comes before one that has moved there.
+    placed.sort_by_key(|own| own.spot.1 != wanted.sites[own.site].line);
     placed
 }
 

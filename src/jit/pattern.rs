@@ -6,11 +6,11 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::literals::Snippet;
+use crate::base::text;
 
 /// What Python's and Rust's formatting, `printf`, `string.Template` and Jinja fill in.
 const PLACEHOLDER: &str = r#"\$\{\w+\}|\$\w+|\{\{ [^{};]+ \}\}|\{[\w.\[\]()'":!*+/-]*\}|%(\(\w+\))?[\d.]*[sdifgu]"#;
-static REPLACED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"\.replace\w*\(\s*["']([^"'\n]+)["']"#).expect("the pattern is fixed"));
+static REPLACED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"\.replace\w*\(\s*["']([^"'\n]+)["']"#));
 /// Fewer fixed characters than this could be any line.
 const LEAST_EVIDENCE: usize = 5;
 

@@ -15,11 +15,11 @@ use super::{
     literals::{self, Language},
     pattern::SourcePattern,
 };
-use crate::base::{paths, text::c_string, workspace};
+use crate::base::{paths, text, text::c_string, workspace};
 
 static LINE_DIRECTIVE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"^\s*#\s*(?:line\s)?\s*(\d+)\s*(?:"(.*)"[\s\d]*)?$"#).expect("the pattern is fixed"));
-static BRANCH_END: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*#\s*(el|endif)").expect("the pattern is fixed"));
+    LazyLock::new(|| text::pattern(r#"^\s*#\s*(?:line\s)?\s*(\d+)\s*(?:"(.*)"[\s\d]*)?$"#));
+static BRANCH_END: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"^\s*#\s*(el|endif)"));
 /// Below the 255 bytes that file systems allow.
 const LONGEST_NAME: usize = 200;
 /// A file is not padded out to a line beyond this.

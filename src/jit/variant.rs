@@ -15,14 +15,13 @@ use super::{
     hunt::Instrumenter,
 };
 use crate::{
-    base::{level::DebugLevel, progress, workspace},
+    base::{level::DebugLevel, progress, text, workspace},
     build::{self, Settings},
     device::Function,
     nvcc::CompilerCommand,
 };
 
-static KERNEL_SIGNATURE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^((?:\.\w+ )?\.entry [^{;]*)\{").expect("the pattern is fixed"));
+static KERNEL_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(?m)^((?:\.\w+ )?\.entry [^{;]*)\{"));
 
 pub struct DebugVariant {
     pub compiled: Compiled,

@@ -73,7 +73,7 @@ pub fn debug(request: &DebugRequest, rules: &RuleSet, frontend: &dyn Frontend) -
     support::check(&request.features())?;
     hunt::validate(request)?;
     let backend = backend::of(request.processor);
-    let transport = Transport::to(&request.destination, request.rank, &request.folder, &request.build.variables)?;
+    let transport = Transport::to(&request.destination, request.rank, &request.build.folder, &request.build.variables)?;
     let mut session = Session { request, backend, transport, rules, frontend };
     match &request.entry {
         Entry::Core { file } => session.open_core().with_context(|| format!("cannot open {}", paths::shown(file))),
@@ -220,7 +220,7 @@ impl Session<'_> {
             prepared = self.backend.prepare(&build, self.rules)?;
         }
         let limits = prepared.breakpoints.iter().filter_map(|(facts, _)| Some(facts.crowded.as_ref()?.limit));
-        let is_uncapped = resolved.build.settings.register_cap.is_none() && prepared.build.replaced.is_empty();
+        let is_uncapped = resolved.build.settings.register_cap.is_none() && prepared.build.sources.is_empty();
         let Some(cap) = limits.min().filter(|_| is_uncapped) else { return Ok(prepared) };
         build.settings.register_cap = Some(cap);
         // Where no copy can be made, the program may still launch blocks that are small enough.

@@ -159,7 +159,7 @@ pub(super) enum Collection {
 impl Collection {
     pub fn start(request: &DebugRequest, spec: &mut LaunchSpec) -> Result<Option<Self>> {
         let (hunt, dry_run) = (&request.build.instrumentation.hunt, request.build.dry_run);
-        let workspace = || Workspace::open(&request.folder);
+        let workspace = || Workspace::open(&request.build.folder);
         if let Some(file) = &request.record {
             ensure!(
                 spec.hooks.is_empty(),

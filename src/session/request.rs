@@ -20,9 +20,8 @@ use crate::{
 
 /// It is never changed after parsing. What a run teaches goes into an `Attempt`.
 pub struct DebugRequest {
-    /// cubreak's own command line, and the folder that it was given in.
+    /// cubreak's own command line.
     pub words: Vec<String>,
-    pub folder: PathBuf,
     pub processor: Processor,
     /// The program, the locations and how to build for them.
     pub build: build::Request,
@@ -100,9 +99,9 @@ impl DebugRequest {
             None => {
                 if !self.build.dry_run {
                     // It is then one that `clean` knows.
-                    Workspace::open(&self.folder)?;
+                    Workspace::open(&self.build.folder)?;
                 }
-                Workspace::path_for(&self.folder)?.join(format!("core-{}.nvcudmp", process::id()))
+                Workspace::path_for(&self.build.folder)?.join(format!("core-{}.nvcudmp", process::id()))
             }
         };
         let shown = paths::shown(&file);

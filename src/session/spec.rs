@@ -54,7 +54,7 @@ impl Launch<'_> {
             environment: build.environment.clone(),
             unset: build.unset.clone(),
             folder: build.folder.clone(),
-            started_in: request.folder.clone(),
+            started_in: request.build.folder.clone(),
             gpu: resolved.build.settings.gpu,
             breakpoints: breakpoints.collect(),
             restored: attempt.restored.clone(),
@@ -94,7 +94,7 @@ impl Launch<'_> {
     /// A program that starts no process is left without the preloaded library.
     fn follow_children(&self, spec: &mut LaunchSpec) -> Result<()> {
         let Self { request, prepared, .. } = *self;
-        let project = Project::at(&request.folder, Vec::new());
+        let project = Project::at(&request.build.folder, Vec::new());
         let may_have_children = spec.wrapped.is_some()
             || python::is_interpreter(&spec.program)
             || Program::load(&spec.program, &spec.environment, &project).is_ok_and(|program| {
@@ -119,7 +119,7 @@ impl Launch<'_> {
             host_files: &host_files,
             replaced: original.map(|(original, _)| &**original),
         };
-        let workspace = Workspace::open(&request.folder)?;
+        let workspace = Workspace::open(&request.build.folder)?;
         plan.arrange(spec, &workspace.folder, request.build.dry_run)
             .context("cannot follow the program's child processes")
     }

@@ -2,10 +2,15 @@
 
 use std::{fs, os::unix::fs::MetadataExt};
 
-use super::{absence, evidence::Evidence, line::Ruling, target::Target};
+use super::{
+    absence,
+    evidence::{Evidence, Sighting},
+    line::Ruling,
+    target::Target,
+};
 use crate::{
     artifact::symbol,
-    base::{paths, place::Place},
+    base::{level::DebugLevel, paths, place::Place},
     device::Function,
     facts::breakpoint::{Breakpoint, Condition, Crowded, HostBinding, Reason},
     source::{LineKind, Side},
@@ -87,6 +92,10 @@ pub fn describe(facts: &mut Breakpoint, evidence: &Evidence, ruling: &Ruling, ta
     if ruling.device {
         let bound = evidence.host_lines().range(evidence.line()..).next().copied();
         facts.host_binding = bound.map(|line| HostBinding { line, stub: evidence.is_stub(line) });
+        let stops_in = |sighting: &&Sighting| ruling.stops_on.is_some_and(|line| sighting.lines.contains(&line));
+        let mut holders = evidence.running().filter(stops_in);
+        facts.broken_frames =
+            holders.any(|it| it.image.code.has_broken_frames && it.function.level == DebugLevel::Full);
         facts.crowded = ruling.stops_on.and_then(|line| crowded(evidence, line));
     }
     if let Some(target) = target.filter(|target| target.device) {

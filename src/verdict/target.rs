@@ -21,6 +21,8 @@ pub struct Target {
     pub is_traceable: bool,
     /// An earlier line that every call of the function passes. Optimised code has none that is sure.
     pub entry_line: Option<u32>,
+    /// Where its function ends. In a module without that function, a debugger moves the breakpoint on to the next.
+    pub last_line: Option<u32>,
 }
 
 impl Target {
@@ -34,6 +36,7 @@ impl Target {
             device,
             is_traceable: true,
             entry_line: None,
+            last_line: None,
         }
     }
 
@@ -52,6 +55,7 @@ impl Target {
             device: ruling.device,
             is_traceable,
             entry_line: entry_line.filter(|&entry| entry < line && is_traceable),
+            last_line: evidence.definition.map(|found| found.last_line).filter(|&last| line <= last && is_traceable),
         })
     }
 

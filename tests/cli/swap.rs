@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, process::Command};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Project, Run};
 
@@ -35,6 +35,7 @@ fn every_kind_of_link_keeps_its_host_code_and_its_kernels_names() {
     for (program, holder) in [("stripped", "stripped"), ("relocatable", "relocatable"), ("by-library", "libk.so")] {
         let report = swapped(&project, &format!("-b {LINE} {program}")).json();
         assert!(launch(&report).starts_with("unguessable "), "{program}");
+        assert_eq!(report["findings"], json!([]), "{program}");
         let names = kernels(&project, &report["artifacts"][0].to_string());
         assert!(names.len() == 1 && names == kernels(&project, holder), "{program}: {names:?}");
     }
@@ -53,6 +54,30 @@ fn what_only_unoptimised_code_needs_is_cured_and_another_guard_costs_only_ptxas(
     // The other routes cure the same.
     let driven = project.cubreak(&format!("build --arch sm_90 -b {LINE} -D WORD=given dead-code"));
     assert!(driven.code == 0 && driven.stderr.contains("making that call trap"), "{driven:#?}");
+}
+
+/// Its arrays are on the stack.
+pub const NESTED_CALLS: &str = "__device__ void add(int *to) { *to += 1; }\n\
+    __device__ int inner(int x) {\n    int pair[2] = {x, 77}; add(pair);\n    return pair[0];\n}\n\
+    __global__ void k() { int outer[1] = {5}; add(outer); inner(outer[0]); }\n\
+    int main() { k<<<1, 1>>>(); return cudaDeviceSynchronize(); }\n";
+
+#[test]
+fn the_call_frames_of_a_device_link_are_repaired_with_no_compile() {
+    let project = Project::of(&[("k.cu", NESTED_CALLS)]);
+    project.sh("nvcc -arch=sm_90 -G -rdc=true k.cu -o app");
+    assert!(project.cubreak("why --format json k.cu:4 app").rules().contains(&"stack-variables-misread".into()));
+    let run = swapped(&project, "-b k.cu:4 app");
+    assert!(run.rules().is_empty() && run.json()["commands"] == json!([]), "{run:#?}");
+
+    // By NVIDIA's own reader, whether each FDE points at the entry before it.
+    let is_sound = |program: &str| {
+        let table = project.sh(&format!("cuobjdump -elf {program} | sed -n '/^decodeDebugFrame/,/^.section/p'"));
+        let numbers = |name| table.lines().filter_map(move |line| line.strip_prefix(name)?.trim().parse::<u64>().ok());
+        let starts = numbers("  length:").scan(0, |end, length| Some(std::mem::replace(end, *end + 12 + length)));
+        numbers("  CIE_pointer:").count() == 3 && starts.step_by(2).eq(numbers("  CIE_pointer:"))
+    };
+    assert!(!is_sound("app") && is_sound(&run.json()["program"].to_string()));
 }
 
 /// Under `-G` it has three tiles, which no GPU has room for. The third is only written to.

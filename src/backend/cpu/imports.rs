@@ -78,7 +78,7 @@ pub fn examine(build: &DebugBuild, runtime: &Path, folder: &Path) -> Result<()> 
 
 /// A call, with the first line of the project's sources that has it.
 fn placed(call: &str, folder: &Path) -> String {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"_v\d$").expect("the pattern is fixed"));
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"_v\d$"));
     let name = VERSION.replace(call, "");
     let is_call = |line: &str| {
         let code = line.split("//").next().unwrap_or_default();

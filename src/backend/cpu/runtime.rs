@@ -15,12 +15,11 @@ use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::compiler::Compiler;
 use crate::base::{
-    files, paths, process, progress,
+    files, paths, process, progress, text,
     workspace::{self, Workspace},
 };
 
@@ -145,7 +144,7 @@ impl Runtime {
 
     fn major_version(&self) -> Result<String> {
         let header = fs::read(self.headers.join("cuda_runtime_api.h"))?;
-        let version = Regex::new(r"define CUDART_VERSION\s+(\d\d)").expect("the pattern is fixed");
+        let version = text::pattern(r"define CUDART_VERSION\s+(\d\d)");
         match &version.captures(&String::from_utf8_lossy(&header)).context("the toolkit has no version")?[1] {
             "11" => Ok("11.0".into()),
             major => Ok(major.into()),
@@ -154,10 +153,9 @@ impl Runtime {
 
     /// Every call that the toolkit has, under each name that a macro gives it.
     fn calls(&self) -> BTreeSet<String> {
-        let call = Regex::new(
+        let call = text::pattern(
             r"(?m)API(?:_CDECL)?\s+((?:__)?cu(?:da)?[A-Z]\w+)\s*\(|^\s*#\s*define\s.*\b(cu(?:da)?[A-Z]\w+_v\d)\b",
-        )
-        .expect("the pattern is fixed");
+        );
         let texts: Vec<_> = HEADERS.iter().filter_map(|name| fs::read(self.headers.join(name)).ok()).collect();
         let text = String::from_utf8_lossy(&texts.concat()).into_owned();
         let names = call.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
@@ -179,7 +177,7 @@ fn sources() -> impl Iterator<Item = &'static include_dir::File<'static>> {
 /// Macros that list the errors of the two APIs.
 fn error_names(declarations: &str) -> String {
     let list = |name: &str, pattern: &str| {
-        let pattern = Regex::new(&format!(r"\b({pattern})\s*=\s*\d")).expect("the pattern is fixed");
+        let pattern = text::pattern(&format!(r"\b({pattern})\s*=\s*\d"));
         let names: String = pattern.captures_iter(declarations).map(|found| format!(" X({})", &found[1])).collect();
         format!("#define {name}(X){names}\n")
     };

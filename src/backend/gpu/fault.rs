@@ -14,7 +14,7 @@ use object::{
 use regex::Regex;
 
 use crate::{
-    base::{paths, place::Place},
+    base::{paths, place::Place, text},
     debugger::{Entry, Fault, LaunchSpec, MiClient, Stop, values},
 };
 
@@ -62,7 +62,7 @@ pub fn read(mi: &mut MiClient, exception: &str, spec: &LaunchSpec) -> Result<Fau
 
 /// The line of the instruction at an address.
 pub fn line_of(mi: &mut MiClient, address: &str) -> Result<Option<Place>> {
-    static ANSWER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?m)^Line (\d+) of "(.+)""#).expect("it is valid"));
+    static ANSWER: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"(?m)^Line (\d+) of "(.+)""#));
     let answer = mi.printed(&format!("with filename-display absolute -- info line *{address}"))?;
     Ok(ANSWER.captures(&answer).and_then(|found| Some(Place::line(paths::real(&found[2]), found[1].parse().ok()?))))
 }

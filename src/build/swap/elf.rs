@@ -40,14 +40,14 @@ pub struct LinkedFile<'a> {
     elf: ElfFile64<'a, LE>,
     wrappers: Vec<Wrapper>,
     /// The program header that makes way for the new segment. Notes are read from their sections too.
-    spare_header: usize,
+    spare_header: Option<usize>,
     fatbin_section: (SectionIndex, &'a elf::SectionHeader64<LE>),
 }
 
 impl<'a> LinkedFile<'a> {
     pub fn read(artifact: &'a Artifact) -> Option<Self> {
         let elf = ElfFile64::<LE>::parse(artifact.bytes()).ok()?;
-        let spare_header = elf.elf_program_headers().iter().position(|header| header.p_type(LE) == elf::PT_NOTE)?;
+        let spare_header = elf.elf_program_headers().iter().position(|header| header.p_type(LE) == elf::PT_NOTE);
         let fatbin_section = elf.elf_section_table().section_by_name(LE, b".nv_fatbin")?;
         Some(Self { artifact, wrappers: wrappers(&elf)?, elf, spare_header, fatbin_section })
     }
@@ -57,17 +57,21 @@ impl<'a> LinkedFile<'a> {
         self.wrappers.iter().find(|wrapper| wrapper.fatbin.contains(&start))
     }
 
-    /// Whether the runtime registers this module, as opposed to the program loading it as data.
-    pub fn registers(&self, part: &Part) -> bool {
-        self.wrapper_of(part).is_some()
+    /// The runtime must register the module, as opposed to the program loading it as data.
+    pub fn can_replace(&self, part: &Part) -> bool {
+        self.spare_header.is_some() && self.wrapper_of(part).is_some()
     }
 
     pub fn is_device_link(&self, part: &Part) -> bool {
         self.wrapper_of(part).is_some_and(|wrapper| wrapper.is_device_link)
     }
 
-    /// Writes a copy in which each of these modules is replaced by the fatbin in a file.
-    pub fn write_with(&self, replacements: &[(&Part, &Path)], copy: &Path) -> Result<()> {
+    pub fn fatbin_of(&self, part: &Part) -> Result<&'a [u8]> {
+        Ok(&self.artifact.bytes()[self.wrapper_of(part).context("a module has no wrapper")?.fatbin.clone()])
+    }
+
+    /// Writes a copy in which each of these modules is replaced by a fatbin.
+    pub fn write_with(&self, replacements: &[(&Part, Vec<u8>)], copy: &Path) -> Result<()> {
         let mut headers = self.elf.elf_program_headers().to_vec();
         let is_load = |header: &&elf::ProgramHeader64<LE>| header.p_type(LE) == elf::PT_LOAD;
         let last = *headers.iter().rfind(is_load).context("it has no segments")?;
@@ -93,7 +97,7 @@ impl<'a> LinkedFile<'a> {
         replaced.sort_by_key(|(wrapper, _)| wrapper.fatbin.start);
         for (wrapper, fatbin) in replaced {
             append(kept(kept_from..wrapper.fatbin.start)?)?;
-            let new_address = append(&fs::read(fatbin)?)?;
+            let new_address = append(fatbin)?;
             for &pointer in &wrapper.pointers {
                 file.write_all_at(&new_address.to_le_bytes(), pointer as u64)?;
             }
@@ -109,7 +113,7 @@ impl<'a> LinkedFile<'a> {
         segment.p_filesz.set(LE, size);
         segment.p_memsz.set(LE, size);
         // The loader needs its segments in the order of their addresses.
-        headers.remove(self.spare_header);
+        headers.remove(self.spare_header.context("it has no room for another segment")?);
         headers.push(segment);
         let header = self.elf.elf_header();
         file.write_all_at(bytes_of_slice(&headers), header.e_phoff.get(LE))?;

@@ -12,6 +12,7 @@ mod steps;
 mod symbols;
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
@@ -19,13 +20,13 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use compile::DebugCode;
 pub use compile::DeviceCompile;
-use elf::LinkedFile;
+pub use elf::LinkedFile;
 use modules::{Found, Module};
 use rayon::prelude::*;
 use relink::DeviceLink;
 
 use super::{
-    Architectures, Request, Settings,
+    Architectures, Request, Settings, call_frames,
     cures::Cures,
     jobs::{Job, Results},
     linkage,
@@ -50,6 +51,11 @@ pub fn files_for(program: &Program, lacking: &[&Assessment], request: &Request) 
     if is_whole_build || is_other_build || lacking.is_empty() || !lacking.iter().all(is_linked_in) {
         return Ok(Vec::new());
     }
+    own_files(program, lacking)
+}
+
+/// The project's own files that a launch loads on its way to these locations.
+fn own_files(program: &Program, locations: &[&Assessment]) -> Result<Vec<(PathBuf, Role)>> {
     let own_files = |program: &Program, first: Role| {
         let own = program.files.iter().enumerate().filter(|(_, file)| file.is_own);
         Vec::from_iter(
@@ -57,7 +63,7 @@ pub fn files_for(program: &Program, lacking: &[&Assessment], request: &Request) 
         )
     };
     let mut files = own_files(program, Role::Program);
-    for plugin in lacking.iter().flat_map(|found| &found.plugins) {
+    for plugin in locations.iter().flat_map(|found| &found.plugins) {
         let loaded = own_files(&Program::load(plugin, &program.environment, program.project)?, Role::Opened);
         files.extend(Vec::from_iter(
             loaded.into_iter().filter(|(file, _)| files.iter().all(|(known, _)| known != file)),
@@ -104,6 +110,20 @@ pub fn make(
     request: &Request,
 ) -> Result<Option<DebugBuild>> {
     Swap::new(files, workspace, request)?.copy_unless_declined(program, compiles)
+}
+
+/// Copies a program that lacks nothing but readable call frames. `None` if it has them.
+pub fn repair(program: &Program, locations: &[Assessment], request: &Request) -> Result<Option<DebugBuild>> {
+    let is_broken = match locations {
+        [] => program.files.iter().any(|file| file.is_own && call_frames::are_broken(&file.artifact)),
+        _ => locations.iter().any(|found| found.facts.broken_frames),
+    };
+    if !is_broken {
+        return Ok(None);
+    }
+    let (files, workspace) = (own_files(program, &Vec::from_iter(locations))?, Workspace::open(&program.project.root)?);
+    let copy = Swap::new(&files, &workspace, request)?.place(program.path(), &[], request.settings)?;
+    Ok(Some(copy).filter(|copy| !copy.replaced.is_empty()))
 }
 
 impl<'a> Swap<'a> {
@@ -153,7 +173,7 @@ impl<'a> Swap<'a> {
         let is_twice = |(at, module): (usize, &&Module)| replaced[..at].iter().any(|other| other.is(module));
         let can_replace = |module: &&Module| match module.part.module.relocatable {
             true => self.device_link(module.file).is_some(),
-            false => LinkedFile::read(module.file).is_some_and(|file| file.registers(module.part)),
+            false => LinkedFile::read(module.file).is_some_and(|file| file.can_replace(module.part)),
         };
         if held.is_empty() || replaced.iter().enumerate().any(is_twice) || !replaced.iter().all(can_replace) {
             return Err(Declined.into());
@@ -218,6 +238,9 @@ impl<'a> Swap<'a> {
                 let new = if dry_run { PathBuf::new() } else { self.swapped(file, own, held[0].compile)? };
                 made.push((file.path.clone(), new));
                 roles.push(*role);
+            } else if call_frames::are_broken(file) {
+                made.push((file.path.clone(), file.path.clone()));
+                roles.push(*role);
             }
         }
         // A file that names the folder of a replaced library has to be told otherwise, in a copy.
@@ -258,7 +281,8 @@ impl<'a> Swap<'a> {
                 let new = Module::all([&new]).first().context(Declined)?.symbols()?;
                 ensure!(new.include(&old.symbols()?), Declined);
             }
-            let parts = Vec::from_iter(replacements.iter().map(|(module, fatbin)| (module.part, *fatbin)));
+            let parts = replacements.iter().map(|(module, fatbin)| Ok((module.part, fs::read(fatbin)?)));
+            let parts = parts.collect::<Result<Vec<_>>>()?;
             LinkedFile::read(file).context(Declined)?.write_with(&parts, &folder.join(&job.product))
         };
         self.results.obtain(&job, || (), write)

@@ -33,7 +33,7 @@ impl<'a> DeviceLink<'a> {
         // nvcc adds a device link to every program, which is mostly empty.
         let has_kernels = |module: &Module| module.symbols().is_ok_and(|symbols| !symbols.kernels.is_empty());
         let mut links = modules.iter().filter(|module| linked.is_device_link(module.part) && has_kernels(module));
-        let output = *links.next().filter(|_| links.next().is_none())?;
+        let output = *links.next().filter(|_| links.next().is_none()).filter(|link| linked.can_replace(link.part))?;
         let inputs = modules.iter().filter(|module| module.part.module.relocatable);
         let inputs = inputs.map(|module| Some((*module, cubin(module)?))).collect::<Option<_>>()?;
         Some(Self { output, arch: output.part.module.images[cubin(&output)?].arch, inputs })

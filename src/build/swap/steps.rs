@@ -23,7 +23,7 @@ use crate::{
 const FATBIN: &str = "device.fatbin";
 
 /// A file that a step names in its own folder, which it knows as `$0`.
-static OWN_FILE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\$0/([^"]+)""#).unwrap());
+static OWN_FILE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"\$0/([^"]+)""#));
 
 pub struct Steps<'a> {
     results: &'a Results,

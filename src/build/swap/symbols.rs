@@ -8,6 +8,7 @@ use regex::{Regex, bytes};
 
 use crate::{
     artifact::{Artifact, Part},
+    base::text,
     device::ImageKind,
 };
 
@@ -85,15 +86,15 @@ impl Symbols {
 
 /// The `__CUDA_ARCH_LIST__` that Thrust or CUB has put into a name.
 fn architecture_list(name: &str) -> Option<String> {
-    static NAMESPACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\d\d)((?:THRUST|CUB)_\d+_SM_.*)").unwrap());
+    static NAMESPACE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(\d\d)((?:THRUST|CUB)_\d+_SM_.*)"));
     let found = NAMESPACE.captures(name)?;
     let list = found[2].get(..found[1].parse().ok()?)?.split_once("_SM_")?.1.trim_end_matches("_NS");
     list.split('_').all(|number| number.parse::<u32>().is_ok()).then(|| list.replace('_', ","))
 }
 
 fn module_id(name: &str) -> Option<&str> {
-    static STATIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^__nv_static_(\d+)()_(_.*)").unwrap());
-    static MANGLED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\d\d)(_GLOBAL__N_|_INTERNAL)(_.*)").unwrap());
+    static STATIC: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"^__nv_static_(\d+)()_(_.*)"));
+    static MANGLED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(\d\d)(_GLOBAL__N_|_INTERNAL)(_.*)"));
     let found = [&STATIC, &MANGLED].into_iter().find_map(|pattern| pattern.captures(name))?;
     let length = found[1].parse::<usize>().ok()?.checked_sub(found[2].len())?;
     found.get(3)?.as_str().get(..length)

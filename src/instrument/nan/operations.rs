@@ -12,7 +12,7 @@ use regex::Regex;
 use super::{Format, Sought, chains};
 use crate::{
     artifact::symbol,
-    base::paths,
+    base::{paths, text},
     instrument::{
         Kind,
         module::{Function, Instruction, Item, Module, Spot},
@@ -27,7 +27,7 @@ static MATHS: LazyLock<Regex> = LazyLock::new(|| {
     let names = r"a?(sin|cos|tan)h?|(sin|cos)pi|exp(2|10|m1)?|log(2|10|1p|b)?|powi?|r?(sqrt|cbrt|hypot)|r?norm[34]d|fmod|
         remainder|remquo|fdim|fdivide|fma|ldexp|scalbl?n|erf(inv|cinv|cx)|[lt]gamma|normcdfinv|[jy][01n]|cyl_bessel_i[01]|
         [fd](add|sub|mul|div|rcp|r?sqrt)|double2float";
-    Regex::new(&format!(r"(?x)^(__(nv_)?)?({names})f?(_ieee)?(_r[nzud])?$")).expect("the pattern is fixed")
+    text::pattern(&format!(r"(?x)^(__(nv_)?)?({names})f?(_ieee)?(_r[nzud])?$"))
 });
 
 /// The register of a result that is worked out again, since the operation leaves it in memory.

@@ -8,12 +8,9 @@ use super::{
     probe::{Piece, Probe},
     tokens::Tokens,
 };
+use crate::base::text::pattern;
 
 const MAX_SUGGESTIONS: usize = 3;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is fixed")
-}
 
 static DIAGNOSTIC: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^\S.*?\(\d+\): (?:catastrophic )?(error|warning|remark)(?: #[\w-]+)?: (.*)"));

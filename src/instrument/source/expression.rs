@@ -6,13 +6,13 @@ use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
 use super::tokens::Tokens;
+use crate::base::text;
 
 const ASSIGNMENTS: [&str; 9] = ["=", "++", "--", "+=", "-=", "*=", "/=", "|=", "&="];
 
 /// CUDA's functions that change memory or wait for other threads.
 static EFFECT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)|curand|__syncthreads)(_|\d|$)")
-        .expect("it is fixed")
+    text::pattern(r"^(atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)|curand|__syncthreads)(_|\d|$)")
 });
 const ARITHMETIC: [&str; 4] = ["+", "-", "*", "/"];
 

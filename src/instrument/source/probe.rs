@@ -13,7 +13,10 @@ use super::{
     points::{Point, Role, Splice},
     tokens::Tokens,
 };
-use crate::instrument::{Hunt, Kind, marker::Marker};
+use crate::{
+    base::text,
+    instrument::{Hunt, Kind, marker::Marker},
+};
 
 /// EDG's numbers for a member that is private or protected, which a debugger may read too.
 const ACCESS_ERRORS: &str = "265,269,308,330,410";
@@ -45,8 +48,7 @@ pub struct Piece {
     pub part: Part,
 }
 
-static PIECE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"<cubreak-(\d+)-(\d+)-(frame|if|\d+)>").expect("the pattern is fixed"));
+static PIECE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"<cubreak-(\d+)-(\d+)-(frame|if|\d+)>"));
 
 impl Piece {
     /// The first whose file a text names.

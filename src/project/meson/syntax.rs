@@ -23,8 +23,7 @@ pub fn script(file: &Path) -> Result<Expr> {
 /// The tokens, ending with an empty one. A line's end is a token only outside brackets.
 fn tokens<'a>(source: &'a str, file: &Path) -> Vec<(&'a str, Place)> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)#[^\n]*|\\\r?\n|f?'''.*?'''|f?'(?:[^'\\\n]|\\.)*'|[0-9A-Za-z_]+|[=!<>+]=|[^ \t\r]")
-            .expect("a valid pattern")
+        text::pattern(r"(?s)#[^\n]*|\\\r?\n|f?'''.*?'''|f?'(?:[^'\\\n]|\\.)*'|[0-9A-Za-z_]+|[=!<>+]=|[^ \t\r]")
     });
     let (mut tokens, mut brackets, mut line) = (Vec::new(), 0, 1);
     // The column of the byte at `counted`.

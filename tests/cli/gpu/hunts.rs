@@ -55,6 +55,24 @@ fn a_condition_that_never_holds_is_told_from_a_kernel_that_never_runs() {
 
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_module_without_a_lines_function_does_not_stop_in_the_next() {
+    let project = Project::copy("differential/headers");
+    project.write(
+        "main.cpp",
+        "#include <cuda_runtime.h>\nvoid run_headers(int *);\n\
+        int main() { int *data; cudaMalloc(&data, 16384); run_headers(data); return cudaDeviceSynchronize(); }\n",
+    );
+    project.write("Makefile", "app: first.cu second.cu main.cpp\n\tnvcc -G -arch=native $^ -o $@\n");
+    project.sh("make");
+    for (condition, thread) in [("", 0), ("--if 'threadIdx.x == 1'", 1)] {
+        let run = project.cubreak(&format!("debug --batch --format json -b shared.cuh:19 {condition} app"));
+        let stop = &run.json()["stops"][0];
+        assert_eq!((&stop["line"], &stop["thread"][0]), (&json!(19), &json!(thread)), "{run:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
 fn a_run_time_kernel_is_hunted_in_too() {
     let (project, store) = (&run_time::PROJECT, run_time::marked("app.cpp", "scale's store"));
     for options in [format!("-b {store} --if 'factor(i) == 208'"), "-b scale --if 'factor(threadIdx.x) == 16'".into()] {

@@ -2,7 +2,7 @@
 
 use crate::{
     support::Project,
-    swap::{LINE, UNUSED_TILES, launch},
+    swap::{LINE, NESTED_CALLS, UNUSED_TILES, launch},
 };
 
 #[test]
@@ -44,6 +44,17 @@ fn a_function_that_aligns_its_frame_shows_its_own_variables() {
     project.sh("nvcc -arch=native k.cu -o app");
     let run = project.cubreak("debug --batch --format json -b k.cu:4 --print v -- ./app");
     assert_eq!(run.json()["stops"][0]["values"]["v"], "{x = 7, y = 2, z = 3, w = 4}", "{run:#?}");
+}
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn relocatable_code_shows_the_variables_on_its_stack() {
+    let project = Project::of(&[("k.cu", NESTED_CALLS)]);
+    project.sh("nvcc -arch=native -rdc=true k.cu -o plain && nvcc -arch=native -rdc=true -G k.cu -o debuggable");
+    for options in ["./plain", "./debuggable", "--all ./plain"] {
+        let run = project.cubreak(&format!("debug --batch --format json -b k.cu:4 --print pair {options}"));
+        assert_eq!(run.json()["stops"][0]["values"]["pair"], "{7, 77}", "{run:#?}");
+    }
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Following a program from its start to the end of the session, with or without a prompt.
 
+mod hang;
+mod stops;
+
 use std::{
-    collections::BTreeSet,
     io,
     os::fd::AsFd,
     time::{Duration, Instant},
@@ -11,15 +13,12 @@ use anyhow::{Result, bail, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{
-    Device, Entry, Fault, Frame, LaunchSpec, Mode, Notice, Notify, Observed, Rebuild, Stop,
+    Device, Entry, Frame, LaunchSpec, Notice, Notify, Observed, Rebuild,
     children::Listener,
     client::Silence,
     console::{self, Console},
-    mi::Value,
-    nan,
     session::{Event, Session},
     typed::REBUILD_STATUS,
-    values,
 };
 use crate::base::{
     process,
@@ -27,14 +26,9 @@ use crate::base::{
     terminal::{self, RawMode},
 };
 
-/// Signals that a program does not go on from, beside the device's exceptions.
-const FATAL_SIGNALS: [&str; 5] = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"];
-const STEPS: [&str; 12] = ["n", "next", "s", "step", "ni", "nexti", "si", "stepi", "u", "until", "advance", "finish"];
 const CTRL_C: u8 = 3;
 const TICK: Duration = Duration::from_millis(100);
-/// Once the time is up, how long a busy debugger gets to stop the program, then to say where it is, then to exit.
-const TO_STOP: Duration = Duration::from_secs(2);
-const TO_LOOK: Duration = Duration::from_secs(8);
+/// How long a debugger gets to exit once the time is up.
 const TO_EXIT: Duration = Duration::from_secs(2);
 
 /// What to do after an event.
@@ -169,24 +163,6 @@ impl Run<'_> {
         self.pass_input()
     }
 
-    /// At a terminal the debugger's commands are not seen, so the user is left to repeat theirs.
-    fn free(&mut self, at: usize) -> Result<()> {
-        let (is_freed, pid) = (self.raw_mode.is_none(), self.sessions[at].pid);
-        if is_freed {
-            process::interrupt(&self.sessions[at].mi.child);
-        }
-        if std::mem::replace(&mut self.freed, pid) == pid { Ok(()) } else { self.tell(Notice::Stalled { is_freed }) }
-    }
-
-    /// Takes up what the debugger was doing when it got stuck. `has_moved` is whether that has left its line.
-    fn go_on(&mut self, at: usize, has_moved: bool) -> Result<Next> {
-        let verb = self.command.first().and_then(|line| line.split_whitespace().next()).unwrap_or_default();
-        if self.focus != Some(at) || !STEPS.contains(&verb) {
-            return Ok(Next::Resume);
-        }
-        if has_moved { Ok(Next::Prompt) } else { self.sessions[at].run_command(&self.command).map(|()| Next::Wait) }
-    }
-
     fn pass_input(&mut self) -> Result<Next> {
         let at = self.focus.unwrap_or(0);
         if at > 0 && self.sessions[at].is_exiting() {
@@ -231,7 +207,7 @@ impl Run<'_> {
 
     fn on_event(&mut self, at: usize, event: Event) -> Result<Next> {
         match event {
-            Event::Stopped(stopped, hit) => self.on_stop(at, &stopped, &hit),
+            Event::Stopped(stopped, hit) => self.on_stop(at, &stopped, hit),
             Event::Exited { code, signal } => Ok(self.on_exit(at, code, signal)),
             Event::Typed(number) => {
                 if let Some(advice) = self.sessions[at].judge(number, &self.spec)? {
@@ -261,178 +237,6 @@ impl Run<'_> {
             true => Next::End,
             false => Next::Wait,
         }
-    }
-
-    fn on_stop(&mut self, at: usize, stopped: &Value, hit: &BTreeSet<u32>) -> Result<Next> {
-        let (is_interactive, session) = (self.spec.mode.is_interactive(), &mut self.sessions[at]);
-        if self.focus.is_some_and(|focus| focus != at) {
-            // Another process has the prompt, and may be waiting for this one.
-            session.delete(|_| true)?;
-            return Ok(Next::Resume);
-        }
-        let mut stop = self.device.read_stop(&mut session.mi, stopped)?;
-        let (number, signal) = (stopped.text("bkptno").unwrap_or_default(), stopped.text("signal-name"));
-        if let Some(signal) = signal.filter(|signal| stop.exception.is_none() && FATAL_SIGNALS.contains(signal)) {
-            stop.exception = Some(format!("{signal} ({})", stopped.text("signal-meaning").unwrap_or_default()));
-        }
-        let has_moved = std::mem::replace(&mut self.frame, stop.frame.clone()) != stop.frame;
-        let was_stuck = signal == Some("SIGINT") && self.freed.take_if(|pid| Some(*pid) == session.pid).is_some();
-        if stop.device && signal == Some("SIGTRAP") && self.spec.nan_search.is_some() {
-            stop.nan = session.mi.quietly(nan::read)?;
-        }
-        match number.parse().ok().and_then(|number| session.own.get(&number)) {
-            _ if stop.nan.is_some() => self.found_nan(at, Stop { exception: None, ..stop }),
-            _ if stop.exception.is_some() => self.crash(at, stop),
-            Some(own) if own.is_probe || own.device && !stop.device => Ok(Next::Resume),
-            Some(own) if stop.frame.line.is_none() => {
-                self.observed.without_line.extend(&own.serves);
-                // Another function of that name may have lines.
-                let place = stopped.text("locno").map_or(number.into(), |place| format!("{number}.{place}"));
-                session.mi.demand(&format!("-break-disable {place}"))?;
-                Ok(Next::Resume)
-            }
-            Some(own) => {
-                // Two lines may begin at one instruction, as an inlined call and its callee do.
-                let together = hit.iter().filter_map(|number| session.own.get(number));
-                let together = together.filter(|other| other.device == own.device).chain([own]);
-                let serves: BTreeSet<_> = together.flat_map(|own| own.serves.iter().copied()).collect();
-                self.hit(at, &Vec::from_iter(serves), stop)
-            }
-            None if was_stuck && self.raw_mode.is_none() => self.go_on(at, has_moved),
-            None if signal == Some("SIGINT") => {
-                self.observed.timed_out |= !is_interactive;
-                self.observed.interrupted = !is_interactive;
-                self.show_waiting(at)
-            }
-            None if stop.device && self.spec.on_launch && signal.is_none() => self.launched(at, stop),
-            // A signal that only a child gets is no reason to hand it the prompt.
-            None if is_interactive && (at == 0 || self.focus.is_some() || signal.is_none()) => Ok(Next::Prompt),
-            None => Ok(Next::Resume),
-        }
-    }
-
-    fn hit(&mut self, at: usize, serves: &[usize], stop: Stop) -> Result<Next> {
-        let compiled = serves.iter().find_map(|&own| self.spec.breakpoints[own].compiled_in.as_ref());
-        let stop = values::read(&mut self.sessions[at].mi, &self.spec.readings, compiled, stop)?;
-        self.observed.settled.extend(serves);
-        let Mode::Batch { hits: wanted } = self.spec.mode else {
-            self.delete_spent(at)?;
-            return self.show_stop(at, &stop);
-        };
-        for &position in serves {
-            if self.hits[position] < wanted {
-                self.hits[position] += 1;
-                let location = Some(self.spec.breakpoints[position].location.clone());
-                self.observed.stops.push(Stop { location, ..stop.clone() });
-            }
-        }
-        if !self.spec.on_launch && self.hits.iter().all(|&hits| hits == wanted) {
-            return Ok(Next::End);
-        }
-        self.delete_spent(at)?;
-        Ok(Next::Resume)
-    }
-
-    /// Deletes the probes of breakpoints that have stopped, and a batch's breakpoints that have stopped often enough.
-    fn delete_spent(&mut self, at: usize) -> Result<()> {
-        let is_done = |position: &usize| matches!(self.spec.mode, Mode::Batch { hits } if self.hits[*position] == hits);
-        let has_stopped = |position: &usize| self.observed.settled.contains(position);
-        self.sessions[at].delete(|own| own.serves.iter().all(|at| is_done(at) || own.is_probe && has_stopped(at)))
-    }
-
-    fn launched(&mut self, at: usize, stop: Stop) -> Result<Next> {
-        self.observed.saw_launch = true;
-        let Mode::Batch { hits } = self.spec.mode else { return Ok(Next::Prompt) };
-        let is_same_kernel = |other: &&Stop| other.location.is_none() && other.frame.function == stop.frame.function;
-        if self.observed.stops.iter().filter(is_same_kernel).count() < hits {
-            self.observed.stops.push(values::read(&mut self.sessions[at].mi, &self.spec.readings, None, stop)?);
-        }
-        Ok(Next::Resume)
-    }
-
-    fn found_nan(&mut self, at: usize, stop: Stop) -> Result<Next> {
-        let stop = self.sessions[at].mi.quietly(|mi| values::read_crash(mi, &self.spec, stop, Fault::default()))?;
-        self.observed.nan.get_or_insert_with(|| stop.clone());
-        if self.spec.mode.is_interactive() {
-            return self.show_stop(at, &stop);
-        }
-        self.observed.stops.push(stop);
-        Ok(Next::End)
-    }
-
-    fn crash(&mut self, at: usize, stop: Stop) -> Result<Next> {
-        let (mi, exception) = (&mut self.sessions[at].mi, stop.exception.clone().unwrap_or_default());
-        let fault = if stop.device { self.device.read_fault(mi, &exception, &self.spec)? } else { Fault::default() };
-        let stop = mi.quietly(|mi| values::read_crash(mi, &self.spec, stop, fault))?;
-        (self.observed.signal, self.observed.crash) = (Some(exception), Some(stop.clone()));
-        if !self.spec.mode.is_interactive() {
-            // With breakpoints, `stops` holds only those, so that nobody takes a crash for one.
-            self.observed.stops.extend(self.spec.breakpoints.is_empty().then_some(stop));
-            return Ok(Next::End);
-        }
-        if stop.inexact && self.spec.ends_on_warp_fault { Ok(Next::End) } else { self.show_stop(at, &stop) }
-    }
-
-    /// Gives the user the prompt, after the source of their first stop and whatever was read.
-    fn show_stop(&mut self, at: usize, stop: &Stop) -> Result<Next> {
-        let is_first = self.focus != Some(at);
-        self.give_prompt(at)?;
-        let is_trap = stop.exception.is_some() || stop.nan.is_some();
-        if is_first || is_trap {
-            let place = stop.frame.file.as_ref().zip(stop.frame.line).filter(|_| is_trap);
-            let place = place.map(|(file, line)| format!("'{}':{line}", file.display())).unwrap_or_default();
-            let source = self.sessions[at].mi.printed(&format!("with pagination off -- list {place}"))?;
-            self.above_prompt(|| console::emit(source.as_bytes()))?;
-        }
-        if is_trap || self.spec.readings != Default::default() {
-            self.tell(Notice::Stopped(stop))?;
-        }
-        Ok(Next::Wait)
-    }
-
-    /// Interrupts the program, and finds the process that has something to show.
-    fn explain_hang(&mut self) -> Result<Next> {
-        let is_interactive = self.spec.mode.is_interactive();
-        let deadline = (!is_interactive).then(|| Instant::now() + TO_STOP + TO_LOOK);
-        let candidates: Vec<_> = self.focus.map_or_else(|| (0..self.sessions.len()).rev().collect(), |at| vec![at]);
-        for &at in &candidates {
-            let session = &mut self.sessions[at];
-            session.mi.deadline = deadline;
-            if session.has_exited || !session.mi.interrupt(if is_interactive { TO_LOOK } else { TO_STOP })? {
-                continue;
-            }
-            session.forget_stop();
-            self.read_waiting(at)?;
-            if !self.observed.waiting.is_empty() || Some(&at) == candidates.last() {
-                return self.prompt_after_hang(at);
-            }
-            self.sessions[at].resume()?;
-        }
-        self.deadline = None;
-        Ok(if is_interactive { Next::Wait } else { Next::End })
-    }
-
-    fn show_waiting(&mut self, at: usize) -> Result<Next> {
-        self.read_waiting(at)?;
-        self.prompt_after_hang(at)
-    }
-
-    fn read_waiting(&mut self, at: usize) -> Result<()> {
-        self.observed.waiting = self.sessions[at].mi.quietly(|mi| {
-            let on_device = self.device.waiting(mi, &self.spec)?;
-            if on_device.is_empty() { values::waiting_on_host(mi, &self.spec) } else { Ok(on_device) }
-        })?;
-        Ok(())
-    }
-
-    fn prompt_after_hang(&mut self, at: usize) -> Result<Next> {
-        if !self.spec.mode.is_interactive() {
-            return Ok(Next::End);
-        }
-        self.give_prompt(at)?;
-        let waiting = std::mem::take(&mut self.observed.waiting);
-        self.tell(Notice::Waiting(&waiting))?;
-        Ok(Next::Wait)
     }
 
     fn tell(&mut self, notice: Notice) -> Result<()> {
