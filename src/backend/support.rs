@@ -75,7 +75,7 @@ impl Feature {
             Record => "--record",
             LinesOnly => "--level lines",
             NoBlocking => "--no-blocking",
-            PythonKernels => "a Triton or Numba kernel",
+            PythonKernels => "a kernel that is written in Python",
         }
     }
 }

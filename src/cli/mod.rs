@@ -135,6 +135,7 @@ fn serve_hidden(arguments: &[OsString]) -> Option<Result<u8>> {
         crate::sandbox::SUBCOMMAND => crate::sandbox::start(rest),
         node::SUBCOMMAND => node::serve(rest, &|notice| Progress.notify(notice)).map(fine),
         jit::CAPTURED => jit::serve(rest).context("a kernel gets no debug info").map(fine),
+        jit::CAPTURED_PTX => jit::serve_ptx(rest).map(fine),
         jit::inline::CAPTURED_NVCC => jit::inline::serve(rest),
         _ => return None,
     })

@@ -7,6 +7,7 @@ import importlib.util
 import inspect
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -79,6 +80,7 @@ def with_debug_variants(warp: ModuleType) -> None:
     build: Any = sys.modules.get("warp._src.build") or sys.modules["warp.build"]
     build_cuda, load_cuda = build.build_cuda, build.load_cuda
     folder, *wanted = os.environ["CUBREAK_WARP"].split(":")
+    editor = os.environ.get("CUBREAK_WARP_EDITOR")
     # This has Warp write the lines of the Python file into the source.
     warp.config.lineinfo = True
     note_python_names(
@@ -96,6 +98,7 @@ def with_debug_variants(warp: ModuleType) -> None:
         if not wanted or any(name in text for name in wanted):
             variant_folder(output).mkdir(parents=True, exist_ok=True)
             variant = variant_folder(output) / Path(output).name
+            variant = variant.with_suffix(".ptx") if editor else variant
             options["config"] = "debug"
             with tempfile.TemporaryDirectory() as scratch:
                 renamed = Path(scratch, Path(source).name)
@@ -107,6 +110,11 @@ def with_debug_variants(warp: ModuleType) -> None:
                     build_cuda(str(renamed), arch, str(variant), **options)
                 except Exception:  # noqa: BLE001 - a Python name may be a keyword or a macro in C++
                     build_cuda(source, arch, str(variant), **options)
+            if editor:
+                cubreak = os.environ["CUBREAK_CAPTURER"]
+                config = os.environ["CUBREAK_CAPTURE"]
+                target = f"sm_{arch}{options.get('arch_suffix', '')}"
+                subprocess.run([cubreak, editor, config, variant, target], check=True)
 
     def load_variant(original: str, device: Any) -> Any:
         return load_cuda(

@@ -41,12 +41,15 @@ pub struct JitBreakpoint {
     pub last_line: Option<u32>,
     /// The Python file that shows it.
     pub script: Option<PathBuf>,
-    /// Whether Numba or Triton may be its compiler.
+    /// Whether Numba, Triton or Warp may be its compiler.
     pub may_be_python: bool,
+    pub is_in_warp: bool,
     /// Whether a line was typed, as opposed to a name.
     pub is_line: bool,
     /// Whether the hunt is compiled into it.
     pub is_instrumented: bool,
+    /// Whether its line gets a guard, with a hunt or without.
+    pub is_guarded: bool,
 }
 
 impl JitBreakpoint {
@@ -82,6 +85,7 @@ impl JitBreakpoint {
             }
             last_line = last_line.or(around.last().map(|function| *function.lines.end()));
             self.may_be_python |= snippets.is_empty() || around.iter().any(|function| function.is_compiled);
+            self.is_in_warp |= around.iter().any(|function| function.is_warps);
         }
         if snippets.is_empty() && !is_python(file) {
             last_line = end_of_function(content, line);
@@ -115,6 +119,7 @@ impl JitBreakpoint {
                 |function: &python::Function| function.name == name && (function.is_compiled || typed.is_some());
             for found in python::functions(content).into_iter().filter(meant) {
                 (self.may_be_python, self.is_in_host_file) = (true, true);
+                self.is_in_warp |= found.is_warps;
                 self.last_line = self.last_line.max(Some(*found.lines.end()));
                 self.targets.push(target(file, found.entry));
             }
@@ -138,7 +143,7 @@ impl JitBreakpoint {
         }
     }
 
-    /// Whether it is known to be in a Triton or Numba kernel.
+    /// Whether it is known to be in a kernel of Triton, Numba or Warp.
     pub fn is_in_python_kernel(&self) -> bool {
         self.may_be_python && (self.is_line || self.is_in_host_file)
     }

@@ -52,6 +52,11 @@ pub fn debug_warp(run: &Path, wanted: &[String], environment: &mut Environment, 
     interpose::hook_python("CUBREAK_WARP", &value, environment, dry_run)
 }
 
+/// Has Warp's variants handed to [`hunt::serve_ptx`](super::hunt::serve_ptx).
+pub fn edit_warp(environment: &mut Environment) {
+    environment.0.insert("CUBREAK_WARP_EDITOR".into(), super::CAPTURED_PTX.into());
+}
+
 pub fn warp_variants(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     files::under(&run.join(WARP_VARIANTS))
 }

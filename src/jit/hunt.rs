@@ -4,12 +4,13 @@
 //! no such ptxas, the driver is given the PTX.
 
 use std::{
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{
     breakpoint::JitBreakpoint,
@@ -17,13 +18,16 @@ use super::{
     compile::CaptureConfig,
 };
 use crate::{
-    base::{paths, text::c_string, workspace},
+    base::{paths, text, workspace},
     instrument::{
         self, Instrumentation, Kind, Report, Site,
         source::{self, Attempt, Language},
     },
     nvcc::CompilerCommand,
 };
+
+/// The first argument with which `sitecustomize.py` starts cubreak.
+pub const CAPTURED_PTX: &str = "captured-ptx";
 
 /// Adds the instrumentation to the compiles of one program.
 pub struct Instrumenter<'a> {
@@ -38,27 +42,60 @@ pub struct Instrumenter<'a> {
 /// What a program gets, if anything. There is a site for each breakpoint, in no file where it cannot be here.
 pub fn instrumentation(config: &CaptureConfig, texts: &[Vec<u8>]) -> Option<Instrumentation> {
     let CaptureConfig { hunt, threads, breakpoints, first_position, .. } = config;
+    let needs_guards = !threads.is_all() && config.settings.cpu_runtime.is_none();
     let site = |(breakpoint, position): (&JitBreakpoint, usize)| {
         let place = match breakpoint.function() {
             Some(name) => source::definition_of(name, texts),
             None => breakpoint.targets.first().map(|target| (target.file.clone(), target.line)),
         };
-        let kind = if hunt.is_empty() { Kind::Guard } else { hunt.kind(position, breakpoint.is_line) };
-        // A breakpoint on a function's name binds before any guard.
-        let is_served = breakpoint.is_instrumented && (kind.is_hunt() || breakpoint.function().is_none());
+        let is_hunted = !hunt.is_empty() && breakpoint.is_instrumented;
+        let kind = if is_hunted { hunt.kind(position, breakpoint.is_line) } else { Kind::Guard };
+        let is_served = is_hunted || breakpoint.is_guarded && needs_guards;
         let (file, line) = place.filter(|_| is_served).unwrap_or_default();
         Site { file, line, kind }
     };
     let anywhere = hunt.nan.filter(|_| breakpoints.is_empty() && *first_position == 0);
     let anywhere = anywhere.map(|_| Site { file: PathBuf::new(), line: 0, kind: Kind::NanAnywhere });
     let sites = breakpoints.iter().zip(*first_position..).map(site).chain(anywhere).collect();
-    let needs_guards = !threads.is_all() && config.settings.cpu_runtime.is_none();
     (needs_guards || !hunt.is_empty()).then(|| Instrumentation {
         sites,
         aim: *threads,
         hunt: hunt.clone(),
         is_deferred: true,
     })
+}
+
+/// Adds guards and NaN checks to a file of PTX from a compiler that is out of reach. A cubin takes its place, if one
+/// can be made.
+pub fn serve_ptx(arguments: &[OsString]) -> Result<()> {
+    let [config, file, arch] = arguments else { bail!("a configuration, a file and an architecture are needed") };
+    let (config, file) = (CaptureConfig::read(config.as_ref())?, Path::new(file));
+    let mut ptx = text::read(file)?;
+    if let Some(wanted) = instrumentation(&config, &[]) {
+        ptx = edit(ptx, &wanted);
+    }
+    let options = [format!("-arch={}", arch.display())];
+    match config.ptxas.as_deref().map(|ptxas| assemble(ptxas, &ptx, &options, &config.folder)).transpose()?.flatten() {
+        Some(cubin) => fs::write(file.with_extension("cubin"), cubin).and_then(|()| fs::remove_file(file))?,
+        None => fs::write(file, ptx)?,
+    }
+    Ok(())
+}
+
+fn edit(ptx: String, wanted: &Instrumentation) -> String {
+    let ptx = instrument::instrument(&ptx, wanted, is_same).unwrap_or(ptx);
+    instrument::align_frames(&ptx).unwrap_or(ptx)
+}
+
+/// `None` if this ptxas is older than the PTX.
+fn assemble(ptxas: &Path, ptx: &str, options: &[String], scratch: &Path) -> Result<Option<Vec<u8>>> {
+    let folder = tempfile::tempdir_in(scratch)?;
+    let (input, output) = (folder.path().join("variant.ptx"), folder.path().join("variant.cubin"));
+    fs::write(&input, ptx)?;
+    let mut ptxas = Command::new(ptxas);
+    ptxas.args(["-g", "--dont-merge-basicblocks", "--return-at-end"]).args(options);
+    let has_run = ptxas.arg(input).arg("-o").arg(&output).output().is_ok_and(|done| done.status.success());
+    Ok(has_run.then(|| fs::read(output)).transpose()?)
 }
 
 /// For each location that compiled code holds: whether the hunt is in it, or why not.
@@ -93,7 +130,7 @@ impl Instrumenter<'_> {
 
         let mut all = texts.to_vec();
         for file in &self.on_disk {
-            let (directive, text) = (format!("#line 1 {}\n", c_string(&file.to_string_lossy())), fs::read(file)?);
+            let (directive, text) = (format!("#line 1 {}\n", text::c_string(&file.to_string_lossy())), fs::read(file)?);
             all.push([directive.as_bytes(), text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text)].concat());
         }
         let mut compiled = Compiled::default();
@@ -106,31 +143,14 @@ impl Instrumenter<'_> {
             Ok(Attempt { succeeded: compiled.succeeded, log: compiled.log.clone(), generated: String::new() })
         };
         let reports = source::compile(&all, Language::Source, &self.instrumentation, is_same, attempt)?;
-        let edited = instrument::instrument(
-            &instrument::attach_reports(&compiled.ptx, &reports),
-            &self.instrumentation,
-            is_same,
-        );
-        compiled.ptx = edited.unwrap_or(compiled.ptx);
-        if let Some(arch) = real_arch.filter(|_| compiled.succeeded) {
-            compiled.cubin = self.assemble(&compiled.ptx, arch, &command)?.unwrap_or_default();
+        compiled.ptx = edit(instrument::attach_reports(&compiled.ptx, &reports), &self.instrumentation);
+        if let Some((arch, ptxas)) = real_arch.zip(self.ptxas).filter(|_| compiled.succeeded) {
+            let is_relocatable = command.has("-dc") || command.value("-rdc") == Some("true");
+            let mut options = vec![format!("-arch={arch}")];
+            options.extend(is_relocatable.then(|| "-c".into()));
+            options.extend(command.value("-maxrregcount").map(|cap| format!("-maxrregcount={cap}")));
+            compiled.cubin = assemble(ptxas, &compiled.ptx, &options, self.scratch)?.unwrap_or_default();
         }
         Ok(compiled)
-    }
-
-    /// `None` if there is no ptxas, or it is older than NVRTC.
-    fn assemble(&self, ptx: &str, arch: &str, command: &CompilerCommand) -> Result<Option<Vec<u8>>> {
-        let Some(ptxas) = self.ptxas else { return Ok(None) };
-        let folder = tempfile::tempdir_in(self.scratch)?;
-        let (input, output) = (folder.path().join("variant.ptx"), folder.path().join("variant.cubin"));
-        fs::write(&input, ptx)?;
-        let is_relocatable = command.has("-dc") || command.value("-rdc") == Some("true");
-        let mut ptxas = Command::new(ptxas);
-        ptxas.args([&format!("-arch={arch}"), "-g", "--dont-merge-basicblocks", "--return-at-end"]);
-        ptxas
-            .args(is_relocatable.then_some("-c"))
-            .args(command.value("-maxrregcount").map(|cap| format!("-maxrregcount={cap}")));
-        let has_run = ptxas.arg(input).arg("-o").arg(&output).output().is_ok_and(|done| done.status.success());
-        Ok(has_run.then(|| fs::read(output)).transpose()?)
     }
 }

@@ -44,6 +44,50 @@ static int find_variant(const void *image, char path[PATH_MAX])
     return 1;
 }
 
+/* The section of this name in a cubin, or NULL. */
+static const Elf64_Shdr *section_of(const Elf64_Ehdr *cubin, const char *name)
+{
+    const Elf64_Shdr *sections = (const void *)((const char *)cubin + cubin->e_shoff);
+    for (int at = 0; at < cubin->e_shnum; at++)
+        if (!strcmp((const char *)cubin + sections[cubin->e_shstrndx].sh_offset + sections[at].sh_name, name))
+            return &sections[at];
+    return NULL;
+}
+
+/* A cubin that the program has linked itself, or a copy with the repair that device/call_frames.rs explains. */
+static const void *with_readable_frames(const Elf64_Ehdr *cubin)
+{
+    if (!cubin || strncmp((const char *)cubin, ELFMAG, SELFMAG) || cubin->e_type != ET_EXEC)
+        return cubin;
+    const Elf64_Shdr *table = section_of(cubin, ".debug_frame");
+    if (!table || !section_of(cubin, ".debug_info"))
+        return cubin;
+    size_t sections_end = cubin->e_shoff + cubin->e_shnum * sizeof(Elf64_Shdr);
+    size_t segments_end = cubin->e_phoff + cubin->e_phnum * sizeof(Elf64_Phdr);
+    size_t size = sections_end > segments_end ? sections_end : segments_end;
+    struct __attribute__((packed)) {
+        uint32_t format;
+        uint64_t length, pointer;
+    } entry;
+    /* Never freed: the driver may load it lazily. */
+    char *copy = NULL;
+    for (uint64_t at = 0, cie = 0; at + sizeof entry <= table->sh_size; at += offsetof(__typeof__(entry), pointer) + entry.length) {
+        memcpy(&entry, (const char *)cubin + table->sh_offset + at, sizeof entry);
+        if (entry.format != UINT32_MAX)
+            break;
+        if (entry.pointer == UINT64_MAX) {
+            cie = at;
+        } else if (entry.pointer != cie && table->sh_offset + table->sh_size <= size) {
+            if (!copy && (copy = malloc(size)))
+                memcpy(copy, cubin, size);
+            entry.pointer = cie;
+            if (copy)
+                memcpy(copy + table->sh_offset + at, &entry, sizeof entry);
+        }
+    }
+    return copy ? (const void *)copy : cubin;
+}
+
 static int driver_call(int name, Function real, intptr_t *word)
 {
     int is_link = name == AT_cuLinkAddData_v2 || name == AT_cuLinkAddFile_v2;
@@ -65,6 +109,8 @@ static int driver_call(int name, Function real, intptr_t *word)
             word[3] = size + 1;
         if (variant && is_link && strncmp(variant, ELFMAG, SELFMAG))
             word[1] = CU_JIT_INPUT_PTX;
+    } else if (!is_link) {
+        *code = (intptr_t)with_readable_frames((void *)*code);
     }
     return real(UNPACKED(word));
 }

@@ -25,6 +25,7 @@ mod variant;
 
 pub use breakpoint::{is_run_time_line, runs_python};
 pub use compile::{CAPTURED, serve};
+pub use hunt::{CAPTURED_PTX, serve_ptx};
 pub use plan::{Options, Plan};
 pub use record::Captured;
 pub use run::Run;

@@ -14,6 +14,8 @@ pub struct Function {
     pub entry: u32,
     /// Whether a decorator compiles it. A call may do that too.
     pub is_compiled: bool,
+    /// Whether that is Warp's, going by the usual names of its module.
+    pub is_warps: bool,
 }
 
 /// Outer functions come before those inside them.
@@ -50,5 +52,6 @@ fn function(node: Node, text: &str) -> Option<Function> {
         lines: first_line(whole)..=node.end_position().row as u32 + 1,
         entry: first_line(entry.unwrap_or(node)),
         is_compiled: COMPILING.iter().any(|word| decorators.contains(word)),
+        is_warps: ["@wp.", "@warp."].iter().any(|start| decorators.contains(start)),
     })
 }

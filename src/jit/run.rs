@@ -63,6 +63,9 @@ impl Run {
             let wanted =
                 targets.map(|target| target.symbols.first().cloned().unwrap_or_else(|| paths::name(&target.file)));
             frameworks::debug_warp(&folder, &wanted.collect::<Vec<_>>(), &mut spec.environment, request.dry_run)?;
+            if request.needs_guards() || request.instrumentation.hunt.nan.is_some() {
+                frameworks::edit_warp(&mut spec.environment);
+            }
         }
         let project = Project::at(&plan.root, Vec::new());
         let program = Program::load(&spec.program, &spec.environment, &project).ok();
@@ -83,14 +86,17 @@ impl Run {
             // What may not be C++ is left to the debugger, where that can do it.
             let may_be_cpp = !sought.may_be_python || hunt.option_without_fallback().is_some();
             let is_plain = request.plain_locations.iter().any(|plain| plain.to_string() == sought.location);
-            sought.is_instrumented = may_be_cpp && !is_plain && request.settings.level == DebugLevel::Full;
+            let can_get_code = !is_plain && request.settings.level == DebugLevel::Full;
+            sought.is_instrumented = may_be_cpp && can_get_code;
+            // A breakpoint on a function's name binds before any guard.
+            sought.is_guarded = (may_be_cpp || sought.is_in_warp) && can_get_code && sought.function().is_none();
         }
         let first_position = spec.breakpoints.len();
         spec.breakpoints.extend(breakpoints.iter().map(|sought| Breakpoint {
             location: sought.location.clone(),
             function: sought.function().map_or("its kernel".into(), |name| format!("`{name}`")),
             targets: sought.targets.clone(),
-            is_guarded_later: sought.is_instrumented && sought.function().is_none(),
+            is_guarded_later: sought.is_guarded,
             ..Breakpoint::default()
         }));
         spec.captures = true;

@@ -1,12 +1,22 @@
 import numpy
-from numba import cuda
+
+# Numba still asks for this name, which NumPy 2.5 has dropped.
+numpy.row_stack = numpy.vstack
+
+from numba import cuda  # noqa: E402
+
+
+@cuda.jit(device=True)
+def doubled(value):
+    twice = value * 2
+    return twice  # the return
 
 
 @cuda.jit
 def fill(data):
     i = cuda.grid(1)
     shifted = i + 40
-    data[i] = shifted  # the store
+    data[i] = doubled(shifted)  # the store
 
 
 data = cuda.to_device(numpy.zeros(64, dtype=numpy.int32))

@@ -209,7 +209,7 @@ fn a_hunt_that_cannot_work_is_refused_before_any_build() {
         ("-b k.cu:1 --record x.csv --remote host", "run cubreak on that host"),
         ("-b k.cu:1 --nth-launch 2 --no-blocking", "cannot be counted"),
         ("--nan --level lines", "full debug info"),
-        ("-b k.py:4 --nan -- python3 k.py", "Triton or Numba"),
+        ("-b k.py:4 --nan -- python3 k.py", "written in Python"),
     ] {
         let run = project.cubreak(&format!("debug {options}"));
         assert!(run.code == 2 && run.stderr.contains(said), "{options}: {run:#?}");

@@ -6,6 +6,7 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::SystemTime,
 };
@@ -13,6 +14,10 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 use walkdir::WalkDir;
+
+/// How the names of their headers start.
+const CUDA_LIBRARIES: [&str; 8] =
+    ["thrust/", "cub/", "cuda/", "cooperative_groups", "cuda_fp", "cuda_bf", "mma.h", "torch/"];
 
 pub fn testdata(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata").join(path)
@@ -46,6 +51,8 @@ pub fn lacks(tool: &str) -> bool {
 pub struct Project {
     pub root: PathBuf,
     pub cache: PathBuf,
+    /// Whether a source includes one of CUDA's libraries, which need every intrinsic.
+    uses_libraries: AtomicBool,
     _folder: TempDir,
 }
 
@@ -54,7 +61,8 @@ impl Project {
     pub fn of(files: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
         let top = folder.path().canonicalize().unwrap();
-        let project = Self { root: top.join("project"), cache: top.join("cache"), _folder: folder };
+        let (root, cache) = (top.join("project"), top.join("cache"));
+        let project = Self { root, cache, uses_libraries: false.into(), _folder: folder };
         fs::create_dir(&project.root).unwrap();
         for (path, text) in files {
             project.write(path, text);
@@ -74,6 +82,8 @@ impl Project {
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let includes = |name| memchr::memmem::find(content.as_ref(), format!("#include <{name}").as_bytes()).is_some();
+        self.uses_libraries.fetch_or(CUDA_LIBRARIES.into_iter().any(includes), Ordering::Relaxed);
         fs::write(path, content).unwrap();
     }
 
@@ -85,7 +95,9 @@ impl Project {
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null());
         command.env("CUBREAK_DIR", &self.cache).env("NO_COLOR", "1");
-        command.env("CPLUS_INCLUDE_PATH", testdata("shortcuts/include"));
+        let few = (!self.uses_libraries.load(Ordering::Relaxed)).then_some("shortcuts/few-intrinsics");
+        let shortcuts = few.into_iter().chain(["shortcuts/include"]).map(testdata);
+        command.env("CPLUS_INCLUDE_PATH", env::join_paths(shortcuts).unwrap());
         command
     }
 

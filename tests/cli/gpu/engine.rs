@@ -143,13 +143,19 @@ fn a_stack_that_only_the_optimiser_removes_is_cured_with_line_info() {
 
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
-fn a_warp_kernel_stops_on_its_python_line() {
-    if can_import("warp") {
-        let script = "import warp as wp\n@wp.kernel\ndef twice(a: wp.array(dtype=float)):\n    i = wp.tid()\n    a[i] = a[i] * 2.0\n\
-                      wp.launch(twice, dim=4, inputs=[wp.ones(4)])\nwp.synchronize()\n";
+fn a_warp_kernel_stops_on_its_python_line_in_a_far_thread_and_at_a_nan() {
+    if !can_import("warp") {
+        return;
+    }
+    let script = "import warp as wp\n@wp.kernel\ndef root(a: wp.array(dtype=float)):\n    i = wp.tid()\n    \
+                  a[i] = wp.sqrt(float(3999998 - i))\nwp.launch(root, dim=4000000, inputs=[wp.ones(4000000)])\nwp.synchronize()\n";
+    let project = Project::of(&[("a.py", script)]);
+    for (options, code, i) in
+        [("-b a.py:5", 0, "0"), ("-b a.py:5 --block 15000 --thread 7", 0, "3840007"), ("--nan", 1, "3999999")]
+    {
         let run =
-            Project::of(&[("a.py", script)]).cubreak("debug --batch --format json -b a.py:5 --print i -- python3 a.py");
+            project.cubreak(&format!("debug --batch --format json --timeout 60 {options} --print i -- python3 a.py"));
         let stop = &run.json()["stops"][0];
-        assert_eq!((run.code, &stop["line"], &stop["values"]["i"]), (0, &json!(5), &json!("0")), "{run:#?}");
+        assert_eq!((run.code, &stop["line"], &stop["values"]["i"]), (code, &json!(5), &json!(i)), "{run:#?}");
     }
 }

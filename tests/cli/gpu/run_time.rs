@@ -89,13 +89,14 @@ fn triton_stops_on_a_python_line_and_not_in_a_later_kernel_that_runs_first() {
 #[test]
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn numba_stops_on_a_python_line_with_variables() {
-    // Beside a NumPy without `row_stack`, Numba imports and cannot compile.
-    if !can_import("numba.cuda; from numpy import row_stack") {
+    if !can_import("numba.cuda") {
         return;
     }
     PROJECT.sh("python3 with_numba.py");
     let location = marked("with_numba.py", "the store");
-    let found = stops(&mut debug(&format!("-b {location} -- python3 with_numba.py")));
+    let in_callee = marked("with_numba.py", "the return");
+    let found = stops(&mut debug(&format!("-b {location} -b {in_callee} -- python3 with_numba.py")));
+    assert_eq!((place(&found[1]), &found[1]["locals"]["twice"]), (in_callee, &"80".into()));
     assert_eq!((place(&found[0]), &found[0]["locals"]["shifted"]), (location, &"40".into()));
 }
 
