@@ -9,8 +9,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +57,7 @@ class Comparison:
     options: list[str]
     sessions: int
     work: Path
+    device: AbstractContextManager[object]
 
     def run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [self.cubreak, *arguments, "--format=json", f"--arch={ARCH}", "app"]
@@ -80,7 +83,8 @@ class Comparison:
 
     def session(self, name: str, lines: list[str], condition: str) -> Session:
         breaks = [f"-b{line}" for line in lines]
-        done = self.run(name, "debug", "--batch", "--hits=9999", *self.options, f"--if={condition}", *breaks)
+        with self.device:
+            done = self.run(name, "debug", "--batch", "--hits=9999", *self.options, f"--if={condition}", *breaks)
         stops = [stop for stop in json.loads(done.stdout)["stops"] if stop["device"]]
         return Session(
             Counter(f"{stop['location']} {stop['block']} {stop['thread']}" for stop in stops),
@@ -126,7 +130,9 @@ def main() -> int:
     options = [f"--timeout={args.timeout}", *["--cpu"] * args.cpu]
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(args.jobs) as pool:
         os.environ.setdefault("CUBREAK_DIR", str(Path(temporary) / "cubreak"))
-        comparison = Comparison(str(args.cubreak.resolve()), options, args.sessions, Path(temporary))
+        # Debuggers that share a GPU can stall each other's single steps.
+        device = nullcontext() if args.cpu else threading.Lock()
+        comparison = Comparison(str(args.cubreak.resolve()), options, args.sessions, Path(temporary), device)
         agreed = list(pool.map(comparison.agrees, args.folders or sorted(folder.name for folder in KERNELS.iterdir())))
     print(f"{sum(agreed)} of {len(agreed)} folders agree")
     return 0 if all(agreed) else 1

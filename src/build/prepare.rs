@@ -40,7 +40,7 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let is_judged = path.exists() && !subject.always_builds;
     let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
     let mut before = original.as_ref().map(|program| assess(program, &request)).transpose()?.unwrap_or_default();
-    sites::require_nvcc(&before, project, &request)?;
+    sites::require_nvcc(&before, original.as_ref(), project, &request)?;
     request.instrumentation = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
     let is_on_device = !before.is_empty() && before.iter().all(|found| found.facts.device);
     request.settings.debugs_host = request.covers_every_file() || !is_on_device;

@@ -8,11 +8,15 @@ use std::{collections::HashSet, fmt, path::PathBuf};
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::{self, Distance, Fingerprint};
+use super::{
+    fingerprint::{self, Distance, Fingerprint},
+    supervise::NeverCompiled,
+};
 use crate::{base::text, nvcc::Code};
 
 /// How many builds are tried before cubreak asks.
 pub const MAX_TRIALS: usize = 24;
+const WAY_OUT: &str = "say how, with -D NAME=VALUE or --build-command 'CMD'; cubreak remembers either";
 
 /// What the user may have added to the build.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -177,7 +181,12 @@ impl Search<'_> {
         }
         match outcome {
             Trial { is_exact: true, .. } => Ok((best, true)),
-            Trial { failure: Some(failure), .. } => Err(failure),
+            // After an edit the fault is likely the user's own, and is shown as the compiler gave it.
+            Trial { failure: Some(failure), .. } if self.is_edited || failure.is::<NeverCompiled>() => Err(failure),
+            Trial { failure: Some(failure), .. } => Err(anyhow!(
+                "cannot tell how {} was built: its plain build fails\n{failure:#}\n{WAY_OUT}",
+                self.program
+            )),
             _ if rivals.is_empty() && (self.is_edited || outcome.has_same_code()) => Ok((best, false)),
             _ => Err(self.refusal(&best, &rivals)),
         }
@@ -207,10 +216,7 @@ impl Search<'_> {
             }
         };
         let build_first = if self.is_edited { "build it again yourself, or " } else { "" };
-        anyhow!(
-            "cannot tell how {program} was built: {cause}\n\
-             {build_first}say how, with -D NAME=VALUE or --build-command 'CMD'; cubreak remembers either"
-        )
+        anyhow!("cannot tell how {program} was built: {cause}\n{build_first}{WAY_OUT}")
     }
 }
 

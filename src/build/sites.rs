@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Request;
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     nvcc::Dialect,
     project::model::{Origin, Project},
     source::{LambdaForm, Outline},
-    verdict::{Assessment, Target},
+    verdict::{Assessment, Program, Target},
 };
 
 /// What to add for the breakpoints, which are in the order of the request's locations.
@@ -54,22 +54,30 @@ fn starts_body(target: &Target) -> bool {
     has_statement && !code.contains("__global__") && bodies.any(|body| body.brace_line == target.line)
 }
 
-/// Refuses, before any build, a hunt that only instrumentation can serve in code that clang compiles.
-pub fn require_nvcc(assessments: &[Assessment], project: &Project, request: &Request) -> Result<()> {
+/// Refuses, before any build, a hunt that only instrumentation can serve where clang compiles any of the code to search.
+pub fn require_nvcc(
+    assessments: &[Assessment],
+    program: Option<&Program>,
+    project: &Project,
+    request: &Request,
+) -> Result<()> {
     let Some(option) = request.instrumentation.hunt.option_without_fallback() else { return Ok(()) };
-    let check = |what: &str, steps: &mut dyn Iterator<Item = Origin>| {
-        let commands = steps.filter_map(|origin| origin.step.command()).filter(|command| command.compiles_cuda());
-        let dialects: Vec<_> = commands.map(|command| command.dialect).collect();
-        ensure!(
-            dialects.is_empty() || dialects.contains(&Dialect::Nvcc),
-            "{option} adds code between nvcc's steps, and {what} is compiled by clang: build it with nvcc"
-        );
-        Ok(())
+    let steps: Vec<Origin> = match program {
+        _ if !request.locations.is_empty() => assessments.iter().flat_map(|found| found.steps.clone()).collect(),
+        Some(program) => program.files.iter().flat_map(|file| file.compile_steps()).collect(),
+        None => project.steps().collect(),
     };
-    if request.locations.is_empty() {
-        check("the project's CUDA", &mut project.steps())?;
+    let is_by_clang = |origin: &&Origin| {
+        origin.step.command().is_some_and(|command| command.compiles_cuda() && command.dialect != Dialect::Nvcc)
+    };
+    if let Some(source) = steps.iter().filter(is_by_clang).find_map(|origin| origin.step.sources().next()) {
+        bail!(
+            "{option} adds code between nvcc's steps, and {} is compiled by clang: build it with nvcc, or give -b a \
+             location that it does not hold",
+            paths::shown(&source)
+        );
     }
-    assessments.iter().try_for_each(|found| check(&found.facts.location, &mut found.steps.iter().copied()))
+    Ok(())
 }
 
 pub fn has_another_hunt(file: &Path, request: &Request) -> bool {

@@ -64,7 +64,13 @@ fn holder<'a>(evidence: &'a Evidence) -> Option<&'a Loaded<'a>> {
         Some(image.file)
     };
     let by_name = || {
-        let sources: Vec<_> = blind::unrecorded_includers(evidence).iter().map(|source| paths::name(source)).collect();
+        let includers = blind::unrecorded_includers(evidence);
+        let mut sources: Vec<_> = includers.iter().map(|source| paths::name(source)).collect();
+        // C++ that is compiled as CUDA leaves the name of a `.cu` file.
+        let is_real =
+            |name: &String| evidence.source.program.project.source_files().iter().any(|source| source.ends_with(name));
+        let as_cuda = includers.iter().map(|source| paths::name(&source.with_extension("cu")));
+        sources.extend(as_cuda.filter(|name| !is_real(name)));
         files().filter(is_unrecorded).find(|file| file.host().source_names().iter().any(|name| sources.contains(name)))
     };
     let may_hold = |file: &&Loaded| file.origin.is_none_or(|origin| origin.graph.embeds(evidence.file()));

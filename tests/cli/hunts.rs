@@ -241,3 +241,26 @@ fn a_run_time_kernel_is_compiled_with_its_condition() {
     assert_eq!(refusal("factor(i) == 7"), None);
     assert!(refusal("sclaed == 7").unwrap().contains("did you mean `scaled`"));
 }
+
+#[test]
+fn a_hunt_is_refused_where_clang_compiles_any_copy_of_the_line() {
+    let kernel =
+        |name| format!("#include \"twice.cuh\"\n__global__ void {name}(int *x)\n{{\n    *x = twice(*x);\n}}\n");
+    let project = Project::of(&[
+        ("twice.cuh", "static __device__ int twice(int x)\n{\n    return 2 * x;\n}\n"),
+        ("a.cu", &(kernel("a") + "int main() {}\n")),
+        ("b.cu", &kernel("b")),
+    ]);
+    project.sh("nvcc -arch=sm_90 a.cu b.cu -o app");
+    let entry = |file, command| json!({ "directory": project.root, "file": file, "command": command });
+    let commands = [
+        entry("a.cu", "nvcc -arch=sm_90 -c a.cu -o a.o"),
+        entry("b.cu", "clang++ -x cuda --cuda-gpu-arch=sm_90 -c b.cu -o b.o"),
+    ];
+    project.write("compile_commands.json", json!(commands).to_string());
+    for (search, is_refused) in [("-b twice.cuh:3", true), ("", true), ("-b a.cu:4", false)] {
+        let run = project.cubreak(&format!("debug --dry-run --arch sm_90 --nan {search} ./app"));
+        let outcome = (run.code, run.stderr.contains("b.cu is compiled by clang"));
+        assert_eq!(outcome, if is_refused { (2, true) } else { (0, false) }, "{search}: {run:#?}");
+    }
+}

@@ -209,3 +209,27 @@ fn a_build_that_cannot_be_run_is_guessed_and_proved() {
         project.sh(&format!("touch {edited} -r tool/app"));
     }
 }
+
+#[test]
+fn cpp_that_was_compiled_as_cuda_by_make_variables_is_guessed_or_asked_about() {
+    let project = Project::of(&[
+        ("Makefile", "CXX = /opt/other/bin/CC\napp: main.o step.o plain.o\n\t$(CXX) $^ -o $@\n"),
+        (
+            "step.h",
+            "#ifdef HAVE_CUDA\n#define BOTH __host__ __device__\n#else\n#define BOTH\n#endif\nBOTH int step(int);\n",
+        ),
+        ("step.cc", "#include \"step.h\"\nBOTH int step(int x)\n{\n    return x * 3;\n}\n"),
+        (
+            "main.cc",
+            "#include \"step.h\"\n__global__ void k(int *p) { *p = step(*p); }\nint main() { k<<<1, 1>>>(0); }\n",
+        ),
+        ("plain.cc", "int plain()\n{\n    return 1;\n}\n"),
+    ]);
+    project.sh("make -j2 CXX='nvcc -arch=sm_90' CPPFLAGS='-x cu -dc -DHAVE_CUDA'");
+    let run = project.cubreak("build --format json --arch sm_90 -b step.cc:4 app");
+    assert_eq!(project.verdict_of_copy(&run, "step.cc:4"), "stops", "{run:#?}");
+
+    let on_host = project.cubreak("build --arch sm_90 -b plain.cc:3 app");
+    let said = ["cannot tell how app was built", "/opt/other/bin/CC", "--build-command"];
+    assert!(on_host.code == 2 && said.iter().all(|part| on_host.stderr.contains(part)), "{on_host:#?}");
+}

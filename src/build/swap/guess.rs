@@ -22,7 +22,7 @@ use crate::{
 
 /// How many sources, and how many commands for each, are tried.
 const MAX_SOURCES: usize = 8;
-const MAX_GUESSES: usize = 12;
+const MAX_GUESSES: usize = 18;
 /// What changes no code that compiles without it.
 const PERMISSIVE: [&str; 3] = ["--extended-lambda", "--expt-relaxed-constexpr", "-w"];
 
@@ -47,8 +47,12 @@ pub fn make(
     }
     // An includer comes first, since a `.cu` file that is included is seldom compiled too.
     let includers = includes::includers(wanted, &sources);
-    let compiled = includers.iter().chain(wanted).filter(|file| files::is_cuda(file) && layout::is_compiled(file));
-    let with_folders = compiled.map(|source| (source, include_folders(source, &sources)));
+    let mut compiled = Vec::from_iter(includers.iter().chain(wanted).filter(|file| layout::is_compiled(file)));
+    // Only a project without one is taken to compile its C++ as CUDA.
+    if compiled.iter().any(|file| files::is_cuda(file)) {
+        compiled.retain(|file| files::is_cuda(file));
+    }
+    let with_folders = compiled.into_iter().map(|source| (source, include_folders(source, &sources)));
     let holders = with_folders.filter(|(source, folders)| {
         wanted.contains(source) || includes::reachable(source, folders).iter().any(|file| wanted.contains(file))
     });
@@ -60,7 +64,9 @@ pub fn make(
     for (source, folders) in holders.take(MAX_SOURCES) {
         let id = modules::id_of(source, &modules);
         for compile in guesses(source, &folders, &modules)? {
-            if let Ok(modules::Found::Modules(found)) = compile.find(&swap, &modules, id.as_deref()) {
+            if let Ok(modules::Found::Modules(found)) = compile.find(&swap, &modules, id.as_deref())
+                && found[0].has_functions()
+            {
                 proved.extend((!taken.iter().any(|other| other.is(&found[0]))).then_some(compile));
                 taken.extend(found);
                 break;
@@ -97,13 +103,19 @@ fn guesses(source: &Path, folders: &[PathBuf], modules: &[Module]) -> Result<Vec
     let mut common = Vec::from_iter(PERMISSIVE.map(String::from));
     common.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
     common.extend(modules.iter().any(|module| module.part.module.relocatable).then(|| "-rdc=true".into()));
+    common.extend(["-x".into(), "cu".into()].into_iter().filter(|_| !files::is_cuda(source)));
     common.push(source.to_string_lossy().into());
 
     let usual = ["", "-DNDEBUG", "--use_fast_math", "-DNDEBUG --use_fast_math", "-G", "-std=c++20"].map(String::from);
     let read = [source.into()].into_iter().chain(includes::reachable(source, folders));
     let texts = Vec::from_iter(read.filter_map(|file| text::read(&file).ok()));
-    let macros = settings::open_macros(texts.iter().map(String::as_str)).into_iter().map(|it| format!("-D{it}"));
-    let compiles = usual.into_iter().chain(macros).take(MAX_GUESSES).filter_map(|flags| {
+    let macros = settings::open_macros(texts.iter().map(String::as_str));
+    // C++ that also builds for the CPU has its device code behind a macro.
+    let switch = ["CUDA", "GPU"].iter().find_map(|word| macros.iter().find(|name| name.contains(word)));
+    let switch = switch.filter(|_| !files::is_cuda(source));
+    let switched = switch.into_iter().flat_map(|name| usual.iter().map(move |flags| format!("-D{name} {flags}")));
+    let others = usual.iter().cloned().chain(macros.iter().map(|it| format!("-D{it}")));
+    let compiles = switched.chain(others).take(MAX_GUESSES).filter_map(|flags| {
         let words = Vec::from_iter(flags.split_whitespace().map(String::from).chain(common.iter().cloned()));
         let command = CompilerCommand::new(&nvcc, Dialect::Nvcc, &words);
         DeviceCompile::all(&command, source.parent()?, &Environment::default(), None)?.pop()

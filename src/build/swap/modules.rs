@@ -37,6 +37,10 @@ impl<'a> Module<'a> {
         image.map_or_else(|| Ok(Symbols::default()), |image| Symbols::of(self.file, self.part, image))
     }
 
+    pub fn has_functions(&self) -> bool {
+        self.file.code(self.part, 0).is_ok_and(|code| !code.functions.is_empty())
+    }
+
     /// Whether the two have the same code, in an image of a kind and architecture that both have.
     fn has_code_of(&self, other: &Module) -> bool {
         let pair = self.part.module.images.iter().enumerate().find_map(|(own, image)| {
