@@ -32,6 +32,7 @@ pub use run::run;
 pub use spec::{Breakpoint, Checker, Children, CompiledIn, Entry, Hook, LaunchSpec, Mode, Processor, Readings, Watch};
 pub use start::command;
 pub use stop::{Frame, Stop};
+pub use tracker::ANCHOR;
 pub use typed::{Advice, Rebuild, TypedBreakpoint};
 pub use version::Debugger;
 

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Observed, TypedBreakpoint, breakpoints::GdbBreakpoint, mi::Value};
 
+/// How the names of host functions start that only keep a breakpoint on its line. They never run.
+pub const ANCHOR: &str = "cubreak_anchor_";
+
 #[derive(Default)]
 pub(super) struct Tracker {
     /// Our breakpoints, by gdb's numbers.
@@ -56,6 +59,9 @@ impl Tracker {
         news.strays.clear();
         for place in breakpoint.with_descendants() {
             let Some(line) = place.text("line").and_then(|line| line.parse::<u32>().ok()) else { continue };
+            if place.text("func").is_some_and(|function| function.starts_with(ANCHOR)) {
+                continue;
+            }
             if line == own.line {
                 let is_accepted = !place.text("enabled").unwrap_or_default().starts_with('N');
                 *news.is_accepted.get_or_insert_default() |= is_accepted;

@@ -92,29 +92,36 @@ def with_debug_variants(warp: ModuleType) -> None:
             folder, hashlib.sha256(Path(original).read_bytes()).hexdigest()[:16]
         )
 
+    def build_debug(source: str, arch: int, variant: Path, **options: Any) -> None:
+        options["config"] = "debug"
+        text = Path(source).read_text(encoding="utf-8", errors="replace")
+        with tempfile.TemporaryDirectory() as scratch:
+            renamed = Path(scratch, Path(source).name)
+            renamed.write_text(
+                "\n}\n".join(map(with_python_names, text.split("\n}\n"))),
+                encoding="utf-8",
+            )
+            try:
+                build_cuda(str(renamed), arch, str(variant), **options)
+            except Exception:  # noqa: BLE001 - a Python name may be a keyword or a macro in C++
+                build_cuda(source, arch, str(variant), **options)
+
     def build_both(source: str, arch: int, output: str, **options: Any) -> None:
         build_cuda(source, arch, output, **options)
         text = Path(source).read_text(encoding="utf-8", errors="replace")
-        if not wanted or any(name in text for name in wanted):
-            variant_folder(output).mkdir(parents=True, exist_ok=True)
-            variant = variant_folder(output) / Path(output).name
-            variant = variant.with_suffix(".ptx") if editor else variant
-            options["config"] = "debug"
-            with tempfile.TemporaryDirectory() as scratch:
-                renamed = Path(scratch, Path(source).name)
-                renamed.write_text(
-                    "\n}\n".join(map(with_python_names, text.split("\n}\n"))),
-                    encoding="utf-8",
-                )
-                try:
-                    build_cuda(str(renamed), arch, str(variant), **options)
-                except Exception:  # noqa: BLE001 - a Python name may be a keyword or a macro in C++
-                    build_cuda(source, arch, str(variant), **options)
-            if editor:
-                cubreak = os.environ["CUBREAK_CAPTURER"]
-                config = os.environ["CUBREAK_CAPTURE"]
-                target = f"sm_{arch}{options.get('arch_suffix', '')}"
-                subprocess.run([cubreak, editor, config, variant, target], check=True)
+        if wanted and not any(name in text for name in wanted):
+            return
+        variant = variant_folder(output) / Path(output).name
+        variant.parent.mkdir(parents=True, exist_ok=True)
+        if editor:
+            ptx = variant.with_suffix(".ptx")
+            build_debug(source, arch, ptx, **options)
+            cubreak = os.environ["CUBREAK_CAPTURER"]
+            config = os.environ["CUBREAK_CAPTURE"]
+            target = f"sm_{arch}{options.get('arch_suffix', '')}"
+            subprocess.run([cubreak, editor, config, ptx, target], check=True)
+        if not any(variant.parent.iterdir()):
+            build_debug(source, arch, variant, **options)
 
     def load_variant(original: str, device: Any) -> Any:
         return load_cuda(

@@ -65,8 +65,8 @@ pub fn instrumentation(config: &CaptureConfig, texts: &[Vec<u8>]) -> Option<Inst
     })
 }
 
-/// Adds guards and NaN checks to a file of PTX from a compiler that is out of reach. A cubin takes its place, if one
-/// can be made.
+/// Adds guards and NaN checks to a file of PTX from a compiler that is out of reach. A cubin takes its place. If none
+/// can be made, a search for NaNs leaves the PTX to the driver, and a guard, which only saves time, leaves no file.
 pub fn serve_ptx(arguments: &[OsString]) -> Result<()> {
     let [config, file, arch] = arguments else { bail!("a configuration, a file and an architecture are needed") };
     let (config, file) = (CaptureConfig::read(config.as_ref())?, Path::new(file));
@@ -77,7 +77,8 @@ pub fn serve_ptx(arguments: &[OsString]) -> Result<()> {
     let options = [format!("-arch={}", arch.display())];
     match config.ptxas.as_deref().map(|ptxas| assemble(ptxas, &ptx, &options, &config.folder)).transpose()?.flatten() {
         Some(cubin) => fs::write(file.with_extension("cubin"), cubin).and_then(|()| fs::remove_file(file))?,
-        None => fs::write(file, ptx)?,
+        None if config.hunt.nan.is_some() => fs::write(file, ptx)?,
+        None => fs::remove_file(file)?,
     }
     Ok(())
 }
@@ -87,15 +88,27 @@ fn edit(ptx: String, wanted: &Instrumentation) -> String {
     instrument::align_frames(&ptx).unwrap_or(ptx)
 }
 
-/// `None` if this ptxas is older than the PTX.
+/// `None` if the PTX needs a newer ptxas than this one.
 fn assemble(ptxas: &Path, ptx: &str, options: &[String], scratch: &Path) -> Result<Option<Vec<u8>>> {
     let folder = tempfile::tempdir_in(scratch)?;
     let (input, output) = (folder.path().join("variant.ptx"), folder.path().join("variant.cubin"));
-    fs::write(&input, ptx)?;
-    let mut ptxas = Command::new(ptxas);
-    ptxas.args(["-g", "--dont-merge-basicblocks", "--return-at-end"]).args(options);
-    let has_run = ptxas.arg(input).arg("-o").arg(&output).output().is_ok_and(|done| done.status.success());
-    Ok(has_run.then(|| fs::read(output)).transpose()?)
+    let complaint = |ptx: &str| -> Result<Option<String>> {
+        fs::write(&input, ptx)?;
+        let mut ptxas = Command::new(ptxas);
+        ptxas.args(["-g", "--dont-merge-basicblocks", "--return-at-end"]).args(options);
+        Ok(match ptxas.arg(&input).arg("-o").arg(&output).output() {
+            Ok(done) if done.status.success() => None,
+            Ok(done) => Some(String::from_utf8_lossy(&done.stderr).into()),
+            Err(error) => Some(error.to_string()),
+        })
+    };
+    let mut failure = complaint(ptx)?;
+    // A framework brings its own NVRTC, which stamps its version also on code that uses nothing new.
+    let newest = text::pattern(r"current version is '([\d.]+)'");
+    if let Some(line) = failure.as_ref().and_then(|said| Some(format!(".version {}", &newest.captures(said)?[1]))) {
+        failure = complaint(&text::pattern(r"(?m)^\.version .*").replace(ptx, line))?;
+    }
+    Ok(failure.is_none().then(|| fs::read(output)).transpose()?)
 }
 
 /// For each location that compiled code holds: whether the hunt is in it, or why not.

@@ -9,7 +9,7 @@ use crate::{
     artifact::{Artifact, loader::Environment},
     base::{paths, process, text},
     build,
-    debugger::{Hook, LaunchSpec},
+    debugger::{ANCHOR, Hook, LaunchSpec},
     interpose::Library,
     verdict::{Program, Target},
 };
@@ -113,7 +113,7 @@ pub fn anchor<'a>(
     let function = |(at, target): (usize, &Target)| {
         let file = if target.file.ends_with(&target.recorded) { &target.file } else { Path::new(&target.recorded) };
         let file = text::c_string(&file.to_string_lossy());
-        format!("#line {} {file}\nint cubreak_anchor_{at}(void) {{ return {at}; }}\n", target.line)
+        format!("#line {} {file}\nint {ANCHOR}{at}(void) {{ return {at}; }}\n", target.line)
     };
     let source: String = targets.enumerate().map(function).collect();
     if source.is_empty() {

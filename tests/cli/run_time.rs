@@ -171,6 +171,10 @@ fn a_miss_is_explained_by_what_was_compiled() {
     let unloaded = PROJECT.untouched_by(&mut debug(&PROJECT, "-b scale -- ./app"));
     assert_eq!(unloaded.rules(), ["run-time-code-not-loaded"], "{unloaded:#?}");
 
+    let store = marked("app.cpp", "scale's store");
+    let for_one_thread = PROJECT.untouched_by(&mut debug(&PROJECT, &format!("-b {store} --thread 5 -- ./app")));
+    assert_eq!(for_one_thread.rules(), ["run-time-code-not-loaded"], "{for_one_thread:#?}");
+
     let in_child = PROJECT.untouched_by(&mut debug(&PROJECT, "-b scale -- /bin/sh -c './app; true'"));
     assert_eq!(in_child.rules(), ["run-time-code-not-loaded"], "{in_child:#?}");
 
