@@ -6,7 +6,7 @@ mod run_time;
 mod swap;
 mod threads;
 
-use std::process::Command;
+use std::{process::Command, sync::Mutex};
 
 use serde_json::Value;
 
@@ -31,15 +31,20 @@ fn first_stop(project: &Project, run: &Run) -> (String, Value) {
 #[ignore = "needs a GPU: scripts/test --gpu"]
 fn every_case_stops_on_its_line_with_variables() {
     let has_tools = |project: &Project| !project.root.join("Cargo.toml").exists() || !crate::support::lacks("cargo");
+    let gpu = Mutex::new(());
     cases::check_each(has_tools, |case, project| {
         // A library alone cannot be run.
         if case.program.ends_with(".so") {
             return;
         }
+        // The copies are built side by side, but debuggers that share a GPU can stall each other.
+        project.cubreak(&format!("build -b '{}' {}", case.location, case.program));
+        let alone = gpu.lock();
         let run = project.cubreak(&format!(
             "debug --batch --format json --timeout 100 -b '{}' --print i -- {}",
             case.location, case.program
         ));
+        drop(alone);
         assert_eq!(run.code, i32::from(!case.curable), "{}: {run:#?}", case.name);
         if case.curable {
             let (place, stop) = first_stop(project, &run);
