@@ -218,9 +218,10 @@ impl LaunchSpec {
         self.wrapped.as_ref().unwrap_or(&self.program)
     }
 
-    /// Whether a source is the user's. Where the project is not known, any outside the system's headers is.
+    /// Whether a source is the user's. Where the project is not known, any outside the system and installed packages is.
     pub fn is_own(&self, file: &Path) -> bool {
-        let is_foreign = || file.starts_with("/usr") || file.to_string_lossy().contains("-linux/include/");
+        const INSTALLED: [&str; 4] = ["-linux/include/", "/site-packages/", "/dist-packages/", "/warp/native/"];
+        let is_foreign = || file.starts_with("/usr") || INSTALLED.iter().any(|it| file.to_string_lossy().contains(it));
         if self.own_files.is_empty() { !is_foreign() } else { self.own_files.iter().any(|own| own == file) }
     }
 

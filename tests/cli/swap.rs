@@ -63,6 +63,14 @@ pub const NESTED_CALLS: &str = "__device__ void add(int *to) { *to += 1; }\n\
     int main() { k<<<1, 1>>>(); return cudaDeviceSynchronize(); }\n";
 
 #[test]
+fn a_whole_build_of_one_file_is_relocatable_if_the_program_is() {
+    let project = Project::of(&[("k.cu", NESTED_CALLS)]);
+    project.sh("nvcc -arch=sm_90 -rdc=true k.cu -o app");
+    let run = project.cubreak("build --format json --arch sm_90 --all app");
+    assert_eq!(project.verdict_of_copy(&run, "k.cu:4"), "stops");
+}
+
+#[test]
 fn the_call_frames_of_a_device_link_are_repaired_with_no_compile() {
     let project = Project::of(&[("k.cu", NESTED_CALLS)]);
     project.sh("nvcc -arch=sm_90 -G -rdc=true k.cu -o app");

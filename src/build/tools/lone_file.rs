@@ -49,6 +49,7 @@ impl LoneFile {
             Some(DebugLevel::Lines) => Some("-lineinfo".into()),
             _ => None,
         });
+        flags.extend(built.parts.iter().any(|part| part.module.relocatable).then(|| "-rdc=true".into()));
         let has_openmp = built.dynamic.needed.iter().any(|name| name.starts_with("libgomp."));
         flags.extend(has_openmp.then(|| "-Xcompiler=-fopenmp".into()));
         Ok([flags, inferred::libraries_of(built)].concat())
