@@ -29,8 +29,10 @@ struct News {
     /// Whether its line has been in loaded code.
     is_loaded: bool,
     hits: u64,
-    /// Its places past the end of its function, by address, each with gdb's number for it.
-    strays: BTreeMap<u64, String>,
+    /// gdb's number for each of its places, by address.
+    places: BTreeMap<u64, String>,
+    /// The addresses of those past the end of its function.
+    strays: BTreeSet<u64>,
 }
 
 /// That of a frame or of a breakpoint's place.
@@ -56,8 +58,9 @@ impl Tracker {
         news.is_off = breakpoint.text("enabled") == Some("n");
         let hits = breakpoint.text("times").and_then(|times| times.parse().ok()).unwrap_or_default();
         self.hit.extend((hits > std::mem::replace(&mut news.hits, hits)).then_some(number));
-        news.strays.clear();
+        (news.places, news.strays) = Default::default();
         for place in breakpoint.with_descendants() {
+            news.places.extend(address(place).zip(place.text("number").map(Into::into)));
             let Some(line) = place.text("line").and_then(|line| line.parse::<u32>().ok()) else { continue };
             if place.text("func").is_some_and(|function| function.starts_with(ANCHOR)) {
                 continue;
@@ -68,9 +71,7 @@ impl Tracker {
                 // Until a kernel is loaded, cuda-gdb gives offsets in it.
                 news.is_loaded |= address(place).is_some_and(|address| address > u32::MAX.into());
             } else if own.last_line.is_some_and(|last| line > last) {
-                // A breakpoint with one place is not listed by places.
-                let name = place.text("number").filter(|name| name.contains('.'));
-                news.strays.extend(address(place).map(|at| (at, name.map_or(format!("{number}.1"), Into::into))));
+                news.strays.extend(address(place));
             }
         }
         None
@@ -84,10 +85,22 @@ impl Tracker {
         named.filter(is_own).map_or_else(Vec::new, |named| [named].into_iter().chain(others).collect())
     }
 
-    /// gdb's number for a breakpoint's place at a stop, if that is in another function. gdb moves it there in a module
-    /// that has no code for its own.
-    pub fn stray_place(&self, number: u32, stopped: &Value) -> Option<&String> {
-        self.news.get(&number)?.strays.get(&address(stopped.get("frame")?)?)
+    /// Whether a stop is in another function. gdb moves a breakpoint there in a module that has no code for its own.
+    pub fn is_stray(&self, number: u32, stopped: &Value) -> bool {
+        let here = stopped.get("frame").and_then(address);
+        self.news.get(&number).zip(here).is_some_and(|(news, here)| news.strays.contains(&here))
+    }
+
+    /// The command that disables a breakpoint where it has stopped, but not in code that is loaded later. It may fail
+    /// after it has done so.
+    pub fn disabling_here(&self, number: u32, stopped: &Value) -> String {
+        let here = stopped.get("frame").and_then(address);
+        match self.news.get(&number).zip(here).and_then(|(news, here)| news.places.get(&here)) {
+            Some(place) if place.contains('.') => format!("-break-disable {place}"),
+            // gdb takes `1.1` for the whole breakpoint if that is its only place, but not a range.
+            Some(_) => format!("-break-disable {number}.1-2"),
+            None => format!("-break-disable {number}"),
+        }
     }
 
     fn is_off(&self, number: u32) -> bool {

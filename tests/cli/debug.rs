@@ -124,3 +124,22 @@ fn what_is_missing_is_said_before_anything_is_built() {
         Run::of(tour::RELEASE.command(&format!("debug -b {HOST_LINE}")).env("CUBREAK_CUDA_GDB", "/absent"));
     assert!(no_debugger.code == 2 && no_debugger.stderr.starts_with("error: there is no cuda-gdb"), "{no_debugger:#?}");
 }
+
+#[test]
+fn a_breakpoint_that_a_first_plugin_moves_to_another_function_waits_for_the_second() {
+    let main = "#include <dlfcn.h>\n\
+        void call(char *name) { int (*f)(int) = dlsym(dlopen(name, RTLD_NOW), \"f\"); f(1); f(2); }\n\
+        int main() { call(\"./two.so\"); call(\"./one.so\"); }\n";
+    let project = Project::of(&[
+        (
+            "h.h",
+            "static inline int one(int x) {\n  return x + 1;\n}\nstatic inline int two(int x) {\n  return x + 2;\n}\n",
+        ),
+        ("one.c", "#include \"h.h\"\nint f(int x) { return one(x); }\n"),
+        ("two.c", "#include \"h.h\"\nint f(int x) { return two(x); }\n"),
+        ("main.c", main),
+    ]);
+    project.sh("cc -g main.c -o app -ldl; for name in one two; do cc -g -shared -fPIC $name.c -o $name.so; done");
+    let run = project.cubreak("debug --batch --format json -b h.h:2 app");
+    assert_eq!((run.code, &run.json()["stops"][0]["function"]), (0, &"one".into()), "{run:#?}");
+}

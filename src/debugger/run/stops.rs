@@ -29,10 +29,9 @@ impl Run<'_> {
             stop.nan = session.mi.quietly(nan::read)?;
         }
         let (tracker, is_ours) = (&session.breakpoints, !hit.is_empty());
-        for place in hit.iter().filter_map(|&number| tracker.stray_place(number, stopped)) {
-            session.mi.demand(&format!("-break-disable {place}"))?;
+        for stray in hit.extract_if(.., |&mut number| tracker.is_stray(number, stopped)) {
+            session.mi.ask(&tracker.disabling_here(stray, stopped))?.ok();
         }
-        hit.retain(|&number| tracker.stray_place(number, stopped).is_none());
         let mut own = hit.iter().filter_map(|number| tracker.own.get(number));
         match own.next() {
             _ if stop.nan.is_some() => self.found_nan(at, Stop { exception: None, ..stop }),
@@ -41,8 +40,7 @@ impl Run<'_> {
             Some(first) if stop.frame.line.is_none() => {
                 self.observed.without_line.extend(&first.serves);
                 // Another function of that name may have lines.
-                let place = stopped.text("locno").map_or(String::new(), |place| format!(".{place}"));
-                session.mi.demand(&format!("-break-disable {}{place}", hit[0]))?;
+                session.mi.ask(&tracker.disabling_here(hit[0], stopped))?.ok();
                 Ok(Next::Resume)
             }
             Some(first) => {
