@@ -3,7 +3,7 @@ import numpy
 # Numba still asks for this name, which NumPy 2.5 has dropped.
 numpy.row_stack = numpy.vstack
 
-from numba import cuda  # noqa: E402
+from numba import cuda
 
 
 @cuda.jit(device=True)
