@@ -98,11 +98,12 @@ fn entry(entry: &Entry) -> Result<Vec<String>> {
         Entry::Run | Entry::Attach { .. } => Vec::new(),
         // cuda-gdb sets up the driver when the program next stops, which must be before CUDA starts.
         Entry::Child { .. } => vec![hook(&Hook { function: children::RELEASED.into(), commands: Vec::new() })],
-        Entry::Server { command } => vec![
+        Entry::Server { command, log } => vec![
             // Otherwise `run`, once the program has ended, would start it on this machine.
             "set auto-connect-native-target off".into(),
             "set remotetimeout 60".into(),
-            one_command(format!("target remote | {}", text::command_line(command)))?,
+            // While the command's standard error is open, gdb polls it after every byte of every library that it fetches.
+            one_command(format!("target remote | exec {} 2> {}", text::command_line(command), text::quoted_path(log)))?,
         ],
         // It takes the rest of the line as it is.
         Entry::Core { file } => vec![one_command(format!("target cudacore {}", file.display()))?],

@@ -119,8 +119,8 @@ pub enum Checker {
 pub enum Entry {
     #[default]
     Run,
-    /// This command leads to a gdbserver that holds the program before its first instruction.
-    Server { command: Vec<String> },
+    /// This command leads to a gdbserver that holds the program before its first instruction. Its messages go to `log`.
+    Server { command: Vec<String>, log: PathBuf },
     /// A process that is running already, and goes on after the session.
     Attach { pid: u32 },
     /// A process of the program's, which waits for us and has not started CUDA.

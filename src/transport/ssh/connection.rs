@@ -4,7 +4,7 @@ use std::{
     fs::Permissions,
     io::{BufRead, BufReader, Write},
     os::unix::{fs::PermissionsExt, process::CommandExt},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, ChildStdout, Command, Stdio},
     time::Duration,
 };
@@ -121,7 +121,12 @@ impl Connection {
     }
 
     pub fn script(&self, script: &str) -> Vec<String> {
-        self.ssh.script(&self.folder.path().join("socket"), script)
+        self.ssh.script(&self.local_file("socket"), script)
+    }
+
+    /// A private file on this machine, which lasts as long as the login.
+    pub fn local_file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     /// A session beside the shell, out of reach of Ctrl-C.

@@ -12,7 +12,7 @@ use std::{
     process::Stdio,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use connection::Ssh;
 use host::Host;
 use scripts::Start;
@@ -79,9 +79,12 @@ impl Remote {
             command.stdout(io::stderr());
         }
         let mut pipes = command.spawn().context("cannot run ssh")?;
-        let observed = backend::of(spec.processor).run(&through_server(spec, host.connection.script(&serve)), notify);
+        let log = host.connection.local_file("server.log");
+        let observed =
+            backend::of(spec.processor).run(&through_server(spec, host.connection.script(&serve), &log), notify);
         connection::finish(&mut pipes);
         observed
+            .map_err(|error| anyhow!("{}", format!("{error:#}\n{}", text::read(&log).unwrap_or_default()).trim_end()))
     }
 
     pub(super) fn dry_run(
@@ -102,7 +105,7 @@ impl Remote {
             lines.push(format!("# The script `{name}` there:"));
             lines.extend(script.lines().map(|line| format!("#   {line}")));
         }
-        Ok((lines, through_server(spec, self.ssh.script(socket, "serve"))))
+        Ok((lines, through_server(spec, self.ssh.script(socket, "serve"), Path::new("LOG"))))
     }
 
     /// With whole paths, and without this machine's folder for the driver's cache.
@@ -233,7 +236,7 @@ fn server(host: &mut Host, ours: Option<PathBuf>) -> Result<PathBuf> {
 }
 
 /// The launch as the debugger here gets it, given the command that reaches the server.
-fn through_server(spec: &LaunchSpec, command: Vec<String>) -> LaunchSpec {
+fn through_server(spec: &LaunchSpec, command: Vec<String>, log: &Path) -> LaunchSpec {
     let (arguments, environment, folder) = Default::default();
-    LaunchSpec { entry: Entry::Server { command }, arguments, environment, folder, ..spec.clone() }
+    LaunchSpec { entry: Entry::Server { command, log: log.into() }, arguments, environment, folder, ..spec.clone() }
 }

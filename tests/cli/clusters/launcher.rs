@@ -128,7 +128,7 @@ fn a_dry_run_shows_the_commands_and_needs_none_of_them() {
     for (flags, shown) in [
         ("--slurm '-p \"a b\"' --launcher 'mpirun -n 4' --batch", "-p 'a b' "),
         ("--pbs '-l ngpus=1' --batch", "qsub -W block=true"),
-        ("--remote far", "target remote | ssh "),
+        ("--remote far", "target remote | exec ssh "),
     ] {
         let run = tour::DEBUG.cubreak(&format!("debug --dry-run -b lines.cu:29 {flags}"));
         assert!(run.code == 0 && run.stdout.contains(shown), "{flags}: {run:#?}");
