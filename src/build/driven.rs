@@ -18,7 +18,7 @@ use super::{
     jobs::Results,
     memory::Memory,
     placement::{Placement, Role},
-    proof::{Candidate, Guess, MAX_TRIALS, Search, Trial},
+    proof::{self, Candidate, Guess, MAX_TRIALS, Search, Trial},
     registers,
     request::DebugBuild,
     sites,
@@ -180,16 +180,26 @@ impl Driven<'_> {
     ) -> Result<Option<(DebugBuild, Guess)>> {
         let switches = std::iter::once_with(|| self.tool.switches(self.site.wanted, guess).definitions).flatten();
         let others = switches.take(MAX_TRIALS).map(|definition| guess.with(&Guess::of_definition(definition)));
-        for guess in std::iter::once(guess.clone()).chain(others) {
-            if let Some(build) = self.swap(files, &guess, workspace)? {
+        let BuildSite { wanted, request, .. } = self.site;
+        for mut guess in std::iter::once(guess.clone()).chain(others) {
+            let Some(mut compiles) = self.list_compiles(&guess, workspace)? else { continue };
+            // Architectures are the setting that is most often overridden, and the program states them.
+            if !self.tool.is_recorded()
+                && let Some(targets) = swap::other_targets(files, &compiles)?
+            {
+                guess.flags.extend(proof::architecture_flags(&targets));
+                compiles = self.list_compiles(&guess, workspace)?.unwrap_or_default();
+            }
+            let program = wanted.program.as_deref().unwrap_or(Path::new(""));
+            if let Some(build) = swap::make(program, files, &compiles, workspace, request)? {
                 return Ok(Some((build, guess)));
             }
         }
         Ok(None)
     }
 
-    /// Has the tool list its compiles of the wanted files, and swaps in their device code.
-    fn swap(&self, files: &[(PathBuf, Role)], guess: &Guess, workspace: &Workspace) -> Result<Option<DebugBuild>> {
+    /// Has the tool list its compiles of the wanted files. `None` if it fails, or one has no device half of its own.
+    fn list_compiles(&self, guess: &Guess, workspace: &Workspace) -> Result<Option<Vec<DeviceCompile>>> {
         let BuildSite { wanted, request, .. } = self.site;
         let site = BuildSite::new(workspace, &format!("{}-listing", self.tool.name()), wanted, request);
         let config = self.config(request.settings, guess, true);
@@ -211,7 +221,7 @@ impl Driven<'_> {
             compiles.extend(own.into_iter().filter(|compile| is_alone || is_wanted(compile)));
         }
         compiles.sort_by(|one, other| one.source.cmp(&other.source));
-        swap::make(wanted.program.as_deref().unwrap_or(Path::new("")), files, &compiles, workspace, request)
+        Ok(Some(compiles))
     }
 
     fn prove(&self, memory: Option<Memory>) -> Result<Memory> {

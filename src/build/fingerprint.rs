@@ -65,6 +65,10 @@ pub fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
+pub fn code_of((kind, arch): (ImageKind, Arch)) -> Code {
+    if kind == ImageKind::Ptx { Code::Ptx(arch) } else { Code::Machine(arch) }
+}
+
 fn steady(bytes: &[u8]) -> Cow<'_, [u8]> {
     MADE_UP_NAME.replace_all(bytes, b"")
 }
@@ -114,9 +118,7 @@ impl Fingerprint {
 
     /// What its device code is for.
     pub fn targets(&self) -> impl Iterator<Item = Code> {
-        self.device
-            .keys()
-            .map(|&(kind, arch)| if kind == ImageKind::Ptx { Code::Ptx(arch) } else { Code::Machine(arch) })
+        self.device.keys().copied().map(code_of)
     }
 
     /// Device code is compared for the GPUs that both have it for.

@@ -120,6 +120,16 @@ fn make_variables_that_switch_cuda_on_or_name_the_program_are_found_by_device_co
 }
 
 #[test]
+fn an_architecture_that_was_given_to_make_is_read_from_the_program() {
+    let makefile = "SM = 80\napp: k.cu\n\tnvcc -arch=sm_$(SM) $< -o $@\n";
+    let source = "__global__ void k(int *p) {\n    *p = __CUDA_ARCH_LIST__;\n}\nint main() { k<<<1, 1>>>(nullptr); }\n";
+    let project = Project::of(&[("Makefile", makefile), ("k.cu", source)]);
+    project.sh("make SM=90");
+    let run = swapped(&project, "-b k.cu:2 app");
+    assert!(!run.stderr.contains("Checking that a build"), "{run:#?}");
+}
+
+#[test]
 fn a_copy_keeps_the_architectures_in_cubs_names_and_the_registers_that_a_callee_needs() {
     let registers = Vec::from_iter((0..64).map(|at| format!("%{at}"))).join(",");
     let operands = Vec::from_iter((0..64).map(|at| format!("\"+f\"(d[{at}])"))).join(",");

@@ -13,7 +13,7 @@ use crate::{
     artifact::loader::Environment,
     base::{level::DebugLevel, paths, text},
     build::{Settings, cures::Curable, instrumentation, recipe},
-    nvcc::{CompilerCommand, Dialect},
+    nvcc::{Code, CompilerCommand, Dialect},
 };
 
 /// How the user's build compiles one CUDA source.
@@ -59,6 +59,11 @@ impl DeviceCompile {
 
     pub fn is_relocatable(&self) -> bool {
         self.command.value("-rdc") == Some("true")
+    }
+
+    /// Whether it names its architectures, and no code for them is among `targets`.
+    pub fn is_for_none_of(&self, targets: &[Code]) -> bool {
+        self.command.targets().is_some_and(|own| !own.iter().any(|own| targets.contains(&own.code)))
     }
 
     /// The same nvcc with no input, and its folder and environment.

@@ -12,6 +12,7 @@ mod steps;
 mod symbols;
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::OnceLock,
@@ -28,6 +29,7 @@ use relink::DeviceLink;
 use super::{
     Architectures, Request, Settings, call_frames,
     cures::Cures,
+    fingerprint,
     jobs::{Job, Results},
     linkage,
     placement::{Placement, Role},
@@ -38,6 +40,7 @@ use crate::{
     artifact::Artifact,
     base::{paths, progress::Progress, workspace::Workspace},
     facts::copy::DebugCopy,
+    nvcc::Code,
     project::layout,
     verdict::{Assessment, Program},
 };
@@ -70,6 +73,23 @@ fn own_files(program: &Program, locations: &[&Assessment]) -> Result<Vec<(PathBu
         ));
     }
     Ok(files)
+}
+
+/// What the device code of these files is for, if one of the compiles makes none of that.
+pub fn other_targets(files: &[(PathBuf, Role)], compiles: &[DeviceCompile]) -> Result<Option<Vec<Code>>> {
+    let files = files.iter().map(|(file, _)| Artifact::open(file)).collect::<Result<Vec<_>>>()?;
+    let targets = |modules: &[Module]| {
+        let images = modules.iter().flat_map(|it| &it.part.module.images).filter(|image| image.kind.is_readable());
+        let distinct = BTreeSet::from_iter(images.map(|image| (image.kind, image.arch)));
+        Vec::from_iter(distinct.into_iter().map(fingerprint::code_of))
+    };
+    let mut modules = Module::all(&files);
+    if !compiles.iter().any(|compile| compile.is_for_none_of(&targets(&modules))) {
+        return Ok(None);
+    }
+    // A link adds an empty module, for whichever GPU it was told of.
+    modules.retain(Module::has_functions);
+    Ok(Some(targets(&modules)))
 }
 
 /// The swap cannot serve, and another route must.
