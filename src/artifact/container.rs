@@ -7,13 +7,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use object::{Object, ObjectKind, read::archive::ArchiveFile};
+use object::{
+    Object, ObjectKind,
+    read::{archive::ArchiveFile, elf::ElfFile64},
+};
 use serde::Serialize;
 
-use super::{Dynamic, format::Format, mapped::Mapped, sections};
+use super::{Dynamic, format::Format, mapped::Mapped, sections, wrappers};
 use crate::{
-    base::paths,
-    device::{self, Code, Function, Module},
+    base::{arch::Arch, paths},
+    device::{self, Code, Function, Module, PtxPolicy},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -34,6 +37,8 @@ pub struct Part {
     pub member: Option<String>,
     /// Whether a device link in the same file has consumed it, dropping what nothing calls.
     pub superseded: bool,
+    /// Whether it is what a device link made of such modules. Only a linked file shows that.
+    pub is_device_link: bool,
     /// The file that holds it. A thin archive's members are files of their own.
     pub(super) file: Arc<Mapped>,
     /// Where in that file its host code is: all of it, or one member.
@@ -87,6 +92,16 @@ impl Artifact {
         part.file.checked(part.module.images[image].content(&part.file))
     }
 
+    /// Whether it has a device link with no image for the GPU. The driver then links the inputs itself.
+    pub fn is_linked_by_driver(&self, gpu: Arch, policy: PtxPolicy) -> bool {
+        // A link of PTX alone has no image by which to know it, and an archive does not show which module is the link.
+        let mut links = Vec::from_iter(self.parts.iter().filter(|it| it.is_device_link || it.module.images.is_empty()));
+        if links.is_empty() && self.parts.iter().any(|part| part.superseded) {
+            links.extend(self.parts.iter().filter(|part| !part.superseded));
+        }
+        !links.is_empty() && links.iter().all(|link| link.module.image_for(gpu, policy).is_none())
+    }
+
     /// The linker's fingerprint of the file, which survives copying, installing and stripping.
     pub fn build_id(&self) -> Option<&[u8]> {
         object::File::parse(self.bytes()).ok()?.build_id().ok()?
@@ -105,6 +120,7 @@ impl Part {
             module,
             member: member.map(String::from),
             superseded: false,
+            is_device_link: false,
             file: file.clone(),
             host: host.clone(),
         };
@@ -130,7 +146,10 @@ fn contents(bytes: &Arc<Mapped>, path: &Path) -> Result<(Kind, Vec<Part>, Dynami
                 _ => Kind::Executable,
             };
             let mut parts = Part::all(host.modules, bytes, whole, None);
-            mark_superseded(&mut parts, host.has_device_link && kind != Kind::Object);
+            if host.has_device_link && kind != Kind::Object {
+                mark_device_links(&mut parts, bytes);
+                mark_superseded(&mut parts);
+            }
             Ok((kind, parts, dynamic))
         }
         Some(Format::Package(_)) => bail!("it is a package; `cubreak check` reads the files inside it"),
@@ -176,11 +195,26 @@ fn archive_parts(bytes: &Arc<Mapped>, path: &Path) -> Result<Vec<Part>> {
     for symbol in archive.symbols().ok().flatten().into_iter().flatten().flatten() {
         anyhow::ensure!(symbol.offset().0 < bytes.len() as u64, "the archive is cut short");
     }
-    mark_superseded(&mut parts, has_device_link);
+    if has_device_link {
+        mark_superseded(&mut parts);
+    }
     Ok(parts)
 }
 
-/// Marks the inputs of a device link, if the file holds one.
-fn mark_superseded(parts: &mut [Part], has_device_link: bool) {
-    parts.iter_mut().for_each(|part| part.superseded = has_device_link && part.module.relocatable);
+fn mark_device_links(parts: &mut [Part], file: &[u8]) {
+    let elf = ElfFile64::parse(file).ok().filter(|_| parts.iter().any(|part| part.module.relocatable));
+    for wrapper in elf.as_ref().and_then(wrappers::read).into_iter().flatten().filter(|it| it.is_device_link) {
+        parts.iter_mut().for_each(|part| part.is_device_link |= wrapper.holds(&part.module));
+    }
+}
+
+/// Marks the inputs of a file's device link. nvlink only warns of one with no code for its GPUs, and passes over it.
+fn mark_superseded(parts: &mut [Part]) {
+    let links = parts.iter().filter(|part| part.is_device_link);
+    let gpus = Vec::from_iter(links.flat_map(|link| &link.module.images).map(|image| image.arch));
+    for part in parts.iter_mut().filter(|part| part.module.relocatable) {
+        part.superseded = gpus.is_empty()
+            || part.module.images.iter().any(|image| !image.kind.is_readable() || gpus.contains(&image.arch))
+            || gpus.iter().any(|&gpu| part.module.image_for(gpu, PtxPolicy::default()).is_some());
+    }
 }

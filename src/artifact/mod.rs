@@ -14,6 +14,7 @@ mod sections;
 pub mod survey;
 pub mod symbol;
 mod system_loader;
+pub mod wrappers;
 
 pub use container::{Artifact, Kind, Part};
 pub use dynamic::Dynamic;

@@ -12,8 +12,7 @@ use crate::{
 
 /// The images that need it. Only a device link makes one.
 fn broken(file: &Artifact) -> Vec<(&Part, usize, &Image)> {
-    let Some(linked) = LinkedFile::read(file) else { return Vec::new() };
-    let links = file.parts.iter().filter(|part| linked.is_device_link(part));
+    let links = file.parts.iter().filter(|part| part.is_device_link);
     let images = links.flat_map(|part| part.module.images.iter().enumerate().map(move |(at, image)| (part, at, image)));
     let is_broken =
         |part, at| file.image_content(part, at).is_ok_and(|it| !device::call_frames::repairs(&it).is_empty());

@@ -1,6 +1,6 @@
 //! Running a build tool no more than it must, on top of what it made the last time.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -170,10 +170,13 @@ impl Incremental<'_> {
         }
         // A touched header would have all its includers compiled, which are known here already.
         stale.retain(|file| layout::is_compiled(file) || edited.contains(file));
-        let is_touched = move |file: &std::path::Path| {
-            stale.contains(file) || everything && layout::is_compiled(file) || every_cuda_file && files::is_cuda(file)
+        let age_of = move |file: &std::path::Path| {
+            let is_source = layout::is_compiled(file);
+            let is_touched = stale.contains(file) || everything && is_source || every_cuda_file && files::is_cuda(file);
+            // An object that is newer than the program counts as edited, and must still be older than its source.
+            is_touched.then_some(Duration::from_micros((!is_source).into()))
         };
-        view.touched = Some(Touched { is_touched: Box::new(is_touched), for_variable: intercept::INTERCEPTOR });
+        view.touched = Some(Touched { age_of: Box::new(age_of), for_variable: intercept::INTERCEPTOR });
         for holder in wanted.holders.iter().filter(|_| !is_as_asked && !self.tool.is_recorded()) {
             view.hide(holder)?;
         }

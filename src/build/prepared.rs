@@ -75,7 +75,13 @@ impl Prepared {
 }
 
 pub fn assess<'p>(program: &Program<'p>, request: &Request) -> Result<Vec<Assessment<'p>>> {
-    request.locations.iter().map(|location| program.assess(location, request.settings.gpu)).collect()
+    let assess = |location| {
+        let mut found = program.assess(location, request.settings.gpu)?;
+        // The CPU runtime links the code itself.
+        found.facts.linked_by_driver &= request.settings.cpu_runtime.is_none();
+        Ok(found)
+    };
+    request.locations.iter().map(assess).collect()
 }
 
 pub fn suffices(assessment: &Assessment, level: DebugLevel) -> bool {

@@ -79,6 +79,7 @@ impl<'a> Routes<'a> {
         let lacks = |found: &&Assessment| {
             needs_runtime
                 || !suffices(found, settings.level)
+                || found.facts.linked_by_driver && !is_copy
                 || settings.register_cap.is_some()
                 || has_sites && found.facts.device
         };

@@ -183,7 +183,7 @@ fn cargo_manifest(request: &Request, project: &Project) -> Result<Option<PathBuf
 }
 
 fn lone_file(source: &Path, program: &Path) -> Result<Subject> {
-    let tool = LoneFile { source: source.into(), program: program.into() };
+    let tool = LoneFile::new(source, program);
     let project = Project::at(tool.folder(), Vec::new());
     Ok(Subject { project, ..Subject::built_by(tool, Some(program.into())) })
 }

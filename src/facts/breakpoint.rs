@@ -66,6 +66,8 @@ pub struct Breakpoint {
     pub crowded: Option<Crowded>,
     /// Whether the call frame table of the line's code is corrupt, so that variables on the stack are misread.
     pub broken_frames: bool,
+    /// Whether the device link has no code for the GPU, so that the driver links the line's code, with the same risk.
+    pub linked_by_driver: bool,
     /// This machine's driver, if it is too old for the line's code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<OldDriver>,

@@ -44,3 +44,9 @@ fn in_toolkit(name: &str, nvcc: Option<&Path>) -> Result<PathBuf> {
     let found = which::which(name).ok().or_else(|| first_in(folders, name));
     found.with_context(|| format!("{name} is not on PATH, beside nvcc, nor in CUDA_HOME, CUDA_PATH or /usr/local/cuda"))
 }
+
+/// Where the headers of the system and of nvcc's toolkit usually are.
+pub fn include_folders() -> Vec<PathBuf> {
+    let of_toolkit = nvcc().ok().and_then(|nvcc| Some(paths::real(nvcc).parent()?.with_file_name("include")));
+    of_toolkit.into_iter().flat_map(|folder| [folder.join("cccl"), folder]).chain(["/usr/include".into()]).collect()
+}

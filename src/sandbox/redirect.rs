@@ -361,10 +361,11 @@ impl Stop<'_, '_> {
 
     /// The seconds and nanoseconds to report for a touched file.
     fn pretended_time(&self, named: &Named) -> Option<Vec<u8>> {
-        let touched = self.view.touched.as_ref().filter(|touched| (touched.is_touched)(&named.entry.path))?;
+        let touched = self.view.touched.as_ref()?;
+        let age = (touched.age_of)(&named.entry.path)?;
         let (variables, wanted) = (fs::read(self.own("environ")).ok()?, format!("{}=", touched.for_variable));
         variables.split(|&byte| byte == 0).find(|variable| variable.starts_with(wanted.as_bytes()))?;
-        let time = self.view.began.duration_since(UNIX_EPOCH).ok()?;
+        let time = (self.view.began - age).duration_since(UNIX_EPOCH).ok()?;
         Some([&time.as_secs().to_ne_bytes()[..], &time.subsec_nanos().to_ne_bytes()].concat())
     }
 

@@ -10,7 +10,7 @@ use std::{
         fs::{DirEntryExt, MetadataExt, PermissionsExt, symlink},
     },
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use rustix::io::Errno;
@@ -61,9 +61,12 @@ pub struct Listed {
     pub rank: Option<usize>,
 }
 
+type AgeOf = dyn Fn(&Path) -> Option<Duration> + Send;
+
 /// Files that a build tool is to take for just edited, so that it makes anew whatever depends on them.
 pub struct Touched {
-    pub is_touched: Box<dyn Fn(&Path) -> bool + Send>,
+    /// How long before the build began a file is to seem edited, if at all.
+    pub age_of: Box<AgeOf>,
     /// Processes without this environment variable see the true times, as a compiler that records them must.
     pub for_variable: &'static str,
 }

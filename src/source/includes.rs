@@ -58,3 +58,24 @@ pub fn included_name(line: &str) -> Option<&str> {
     let operand = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
     operand.trim_start().strip_prefix(['"', '<'])?.split(['"', '>']).next()
 }
+
+/// For each header that is not beside its includer or in an `installed` folder, the folder of the nearest file of that name.
+pub fn guessed_folders(source: &Path, among: &[PathBuf], installed: &[PathBuf]) -> Vec<PathBuf> {
+    let nearness = |file: &&PathBuf| file.components().zip(source.components()).take_while(|(a, b)| a == b).count();
+    let mut folders = Vec::<PathBuf>::new();
+    let (mut pending, mut seen) = (vec![source.to_owned()], BTreeSet::new());
+    while let Some(file) = pending.pop() {
+        for name in text::read(&file).unwrap_or_default().lines().filter_map(included_name) {
+            let searched = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+            let mut header = searched.map(|folder| folder.join(name)).find(|header| header.is_file());
+            if header.is_none() && !installed.iter().any(|folder| folder.join(name).exists()) {
+                header = among.iter().filter(|file| file.ends_with(name)).max_by_key(nearness).cloned();
+                folders.extend(
+                    header.as_ref().and_then(|it| it.ancestors().nth(Path::new(name).iter().count())).map(Into::into),
+                );
+            }
+            pending.extend(header.map(paths::real).filter(|header| seen.insert(header.clone())));
+        }
+    }
+    folders
+}

@@ -93,9 +93,9 @@ pub fn describe(facts: &mut Breakpoint, evidence: &Evidence, ruling: &Ruling, ta
         let bound = evidence.host_lines().range(evidence.line()..).next().copied();
         facts.host_binding = bound.map(|line| HostBinding { line, stub: evidence.is_stub(line) });
         let stops_in = |sighting: &&Sighting| ruling.stops_on.is_some_and(|line| sighting.lines.contains(&line));
-        let mut holders = evidence.running().filter(stops_in);
-        facts.broken_frames =
-            holders.any(|it| it.image.code.has_broken_frames && it.function.level == DebugLevel::Full);
+        let holders = || evidence.running().filter(stops_in).filter(|it| it.function.level == DebugLevel::Full);
+        facts.broken_frames = holders().any(|it| it.image.code.has_broken_frames);
+        facts.linked_by_driver = holders().any(|it| it.image.is_linked_by_driver);
         facts.crowded = ruling.stops_on.and_then(|line| crowded(evidence, line));
     }
     if let Some(target) = target.filter(|target| target.device) {

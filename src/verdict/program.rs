@@ -59,6 +59,7 @@ pub struct ImageView<'a> {
     /// The GPU that it was picked for.
     pub gpu: Arch,
     pub standing: Standing,
+    pub is_linked_by_driver: bool,
 }
 
 #[derive(Clone)]
@@ -205,8 +206,7 @@ impl<'p> Program<'p> {
         for file in &self.files {
             let artifact = &file.artifact;
             let is_skimmed = !file.is_own && artifact.bytes().len() > LARGEST_FOREIGN_LIBRARY;
-            let lacks_image = |part: &Part| !part.superseded && part.module.image_for(gpu, policy).is_none();
-            let links_at_run_time = artifact.parts.iter().any(lacks_image);
+            let is_linked_by_driver = artifact.is_linked_by_driver(gpu, policy);
             for part in &artifact.parts {
                 let images = &part.module.images;
                 let chosen = part.module.image_for(gpu, policy);
@@ -215,10 +215,8 @@ impl<'p> Program<'p> {
                 else {
                     continue;
                 };
-                // When the linked image does not fit, the driver links the inputs' PTX itself.
-                let is_relinked = links_at_run_time && chosen.is_some() && images[at].kind == ImageKind::Ptx;
                 let standing = match chosen {
-                    _ if part.superseded && !is_relinked => Standing::Superseded,
+                    _ if part.superseded && !is_linked_by_driver => Standing::Superseded,
                     Some(_) => Standing::Chosen,
                     None => Standing::Unloadable,
                 };
@@ -229,6 +227,7 @@ impl<'p> Program<'p> {
                     code: artifact.code(part, at)?,
                     gpu,
                     standing,
+                    is_linked_by_driver: is_linked_by_driver && part.module.relocatable,
                 });
             }
         }

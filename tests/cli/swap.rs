@@ -88,6 +88,53 @@ fn the_call_frames_of_a_device_link_are_repaired_with_no_compile() {
     assert!(!is_sound("app") && is_sound(&run.json()["program"].to_string()));
 }
 
+/// The flags of a compile and of its link, which leave the link for an sm_90 to the driver.
+pub const LINKS_FOR_OTHER_GPUS: [(&str, &str); 4] = [
+    ("-gencode arch=compute_90,code=sm_90", ""),
+    ("-arch=sm_80", "-arch=sm_80"),
+    ("-arch=compute_80", "-arch=compute_80"),
+    ("-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90", "-arch=sm_80"),
+];
+
+pub fn linked_apart(compile: &str, link: &str) -> Project {
+    let makefile = format!("app: k.o\n\tnvcc {link} $< -o $@\nk.o: k.cu\n\tnvcc -G -dc {compile} $<\n");
+    let project = Project::of(&[("k.cu", NESTED_CALLS), ("Makefile", &makefile)]);
+    project.sh("make");
+    project
+}
+
+#[test]
+fn a_device_link_for_another_gpu_stops_and_is_made_again_for_this_one() {
+    for (compile, link) in LINKS_FOR_OTHER_GPUS {
+        let project = linked_apart(compile, link);
+        let why = project.cubreak("why --format json --arch sm_90 k.cu:4 app");
+        assert!(why.code == 0 && why.rules().contains(&"device-link-left-to-driver".into()), "{compile}: {why:#?}");
+        let copy = project.cubreak("build --format json --arch sm_90 -b k.cu:4 app");
+        assert!(copy.code == 0 && copy.rules().is_empty(), "{compile}: {copy:#?}");
+    }
+    let project = linked_apart("-gencode arch=compute_80,code=sm_80", "-arch=sm_90");
+    assert_eq!(project.cubreak("why --format json --arch sm_90 k.cu:4 app").json()["reason"], "no-image");
+}
+
+#[test]
+fn an_object_that_is_newer_than_the_program_is_still_compiled_again() {
+    let makefile = "app: k.o\n\tnvcc -arch=sm_90 $< -o $@\nk.o: k.cu\n\tnvcc -arch=sm_90 -c $<\n";
+    let project = Project::of(&[("k.cu", NESTED_CALLS), ("Makefile", makefile)]);
+    project.sh("make && make -B k.o");
+    let run = project.cubreak("build --format json --arch sm_90 -b k.cu:4 app");
+    assert_eq!(project.verdict_of_copy(&run, "k.cu:4"), "stops");
+}
+
+#[test]
+fn the_include_folder_of_a_hand_typed_command_is_found() {
+    let source =
+        "#include \"size.h\"\n__global__ void k(int *p) {\n    *p = SIZE;\n}\nint main() { k<<<1, 1>>>(nullptr); }\n";
+    let project = Project::of(&[("k.cu", source), ("common/size.h", "#define SIZE 4\n")]);
+    project.sh("nvcc -arch=sm_90 -Icommon k.cu -o app");
+    let run = project.cubreak("build --format json --arch sm_90 -b k.cu:3 -b k.cu:5 app");
+    assert_eq!(project.verdict_of_copy(&run, "k.cu:3"), "stops");
+}
+
 /// Under `-G` it has three tiles, which no GPU has room for. The third is only written to.
 pub const UNUSED_TILES: &str = "#include <cstdio>\n__device__ __managed__ int total;\n\
     template <int N, int SIZE> __device__ __forceinline__ int mirrored(bool is_wanted, int i) {\n\

@@ -5,8 +5,6 @@
 
 use std::{
     fs,
-    mem::offset_of,
-    ops::Range,
     os::unix::fs::{FileExt, PermissionsExt},
     path::Path,
 };
@@ -18,21 +16,13 @@ use object::{
     read::elf::{ElfFile64, ProgramHeader, SectionHeader},
 };
 
-use crate::artifact::{Artifact, Part};
+use crate::artifact::{
+    Artifact, Part,
+    wrappers::{self, Wrapper},
+};
 
-/// A magic number, a version, the fatbin's address, and that of a device link's inputs.
-const WRAPPER_SIZE: usize = 24;
-const DEVICE_LINK_VERSION: u8 = 2;
-const FATBIN_HEADER: usize = 16;
 const FATBIN_ALIGNMENT: usize = 8;
 const LARGEST_PAGE: u64 = 64 << 10;
-
-struct Wrapper {
-    /// Where in the file the fatbin's address is kept: in the wrapper, and in its relocation if it has one.
-    pointers: Vec<usize>,
-    fatbin: Range<usize>,
-    is_device_link: bool,
-}
 
 /// A program or library whose modules can be replaced.
 pub struct LinkedFile<'a> {
@@ -49,21 +39,16 @@ impl<'a> LinkedFile<'a> {
         let elf = ElfFile64::<LE>::parse(artifact.bytes()).ok()?;
         let spare_header = elf.elf_program_headers().iter().position(|header| header.p_type(LE) == elf::PT_NOTE);
         let fatbin_section = elf.elf_section_table().section_by_name(LE, b".nv_fatbin")?;
-        Some(Self { artifact, wrappers: wrappers(&elf)?, elf, spare_header, fatbin_section })
+        Some(Self { artifact, wrappers: wrappers::read(&elf)?, elf, spare_header, fatbin_section })
     }
 
     fn wrapper_of(&self, part: &Part) -> Option<&Wrapper> {
-        let start = part.module.images.first()?.bytes.start;
-        self.wrappers.iter().find(|wrapper| wrapper.fatbin.contains(&start))
+        self.wrappers.iter().find(|wrapper| wrapper.holds(&part.module))
     }
 
     /// The runtime must register the module, as opposed to the program loading it as data.
     pub fn can_replace(&self, part: &Part) -> bool {
         self.spare_header.is_some() && self.wrapper_of(part).is_some()
-    }
-
-    pub fn is_device_link(&self, part: &Part) -> bool {
-        self.wrapper_of(part).is_some_and(|wrapper| wrapper.is_device_link)
     }
 
     pub fn fatbin_of(&self, part: &Part) -> Result<&'a [u8]> {
@@ -125,42 +110,4 @@ impl<'a> LinkedFile<'a> {
         file.write_all_at(bytes_of(&section), header.e_shoff.get(LE) + (index.0 * size_of_val(&section)) as u64)?;
         Ok(file.set_len(offset + size)?)
     }
-}
-
-fn wrappers(elf: &ElfFile64<LE>) -> Option<Vec<Wrapper>> {
-    let (bytes, sections) = (elf.data(), elf.elf_section_table());
-    let section = sections.section_by_name(LE, b".nvFatBinSegment")?.1;
-    let (address, start) = (section.sh_addr(LE), section.sh_offset(LE) as usize);
-    let addresses = address..address.checked_add(section.sh_size(LE))?;
-    let number = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-    let offset_of = |address: u64| {
-        elf.elf_program_headers().iter().filter(|header| header.p_type(LE) == elf::PT_LOAD).find_map(|header| {
-            let inside = address.checked_sub(header.p_vaddr(LE)).filter(|&inside| inside < header.p_filesz(LE))?;
-            Some(header.p_offset(LE).checked_add(inside)? as usize)
-        })
-    };
-
-    // A position-independent file has each address as a relocation's addend, unless its relocations are packed.
-    let mut addends = Vec::new();
-    for table in sections.iter() {
-        let Ok(Some((relocations, _))) = table.rela(LE, bytes) else { continue };
-        let inside = relocations.iter().enumerate().filter(|(_, found)| addresses.contains(&found.r_offset.get(LE)));
-        addends.extend(inside.map(|(at, found)| {
-            let entry = table.sh_offset(LE) as usize + at * size_of_val(found);
-            (found.r_offset.get(LE), entry + offset_of!(elf::Rela64<LE>, r_addend))
-        }));
-    }
-    let wrapper = |at: usize| {
-        let addend = addends.iter().find(|(place, _)| *place == address + at as u64 + 8).map(|&(_, addend)| addend);
-        let fatbin = offset_of(number(addend.unwrap_or(start + at + 8))?)?;
-        let end =
-            (fatbin + FATBIN_HEADER).checked_add(number(fatbin + 8)? as usize).filter(|&end| end <= bytes.len())?;
-        Some(Wrapper {
-            pointers: addend.into_iter().chain([start + at + 8]).collect(),
-            fatbin: fatbin..end,
-            is_device_link: *bytes.get(start + at + 4)? == DEVICE_LINK_VERSION,
-        })
-    };
-    let size = section.data(LE, bytes).ok()?.len();
-    Some((0..size).step_by(WRAPPER_SIZE).filter_map(wrapper).collect())
 }

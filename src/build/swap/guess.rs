@@ -52,7 +52,9 @@ pub fn make(
     if compiled.iter().any(|file| files::is_cuda(file)) {
         compiled.retain(|file| files::is_cuda(file));
     }
-    let with_folders = compiled.into_iter().map(|source| (source, include_folders(source, &sources)));
+    let installed = tools::include_folders();
+    let with_folders =
+        compiled.into_iter().map(|source| (source, includes::guessed_folders(source, &sources, &installed)));
     let holders = with_folders.filter(|(source, folders)| {
         wanted.contains(source) || includes::reachable(source, folders).iter().any(|file| wanted.contains(file))
     });
@@ -74,27 +76,6 @@ pub fn make(
         }
     }
     swap.copy_unless_declined(program, &proved)
-}
-
-/// For each header that is not beside its includer or the system's, the folder of the nearest file of that name.
-fn include_folders(source: &Path, among: &[PathBuf]) -> Vec<PathBuf> {
-    let nearness = |file: &&PathBuf| file.components().zip(source.components()).take_while(|(a, b)| a == b).count();
-    let mut folders = Vec::<PathBuf>::new();
-    let (mut pending, mut seen) = (vec![source.to_owned()], BTreeSet::new());
-    while let Some(file) = pending.pop() {
-        for name in text::read(&file).unwrap_or_default().lines().filter_map(includes::included_name) {
-            let searched = file.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
-            let mut header = searched.map(|folder| folder.join(name)).find(|header| header.is_file());
-            if header.is_none() && !Path::new("/usr/include").join(name).exists() {
-                header = among.iter().filter(|file| file.ends_with(name)).max_by_key(nearness).cloned();
-                folders.extend(
-                    header.as_ref().and_then(|it| it.ancestors().nth(Path::new(name).iter().count())).map(Into::into),
-                );
-            }
-            pending.extend(header.map(paths::real).filter(|header| seen.insert(header.clone())));
-        }
-    }
-    folders
 }
 
 /// The likeliest commands first.

@@ -38,7 +38,7 @@ impl<'a> Module<'a> {
     }
 
     pub fn has_functions(&self) -> bool {
-        self.file.code(self.part, 0).is_ok_and(|code| !code.functions.is_empty())
+        !self.part.module.images.is_empty() && self.file.code(self.part, 0).is_ok_and(|code| !code.functions.is_empty())
     }
 
     /// Whether the two have the same code, in an image of a kind and architecture that both have.

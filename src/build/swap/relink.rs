@@ -32,11 +32,17 @@ impl<'a> DeviceLink<'a> {
         };
         // nvcc adds a device link to every program, which is mostly empty.
         let has_kernels = |module: &Module| module.symbols().is_ok_and(|symbols| !symbols.kernels.is_empty());
-        let mut links = modules.iter().filter(|module| linked.is_device_link(module.part) && has_kernels(module));
-        let output = *links.next().filter(|_| links.next().is_none()).filter(|link| linked.can_replace(link.part))?;
+        let mut links = Vec::from_iter(modules.iter().filter(|module| module.part.is_device_link));
+        if links.len() > 1 {
+            links.retain(|link| has_kernels(link));
+        }
+        let &[&output] = &links[..] else { return None };
         let inputs = modules.iter().filter(|module| module.part.module.relocatable);
-        let inputs = inputs.map(|module| Some((*module, cubin(module)?))).collect::<Option<_>>()?;
-        Some(Self { output, arch: output.part.module.images[cubin(&output)?].arch, inputs })
+        let inputs: Vec<_> = inputs.map(|module| Some((*module, cubin(module)?))).collect::<Option<_>>()?;
+        // A link for another GPU is left to the driver, which takes the inputs as they are.
+        let of_inputs = || inputs.iter().map(|(module, at)| module.part.module.images[*at].arch).max();
+        let arch = cubin(&output).map(|at| output.part.module.images[at].arch).or_else(of_inputs)?;
+        linked.can_replace(output.part).then_some(Self { output, arch, inputs })
     }
 
     /// Links with these inputs replaced by the code in a fatbin, by the nvcc of `compile`.

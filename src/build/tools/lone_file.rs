@@ -18,6 +18,7 @@ use crate::{
         proof::{self, Guess},
     },
     machine::tools,
+    project::layout,
     sandbox::Reads,
     source::includes,
 };
@@ -34,12 +35,20 @@ const LIBRARIES: [(&str, &str); 7] = [
 ];
 
 pub struct LoneFile {
-    pub source: PathBuf,
-    /// It need not exist.
-    pub program: PathBuf,
+    source: PathBuf,
+    program: PathBuf,
+    include_folders: Vec<PathBuf>,
 }
 
 impl LoneFile {
+    /// The program need not exist. Include folders are guessed only if it does, and so can prove them.
+    pub fn new(source: &Path, program: &Path) -> Self {
+        let top = source.parent().filter(|_| program.exists()).map(layout::top_of);
+        let guess =
+            |top: PathBuf| includes::guessed_folders(source, &layout::source_files(&top), &tools::include_folders());
+        Self { source: source.into(), program: program.into(), include_folders: top.map(guess).unwrap_or_default() }
+    }
+
     /// The flags that the program shows itself to have been built with.
     fn evident_flags(&self, built: &Artifact) -> Result<Vec<String>> {
         let mut flags = proof::architecture_flags(&Vec::from_iter(Fingerprint::of(&self.program)?.targets()));
@@ -100,7 +109,7 @@ impl Tool for LoneFile {
     }
 
     fn sources(&self) -> Vec<PathBuf> {
-        [vec![self.source.clone()], includes::reachable(&self.source, &[])].concat()
+        [vec![self.source.clone()], includes::reachable(&self.source, &self.include_folders)].concat()
     }
 
     fn reads(&self) -> Reads {
@@ -114,6 +123,7 @@ impl Tool for LoneFile {
         let mut nvcc = Command::new(tools::nvcc()?);
         nvcc.current_dir(folder).arg(source).args(guess.definitions.iter().map(|definition| format!("-D{definition}")));
         nvcc.arg("-o").arg(self.output(site)).args(["--extended-lambda", "--expt-relaxed-constexpr"]);
+        nvcc.args(self.include_folders.iter().flat_map(|folder| [Path::new("-I"), folder]));
         nvcc.args(built.map_or_else(|| self.implied_libraries(), |built| self.evident_flags(&built))?);
         Ok(vec![vec![nvcc]])
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     support::Project,
-    swap::{LINE, NESTED_CALLS, UNUSED_TILES, launch},
+    swap::{LINE, LINKS_FOR_OTHER_GPUS, NESTED_CALLS, UNUSED_TILES, launch, linked_apart},
 };
 
 #[test]
@@ -54,6 +54,10 @@ fn relocatable_code_shows_the_variables_on_its_stack() {
     for options in ["./plain", "./debuggable", "--all ./plain"] {
         let run = project.cubreak(&format!("debug --batch --format json -b k.cu:4 --print pair {options}"));
         assert_eq!(run.json()["stops"][0]["values"]["pair"], "{7, 77}", "{run:#?}");
+    }
+    for (compile, link) in LINKS_FOR_OTHER_GPUS {
+        let run = linked_apart(compile, link).cubreak("debug --batch --format json -b k.cu:4 --print pair app");
+        assert_eq!(run.json()["stops"][0]["values"]["pair"], "{7, 77}", "{compile}: {run:#?}");
     }
 }
 
