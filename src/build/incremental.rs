@@ -13,7 +13,7 @@ use super::{
     tools::{BuildOutputs, BuildSite, Tool},
 };
 use crate::{
-    base::{files, workspace},
+    base::{files, text, workspace},
     project::layout,
     sandbox::{Stamps, Touched, View},
     source::includes,
@@ -170,6 +170,7 @@ impl Incremental<'_> {
         }
         // A touched header would have all its includers compiled, which are known here already.
         stale.retain(|file| layout::is_compiled(file) || edited.contains(file));
+        stale.extend(every_cuda_file.then(|| likely_cuda(self.sources)).into_iter().flatten());
         let age_of = move |file: &std::path::Path| {
             let is_source = layout::is_compiled(file);
             let is_touched = stale.contains(file) || everything && is_source || every_cuda_file && files::is_cuda(file);
@@ -182,6 +183,14 @@ impl Incremental<'_> {
         }
         Ok(())
     }
+}
+
+/// The C++ that may be compiled as CUDA: what has a kernel or a launch, or all of it where there is no `.cu` file.
+fn likely_cuda(sources: &[PathBuf]) -> Vec<PathBuf> {
+    let has_none = !sources.iter().any(|file| files::is_cuda(file));
+    let has_kernel = |text: String| text.contains("__global__") || text.contains("<<<");
+    let compiled = sources.iter().filter(|file| layout::is_compiled(file));
+    compiled.filter(|file| has_none || text::read(file).is_ok_and(has_kernel)).cloned().collect()
 }
 
 #[cfg(test)]

@@ -29,14 +29,18 @@ pub struct ReplayPlan<'g> {
     pub graph: &'g Graph,
     /// Each after all that it needs.
     pub steps: Vec<(&'g Step, Purpose)>,
-    /// The outputs of the steps that compile the files which were asked for.
+    /// The outputs of the steps that compile the files which were asked for, or that a hunt needs.
     pub holders: HashSet<&'g Path>,
 }
 
 impl<'g> ReplayPlan<'g> {
     /// The least that gives `holders` debug info in up-to-date `products`.
     pub fn new(graph: &'g Graph, products: &[&Path], holders: &HashSet<&'g Path>, request: &Request) -> Self {
-        let mut plan = Self { graph, steps: Vec::new(), holders: holders.clone() };
+        let (mut holders, mut steps) = (holders.clone(), Vec::new());
+        if request.instruments_every_file() {
+            let all = graph.replayable_steps(products.iter().copied());
+            holders.extend(all.into_iter().filter(|step| step.compiles_cuda()).map(Step::output));
+        }
         let (mut changed, mut changed_libraries) = (HashSet::new(), HashSet::new());
         let is_for_cpu = request.settings.cpu_runtime.is_some();
         for step in graph.replayable_steps(products.iter().copied()) {
@@ -65,9 +69,9 @@ impl<'g> ReplayPlan<'g> {
                 continue;
             };
             if step.links() { &mut changed_libraries } else { &mut changed }.extend(&step.outputs);
-            plan.steps.push((step, purpose));
+            steps.push((step, purpose));
         }
-        plan
+        Self { graph, steps, holders }
     }
 
     pub fn has(&self, purpose: Purpose) -> bool {

@@ -10,7 +10,7 @@ use crate::{
     base::{arch::Arch, invocation::Variables, level::DebugLevel, location::Location, place::Place, threads::Threads},
     device::PtxPolicy,
     facts::copy::DebugCopy,
-    instrument::Instrumentation,
+    instrument::{Instrumentation, Kind},
     machine::gpu,
     project::model::Project,
 };
@@ -138,6 +138,12 @@ impl Request {
 
     pub fn covers_every_file(&self) -> bool {
         self.all || self.locations.is_empty()
+    }
+
+    /// Whether files with no breakpoint get code too, to look for a NaN or to count launches.
+    pub fn instruments_every_file(&self) -> bool {
+        let Instrumentation { sites, hunt, .. } = &self.instrumentation;
+        sites.iter().any(|site| site.kind == Kind::NanAnywhere) || self.all && hunt.nth_launch.is_some()
     }
 }
 

@@ -264,3 +264,30 @@ fn a_hunt_is_refused_where_clang_compiles_any_copy_of_the_line() {
         assert_eq!(outcome, if is_refused { (2, true) } else { (0, false) }, "{search}: {run:#?}");
     }
 }
+
+const CALLER: &str = "__device__ float inverse(float);\n__global__ void k(float *a) { *a = inverse(*a); }\n\
+    int main() { float *a; cudaMalloc(&a, 4); cudaMemset(a, 0, 4); k<<<1, 1>>>(a); k<<<1, 1>>>(a); }\n";
+const CALLEE: &str = "__device__ float inverse(float x) {\n    return x ? x - x : 1 / x;\n}\n";
+
+/// Files that hold no breakpoint must get code too.
+pub fn check_hunts_across_files(on: &str) {
+    let lists = "cmake_minimum_required(VERSION 3.18)\nproject(p CUDA)\nset(CMAKE_CUDA_SEPARABLE_COMPILATION ON)\n\
+        add_executable(app caller.cu callee.cu)\n";
+    let by_cmake = Project::of(&[("CMakeLists.txt", lists), ("caller.cu", CALLER), ("callee.cu", CALLEE)]);
+    by_cmake.sh("cmake -B build -G Ninja -DCMAKE_CUDA_ARCHITECTURES=90 && ninja -C build");
+    let makefile = "app: caller.cpp callee.cpp\n\tnvcc -arch=sm_90 -rdc=true -x cu $^ -o $@\n";
+    let as_cpp = Project::of(&[("Makefile", makefile), ("caller.cpp", CALLER), ("callee.cpp", CALLEE)]);
+    as_cpp.sh("make");
+    for (project, hunt) in
+        [(&by_cmake, "--nan build/app"), (&by_cmake, "-b callee.cu:2 --nth-launch 2 build/app"), (&as_cpp, "--nan app")]
+    {
+        let run = project.cubreak(&format!("debug --batch --format json --print x {on} {hunt}"));
+        let stop = &run.json()["stops"][0];
+        assert_eq!((&stop["line"], &stop["values"]["x"]), (&json!(2), &json!("inf")), "{hunt}: {run:#?}");
+    }
+}
+
+#[test]
+fn a_hunt_reaches_every_file_on_the_cpu() {
+    check_hunts_across_files("--cpu");
+}

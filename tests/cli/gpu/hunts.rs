@@ -123,3 +123,9 @@ fn a_record_that_ctrl_c_ends_keeps_its_rows() {
     let mut terminal = Terminal::run(project.command("debug -b k.cu:5 --print threadIdx.x --record rows.csv app"));
     terminal.expect("launched").press(CTRL_C).expect("Wrote 3 rows").ends_with(1);
 }
+
+#[test]
+#[ignore = "needs a GPU: scripts/test --gpu"]
+fn a_hunt_reaches_every_file() {
+    crate::hunts::check_hunts_across_files("");
+}
