@@ -20,15 +20,15 @@ use super::{
 };
 use crate::{
     artifact::{Artifact, Part},
-    base::{paths, progress, text},
+    base::{location::Location, paths, progress, text},
     project::model::Project,
     rules::RuleSet,
     source::Outline,
     verdict::{Assessment, Program},
 };
 
-pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
-    let mut request = request.clone();
+pub fn prepare(asked: &Request, rules: &RuleSet) -> Result<Prepared> {
+    let mut request = asked.clone();
     let start = Start::settle(&mut request)?;
     let remembered_as = request.program.clone().or_else(|| {
         Memory::is_kept_for(&request.folder)
@@ -39,6 +39,12 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
     let (project, path) = (&subject.project, subject.program.clone().unwrap_or_default());
     let is_judged = path.exists() && !subject.always_builds;
     let original = is_judged.then(|| Program::load(&path, &start.environment(), project)).transpose()?;
+    // An extension's own build makes all its libraries.
+    let misses_plugins = request.locations.is_empty() && subject.tool.as_ref().is_none_or(|tool| !tool.keeps_program());
+    let searched = original.as_ref().filter(|_| misses_plugins && request.seeks_any_nan());
+    if let Some(kernels) = searched.map(Program::kernel_of_each_plugin).filter(|kernels| !kernels.is_empty()) {
+        return with_plugins(asked, kernels, rules);
+    }
     let mut before = original.as_ref().map(|program| assess(program, &request)).transpose()?.unwrap_or_default();
     sites::require_nvcc(&before, original.as_ref(), project, &request)?;
     request.instrumentation = sites::wanted(&expected::breakpoints(&before, project, &request), &request);
@@ -101,6 +107,12 @@ pub fn prepare(request: &Request, rules: &RuleSet) -> Result<Prepared> {
         prepared.sites = sites::present(files, request)?;
     }
     Ok(Prepared { build, ..prepared })
+}
+
+/// Plugins are found by the locations in them, so each is given one, on which nothing is to stop.
+fn with_plugins(request: &Request, kernels: Vec<Location>, rules: &RuleSet) -> Result<Prepared> {
+    let widened = Request { plain_locations: kernels.clone(), locations: kernels, all: true, ..request.clone() };
+    Ok(Prepared { breakpoints: Vec::new(), ..prepare(&widened, rules)? })
 }
 
 fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], request: &Request) -> Wanted {

@@ -1,6 +1,6 @@
 //! A program that is ready to launch, with what the verdict says of each location in it.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::Result;
 
@@ -41,7 +41,7 @@ impl Prepared {
         rules: &RuleSet,
     ) -> Result<()> {
         self.is_ready = assessments.iter().all(|found| suffices(found, request.settings.level));
-        for assessment in assessments {
+        for assessment in &mut *assessments {
             let explanation = verdict::explain(assessment, program, request.settings.gpu, rules)?;
             let (mut judgement, is_enough) = (explanation.causes, suffices(assessment, request.settings.level));
             judgement.merge(explanation.symptoms);
@@ -62,11 +62,10 @@ impl Prepared {
             self.breakpoints.push((assessment.facts.clone(), assessment.targets.clone()));
         }
         self.debuggable = program.debuggable_files(request.settings.gpu)?;
-        let in_plugins = self
-            .breakpoints
-            .iter()
-            .filter(|(facts, _)| facts.plugin && facts.device && facts.verdict == Verdict::Stops);
-        self.debuggable.extend(in_plugins.flat_map(|(_, targets)| targets).map(|target| target.file.clone()));
+        for plugin in assessments.iter().flat_map(|found| &found.plugins).collect::<BTreeSet<_>>() {
+            let plugin = Program::load(plugin, &program.environment, program.project)?;
+            self.debuggable.extend(plugin.debuggable_files(request.settings.gpu)?);
+        }
         self.debuggable.retain(|file| !file.ends_with(PRELUDE_FILE));
         self.debuggable.sort();
         self.debuggable.dedup();

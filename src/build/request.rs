@@ -10,7 +10,7 @@ use crate::{
     base::{arch::Arch, invocation::Variables, level::DebugLevel, location::Location, place::Place, threads::Threads},
     device::PtxPolicy,
     facts::copy::DebugCopy,
-    instrument::{Instrumentation, Kind},
+    instrument::Instrumentation,
     machine::gpu,
     project::model::Project,
 };
@@ -140,10 +140,13 @@ impl Request {
         self.all || self.locations.is_empty()
     }
 
+    pub fn seeks_any_nan(&self) -> bool {
+        self.instrumentation.hunt.nan.is_some() && self.locations.iter().all(|it| self.plain_locations.contains(it))
+    }
+
     /// Whether files with no breakpoint get code too, to look for a NaN or to count launches.
     pub fn instruments_every_file(&self) -> bool {
-        let Instrumentation { sites, hunt, .. } = &self.instrumentation;
-        sites.iter().any(|site| site.kind == Kind::NanAnywhere) || self.all && hunt.nth_launch.is_some()
+        self.seeks_any_nan() || self.all && self.instrumentation.hunt.nth_launch.is_some()
     }
 }
 

@@ -34,7 +34,7 @@ pub fn wanted(breakpoints: &[(Breakpoint, Vec<Target>)], request: &Request) -> I
     };
     let mut sites: Vec<_> = on_device.clone().filter_map(site).collect();
     sites.dedup();
-    if hunt.nan.is_some() && request.locations.iter().all(|location| request.plain_locations.contains(location)) {
+    if request.seeks_any_nan() {
         sites.push(Site { file: PathBuf::new(), line: 0, kind: Kind::NanAnywhere });
     }
     let serialized = |at: &Place| Some(Site { file: at.file.clone(), line: at.line?, kind: Kind::SerializeLanes });

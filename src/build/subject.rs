@@ -73,7 +73,9 @@ impl Subject {
             return lone_file(&source, &source.with_extension(""));
         }
 
-        let known = request.program.iter().map(paths::real).chain(sources.iter().cloned());
+        // A Makefile above an interpreter, as pyenv has, is not the project's.
+        let own_program = request.program.iter().filter(|_| start.python.is_none());
+        let known = own_program.map(paths::real).chain(sources.iter().cloned());
         let make = Make::around(&request.folder, &known.collect::<Vec<_>>());
         let has_links = project.steps().any(|origin| origin.step.links()) || project.unreadable().is_some();
         let cmake_source = configure::source_folder(request);

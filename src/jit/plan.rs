@@ -95,10 +95,12 @@ impl Plan {
         if request.program.is_none() && request.selection.is_empty() {
             require_no_choice(&sought, project, named.program.is_some() || !left.is_empty())?;
         }
+        let has_plugins = |existing: &Existing| !existing.program.kernel_of_each_plugin().is_empty();
         let needs_copy = may_extend
+            || request.seeks_any_nan() && existing.as_ref().is_some_and(has_plugins)
             || !left.is_empty()
             || (request.all || request.settings.cpu_runtime.is_some())
-                && existing.as_ref().is_some_and(Existing::has_own_kernels);
+                && existing.as_ref().is_some_and(|existing| existing.program.has_own_kernels());
         (request.locations, request.program) = (left, named.program);
         let is_python = existing.as_ref().is_some_and(|existing| existing.unchanged.is_python());
         let unchanged = existing.filter(|_| !needs_copy).map(|existing| existing.unchanged);
@@ -136,12 +138,8 @@ impl<'p> Existing<'p> {
         self.unchanged.is_python() || shim::may_use_nvrtc(&self.program)
     }
 
-    fn has_own_kernels(&self) -> bool {
-        self.program.files.iter().any(|file| file.is_own && !file.artifact.parts.is_empty())
-    }
-
     fn has_only_run_time_kernels(&self) -> bool {
-        !self.has_own_kernels() && self.may_compile()
+        !self.program.has_own_kernels() && self.may_compile()
     }
 
     fn may_extend(&self) -> bool {

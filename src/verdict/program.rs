@@ -177,6 +177,10 @@ impl<'p> Program<'p> {
         steps.iter().flat_map(|origin| origin.step.sources()).chain(own).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    pub fn has_own_kernels(&self) -> bool {
+        self.files.iter().any(|file| file.is_own && !file.artifact.parts.is_empty())
+    }
+
     /// The project's files whose device code has full debug info.
     pub fn debuggable_files(&self, gpu: Option<Arch>) -> Result<Vec<PathBuf>> {
         let Some(gpu) = gpu.or_else(|| self.architectures().pop_last()) else { return Ok(Vec::new()) };

@@ -276,11 +276,22 @@ pub fn check_hunts_across_files(on: &str) {
     let by_cmake = Project::of(&[("CMakeLists.txt", lists), ("caller.cu", CALLER), ("callee.cu", CALLEE)]);
     by_cmake.sh("cmake -B build -G Ninja -DCMAKE_CUDA_ARCHITECTURES=90 && ninja -C build");
     let makefile = "app: caller.cpp callee.cpp\n\tnvcc -arch=sm_90 -rdc=true -x cu $^ -o $@\n";
-    let as_cpp = Project::of(&[("Makefile", makefile), ("caller.cpp", CALLER), ("callee.cpp", CALLEE)]);
+    let mut as_cpp = Project::of(&[("Makefile", makefile), ("caller.cpp", CALLER), ("callee.cpp", CALLEE)]);
     as_cpp.sh("make");
-    for (project, hunt) in
-        [(&by_cmake, "--nan build/app"), (&by_cmake, "-b callee.cu:2 --nth-launch 2 build/app"), (&as_cpp, "--nan app")]
-    {
+    let makefile = "libk.so: caller.cu\n\tnvcc -arch=sm_90 -Dmain=run -shared -Xcompiler -fPIC $< -o $@\n";
+    let source = format!("#include \"callee.cuh\"\n{CALLER}");
+    let script = "import ctypes\nctypes.CDLL('./libk.so')._Z3runv()\n";
+    let mut opened =
+        Project::of(&[("Makefile", makefile), ("caller.cu", &source), ("callee.cuh", CALLEE), ("a.py", script)]);
+    opened.sh("make");
+    // They share one build of the CPU runtime.
+    (as_cpp.cache, opened.cache) = (by_cmake.cache.clone(), by_cmake.cache.clone());
+    for (project, hunt) in [
+        (&by_cmake, "--nan build/app"),
+        (&by_cmake, "-b callee.cu:2 --nth-launch 2 build/app"),
+        (&as_cpp, "--nan app"),
+        (&opened, "--nan -- python3 a.py"),
+    ] {
         let run = project.cubreak(&format!("debug --batch --format json --print x {on} {hunt}"));
         let stop = &run.json()["stops"][0];
         assert_eq!((&stop["line"], &stop["values"]["x"]), (&json!(2), &json!("inf")), "{hunt}: {run:#?}");
