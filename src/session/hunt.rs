@@ -68,7 +68,11 @@ pub(super) fn apply(
     }
     if hunt.nan.is_some() {
         let is_checked = capture.is_some() || prepared.sites.iter().any(|(site, _)| site.kind.is_nan());
-        ensure!(is_checked, "--nan has no arithmetic to check in {}: {NO_CODE}", paths::shown(&program));
+        ensure!(
+            is_checked,
+            "--nan has no arithmetic to check in {}: {NO_CODE}\nif the program loads its kernels from elsewhere, name one with -b",
+            paths::shown(&program)
+        );
         let (searched, typed) = std::mem::take(&mut spec.breakpoints).into_iter().partition(|own| own.is_hunted);
         (spec.nan_search, spec.breakpoints) = (Some(searched), typed);
     }

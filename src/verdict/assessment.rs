@@ -18,7 +18,7 @@ use super::{
     target::Target,
 };
 use crate::{
-    artifact::{Inventory, Kind, loader},
+    artifact::{Kind, loader},
     base::{arch::Arch, location::Location, paths, place::Place},
     facts::breakpoint::{Breakpoint, OtherCopy, Reason, Verdict, debug_command},
     project::model::Origin,
@@ -228,7 +228,7 @@ impl<'p> Program<'p> {
     }
 
     /// Whether the program's own files hold this text.
-    fn names(&self, name: &str) -> bool {
+    pub(super) fn names(&self, name: &str) -> bool {
         self.files
             .iter()
             .any(|file| file.is_own && memchr::memmem::find(file.artifact.bytes(), name.as_bytes()).is_some())
@@ -244,23 +244,6 @@ impl<'p> Program<'p> {
         let file = Rc::new(Loaded::open(path, None, self.project).ok()?);
         let alone = Self { files: vec![file.clone()], ..self.clone() };
         Some((file, alone.assess_loaded(location, gpu).ok()?))
-    }
-
-    /// One kernel of each library that has its source in the project, and that the program is likely to open: it names
-    /// the library, or has no kernel of its own.
-    pub fn kernel_of_each_plugin(&self) -> Vec<Location> {
-        let is_likely = |library: &Loaded| !self.has_own_kernels() || self.names(&paths::name(&library.artifact.path));
-        let kernel_of = |path: PathBuf| {
-            let file = Loaded::open(&path, None, self.project).ok()?;
-            let is_plugin = file.artifact.kind == Kind::SharedLibrary && self.may_open(&file) && is_likely(&file);
-            let images = is_plugin.then(|| Inventory::take(&file.artifact, None))?.ok()?.images;
-            let kernels = images.into_iter().flat_map(|image| image.functions).filter(|function| function.kernel);
-            // Those of template libraries have long names.
-            let names = BTreeSet::from_iter(kernels.map(|kernel| (kernel.name.len(), kernel.name)));
-            let mut shortest = names.into_iter().take(8).map(|(_, name)| Location::Function { file: None, name });
-            shortest.find(|kernel| !self.project.files_meant_by(kernel).is_empty())
-        };
-        self.project.built_files().into_iter().filter(|path| !self.has(path)).filter_map(kernel_of).collect()
     }
 
     /// A library that something else links is no plugin, unless this program names it.

@@ -18,6 +18,7 @@ mod lambdas;
 mod line;
 mod listing;
 mod loading;
+mod plugins;
 mod program;
 mod resolve;
 mod same_file;

@@ -67,12 +67,18 @@ pub fn makefiles_around(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The goals to try in a folder: the program's own first, since the default one may build far more, or run it.
-fn goals(folder: &Path, wanted: &Wanted, guess: &Guess) -> Vec<Option<PathBuf>> {
+fn goals(folder: &Path, site: &BuildSite, guess: &Guess) -> Vec<Option<PathBuf>> {
+    let BuildSite { wanted, request, .. } = site;
     let has_goal = guess.definitions.iter().any(|word| !word.contains('='));
     let inside = |program: &PathBuf| Some(paths::real(program).strip_prefix(folder).ok()?.to_owned());
     let own =
         wanted.program.as_ref().and_then(inside).filter(|goal| !has_goal && !goal.to_string_lossy().starts_with('-'));
-    own.map(Some).into_iter().chain([None]).collect()
+    let mut goals = Vec::from_iter(own.map(Some).into_iter().chain([None]));
+    // The program need not depend on a file that it reads as it runs, and its own files would pass for all.
+    if request.all && wanted.plugins.iter().any(|file| layout::is_device_code(file)) {
+        goals.reverse();
+    }
+    goals
 }
 
 impl Tool for Make {
@@ -109,7 +115,7 @@ impl Tool for Make {
     /// What `make -n` looks at, and the headers of that. Only Make knows a program's prerequisites.
     fn inputs(&self, site: &BuildSite, guess: &Guess, sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let layer = Layer::at(site.layer.workspace(), &site.folder.join("question"));
-        let goals = |folder| goals(folder, site.wanted, guess).into_iter().map(move |goal| (folder, goal));
+        let goals = |folder| goals(folder, site, guess).into_iter().map(move |goal| (folder, goal));
         let mut ways: Vec<_> = self.folders.iter().flat_map(|folder: &PathBuf| goals(folder)).collect();
         ways.sort_by_key(|(_, goal)| goal.is_none());
         for (folder, goal) in ways {
@@ -139,7 +145,7 @@ impl Tool for Make {
     fn ways(&self, site: &BuildSite, guess: &Guess) -> Result<Vec<Vec<Command>>> {
         let mut ways = Vec::new();
         for folder in &self.folders {
-            let side_by_side = goals(folder, site.wanted, guess).into_iter().map(|goal| (goal, parallel_jobs()));
+            let side_by_side = goals(folder, site, guess).into_iter().map(|goal| (goal, parallel_jobs()));
             // Some Makefiles are right only when their steps run in the order written.
             let in_order = [(None, "1".into())];
             // A program that the default goal leaves out is often named after its source.
