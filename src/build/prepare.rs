@@ -56,7 +56,7 @@ pub fn prepare(asked: &Request, rules: &RuleSet) -> Result<Prepared> {
     let routes = Routes { subject, original: original.as_ref(), before: &before, wanted: &wanted, memory, request };
     let made = match routes.make_copy() {
         Err(error) if subject.compiles_on_import && error.is::<NeverCompiled>() => None,
-        Err(error) if is_only_for_sites(original.is_some(), &before, request) => {
+        Err(error) if would_do_as_it_is(original.is_some(), &before, request) => {
             progress::say(&format!("The program is run as it is: {error:#}"));
             None
         }
@@ -150,10 +150,11 @@ fn wanted(subject: &Subject, original: Option<&Program>, before: &[Assessment], 
 }
 
 /// Whether the program would do as it is, though slowly or with less to tell.
-fn is_only_for_sites(is_built: bool, before: &[Assessment], request: &Request) -> bool {
+fn would_do_as_it_is(is_built: bool, before: &[Assessment], request: &Request) -> bool {
     let has_all_else =
         request.settings.cpu_runtime.is_none() && before.iter().all(|found| suffices(found, request.settings.level));
-    is_built && has_all_else && !request.instrumentation.sites.is_empty() && !request.settings.asserts
+    let gains = !request.instrumentation.sites.is_empty() || before.iter().any(|found| found.facts.linked_by_driver);
+    is_built && has_all_else && gains && !request.settings.asserts
 }
 
 /// The files of GPU breakpoints that have asserts and are compiled with `NDEBUG`.

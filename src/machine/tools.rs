@@ -45,8 +45,17 @@ fn in_toolkit(name: &str, nvcc: Option<&Path>) -> Result<PathBuf> {
     found.with_context(|| format!("{name} is not on PATH, beside nvcc, nor in CUDA_HOME, CUDA_PATH or /usr/local/cuda"))
 }
 
-/// Where the headers of the system and of nvcc's toolkit usually are.
+/// The folder of an nvcc's own headers.
+pub fn headers_beside(nvcc: &Path) -> Option<PathBuf> {
+    // Conda has them under `targets`, and NVIDIA's HPC SDK in a folder of its own.
+    const FOLDERS: [&str; 3] = ["include", "targets/x86_64-linux/include", "../cuda/include"];
+    let roots = [paths::real(nvcc), nvcc.into()].map(|nvcc| nvcc.ancestors().nth(2).map(Path::to_owned));
+    let mut folders = roots.into_iter().flatten().flat_map(|root| FOLDERS.map(|folder| root.join(folder)));
+    folders.find(|folder| folder.join("cuda_runtime_api.h").is_file())
+}
+
+/// Where the headers of the system and of nvcc's toolkit are.
 pub fn include_folders() -> Vec<PathBuf> {
-    let of_toolkit = nvcc().ok().and_then(|nvcc| Some(paths::real(nvcc).parent()?.with_file_name("include")));
+    let of_toolkit = nvcc().ok().and_then(|nvcc| headers_beside(&nvcc));
     of_toolkit.into_iter().flat_map(|folder| [folder.join("cccl"), folder]).chain(["/usr/include".into()]).collect()
 }
