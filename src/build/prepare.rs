@@ -154,7 +154,8 @@ fn would_do_as_it_is(is_built: bool, before: &[Assessment], request: &Request) -
     let has_all_else =
         request.settings.cpu_runtime.is_none() && before.iter().all(|found| suffices(found, request.settings.level));
     let gains = !request.instrumentation.sites.is_empty() || before.iter().any(|found| found.facts.linked_by_driver);
-    is_built && has_all_else && gains && !request.settings.asserts
+    // Beside run-time kernels, a search would otherwise pass for whole.
+    is_built && has_all_else && gains && !request.settings.asserts && request.instrumentation.hunt.nan.is_none()
 }
 
 /// The files of GPU breakpoints that have asserts and are compiled with `NDEBUG`.
